@@ -17,9 +17,9 @@ _HOMES = {
     "F_error": "_gaussian.objectives",
     "GaussianAUCClassifier": "_estimators.gaussian",
     "GaussianErrorClassifier": "_estimators.gaussian",
-    "load": "_io.model_file",
-    "read_table": "_io.tables",
-    "save": "_io.model_file",
+    "load": "_storage.model_file",
+    "read_table": "_tables.tables",
+    "save": "_storage.model_file",
     "solve_game": "_games",
     "surrogate_loss": "_games",
     "verify_games": "_games",
@@ -50,9 +50,9 @@ if _TYPE_CHECKING:
     from advord._games import solve_game, surrogate_loss, verify_games
     from advord._gaussian.moments import ClassMoments
     from advord._gaussian.objectives import F_AUC, F_error
-    from advord._io.model_file import load, save
-    from advord._io.tables import read_table
     from advord._ordinal.losses import Abstain
+    from advord._storage.model_file import load, save
+    from advord._tables.tables import read_table
 
 
 def __getattr__(name: str) -> object:

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,12 +13,13 @@ import advord
 PACKAGE = Path(__file__).resolve().parents[1] / "advord"
 LAYERS = [
     ["__main__", "_cli"],
-    ["_experiments"],
-    ["_io", "datasets", "plots", "torch"],
+    ["_experiments", "_workflow"],
+    ["_storage", "datasets", "plots", "torch"],
     ["_estimators", "baselines"],
-    ["_games", "_ordinal.solvers"],
+    ["_training"],
+    ["_games", "_solvers"],
     ["modeling"],
-    ["_ordinal", "_gaussian"],
+    ["_ordinal", "_gaussian", "_tables"],
     ["_kernels", "_labels", "metrics"],
     ["_jit", "_memory", "_optional", "_threads", "_typing", "_validation", "exceptions"],
 ]
@@ -31,7 +33,15 @@ def part_of(module):
         module = f"advord.{home}"
     parts = [part for part in DEPTHS if f"{module}.".startswith(f"advord.{part}.")]
     assert parts, f"{module} is in no layer"
-    return max(parts, key=len)
+    return parts[0]
+
+
+def module_of(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+
+def is_ours(name):
+    return name.partition(".")[0] == "advord" and name != "advord.__version__"
 
 
 def imports(path):
@@ -46,14 +56,22 @@ def imports(path):
 
 @pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(PACKAGE)))
 def test_imports_point_downward(path):
-    own = part_of(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+    own = part_of(module_of(path))
     for name in imports(path):
         for library, importer in ONLY_IMPORTER.items():
             assert own == importer or not f"{name}.".startswith(f"{library}.")
-        if name.partition(".")[0] == "advord" and name != "advord.__version__":
+        if is_ours(name):
             other = part_of(name)
             assert DEPTHS[other] >= DEPTHS[own], name
-            assert {own.partition(".")[0], other.partition(".")[0]} != {"_ordinal", "_gaussian"}
+            assert {own, other} != {"_ordinal", "_gaussian"}
+
+
+def test_no_cycle_between_folders():
+    graph = {part: set() for part in DEPTHS}
+    for path in SOURCES:
+        own = part_of(module_of(path))
+        graph[own] |= {part_of(name) for name in imports(path) if is_ours(name)} - {own}
+    assert set(TopologicalSorter(graph).static_order()) == set(DEPTHS)
 
 
 @pytest.mark.parametrize(

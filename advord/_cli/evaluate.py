@@ -4,7 +4,7 @@ import argparse
 
 from advord._cli.printing import Report, confusion_table, error_table, print_report, rows_line
 from advord._cli.reading import FILE_HELP, add_reading_arguments
-from advord._io.words import quote
+from advord._tables.words import quote
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

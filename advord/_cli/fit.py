@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             check_plot(args)
         from advord._cli.fit_report import build_report, paragraphs
         from advord._cli.training import load_training_set, train
-        from advord._io.model_file import save
+        from advord._storage.model_file import save
 
         data = load_training_set(args)
         model, validation, search = train(data, args)

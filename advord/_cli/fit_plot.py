@@ -14,9 +14,9 @@ from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 from advord import plots
 from advord._cli.printing import Report
 from advord._cli.training import TrainingSet
-from advord._io.atomic import atomic_write, require_writable
-from advord._io.table_model import TableModel
 from advord._optional import import_extra
+from advord._storage.atomic import atomic_write, require_writable
+from advord._tables.table_model import TableModel
 from advord.plots._style import BLUE, label_text
 
 _FORMATS = (".png", ".pdf", ".svg")

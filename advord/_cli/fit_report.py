@@ -8,9 +8,9 @@ from scipy import sparse
 
 from advord._cli.printing import Report, aligned, confusion_table, error_table, rows_line
 from advord._cli.training import TrainingSet
-from advord._io.encoder import Encoder
-from advord._io.table_model import TableModel
-from advord._io.words import count, listing, spell
+from advord._tables.encoder import Encoder
+from advord._tables.table_model import TableModel
+from advord._tables.words import count, listing, spell
 
 _MOST_LINES = 40
 _MOST_WEIGHT_COLUMNS = 12

@@ -16,8 +16,8 @@ from advord._cli.loss_option import loss_and_actions
 from advord._cli.model_options import GAUSSIAN_OPTIONS, ORDINAL_OPTIONS, given
 from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._estimators.ordinal import AdversarialOrdinalClassifier
-from advord._io.words import fold
 from advord._ordinal.losses import Abstain
+from advord._tables.words import fold
 from advord._typing import Ints, Labels, Matrix
 from advord.exceptions import DegenerateModelWarning
 

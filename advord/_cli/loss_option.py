@@ -55,7 +55,7 @@ def loss_and_actions(
             f"--loss takes {', '.join(_NAMED)}, abstain, or a file that holds a matrix of costs; "
             f"{given!r} is none of these."
         )
-    from advord._io.loss_matrix import read_loss_matrix
+    from advord._tables.loss_matrix import read_loss_matrix
 
     matrix = read_loss_matrix(given)
     return (matrix.costs, []) if levels is None else matrix.on_scale(levels)

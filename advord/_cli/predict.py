@@ -11,8 +11,8 @@ from functools import lru_cache
 from typing import Any
 
 from advord._cli.reading import FILE_HELP, add_reading_arguments, check_output, comma_list
-from advord._io.atomic import atomic_write, held_back
-from advord._io.words import count, fold, spell
+from advord._storage.atomic import atomic_write, held_back
+from advord._tables.words import count, fold, spell
 
 _COLUMN = "prediction"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from advord._io.words import count, spell
+from advord._tables.words import count, spell
 
 Report: TypeAlias = dict[str, Any]
 

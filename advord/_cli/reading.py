@@ -4,8 +4,8 @@ import argparse
 import csv
 import os
 
-from advord._io.atomic import require_writable
-from advord._io.options import ReadOptions
+from advord._storage.atomic import require_writable
+from advord._tables.options import ReadOptions
 
 FILE_HELP = "CSV, TSV, xlsx, Parquet or LIBSVM text, gzipped or not; - for standard input"
 

@@ -11,15 +11,15 @@ import pandas as pd
 from scipy import sparse
 
 from advord._cli.reading import read_options
-from advord._io.block import Block
-from advord._io.encoder import Encoder
-from advord._io.grid import UNNAMED
-from advord._io.libsvm import LABEL
-from advord._io.model_file import load
-from advord._io.table_model import Preprocessing, TableModel, encode_blocks
-from advord._io.tables import read_blocks
-from advord._io.target import Target
-from advord._io.words import count
+from advord._storage.model_file import load
+from advord._tables.block import Block
+from advord._tables.encoder import Encoder
+from advord._tables.grid import UNNAMED
+from advord._tables.libsvm import LABEL
+from advord._tables.table_model import Preprocessing, TableModel, encode_blocks
+from advord._tables.tables import read_blocks
+from advord._tables.target import Target
+from advord._tables.words import count
 from advord._typing import Matrix
 
 

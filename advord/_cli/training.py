@@ -11,14 +11,14 @@ from advord._cli.learner import Learner, stratified_folds
 from advord._cli.printing import Report
 from advord._cli.reading import read_options
 from advord._cli.scoring import ONE_MINUS_AUC, Scorer, ranking_error
-from advord._io.block import Block
-from advord._io.encoder import Encoder
-from advord._io.features import Selection, select_features
-from advord._io.libsvm import LABEL
-from advord._io.table_model import Preprocessing, TableModel
-from advord._io.tables import read_whole
-from advord._io.target import Target, find_target
-from advord._io.words import listing, quote
+from advord._tables.block import Block
+from advord._tables.encoder import Encoder
+from advord._tables.features import Selection, select_features
+from advord._tables.libsvm import LABEL
+from advord._tables.table_model import Preprocessing, TableModel
+from advord._tables.tables import read_whole
+from advord._tables.target import Target, find_target
+from advord._tables.words import listing, quote
 from advord._typing import Ints
 
 

@@ -20,8 +20,8 @@ from advord._kernels import Kernel, resolve_kernel
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
 from advord._ordinal.problem import Problem, Solution, Start
-from advord._ordinal.solvers import choose_solver, solve
-from advord._ordinal.solvers.settings import Settings
+from advord._solvers import choose_solver, solve
+from advord._solvers.settings import Settings
 from advord._typing import Floats, Ints, Labels, Matrix
 from advord._validation import check_choice, check_number
 from advord.exceptions import DegenerateModelWarning
@@ -125,7 +125,7 @@ class AdversarialModel(OrderedClassifier):
         if self.n_landmarks is not None:
             return landmark_basis(X, rows, kernel, self.n_landmarks, self.random_state)
         if self._chosen_solver() != "newton":
-            from advord._ordinal.solvers.convex import require_gram_size
+            from advord._solvers.convex import require_gram_size
 
             require_gram_size(len(rows), self._features, self._loss)
         return gram_basis(X, rows, kernel)

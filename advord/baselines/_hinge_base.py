@@ -12,7 +12,7 @@ from advord._estimators.ordered import OrderedClassifier
 from advord._kernels import resolve_kernel
 from advord._memory import require_memory
 from advord._ordinal.problem import Start, relative_gap
-from advord._ordinal.solvers.settings import Settings
+from advord._solvers.settings import Settings
 from advord._threads import one_blas_thread
 from advord._typing import Floats, Ints, Matrix
 from advord._validation import check_choice, check_number, unchanged_on_failure

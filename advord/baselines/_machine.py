@@ -22,9 +22,9 @@ import numpy as np
 
 from advord._ordinal.design import Design
 from advord._ordinal.problem import Start, relative_gap
-from advord._ordinal.solvers.newton.hinges import HingeEnvelope, Hinges, ThetaTerm
-from advord._ordinal.solvers.newton.minimise import minimise
-from advord._ordinal.solvers.settings import Progress, Settings
+from advord._solvers.newton.hinges import HingeEnvelope, Hinges, ThetaTerm
+from advord._solvers.newton.minimise import minimise
+from advord._solvers.settings import Progress, Settings
 from advord._typing import Floats, Ints
 
 # Both are relative to the total cost.

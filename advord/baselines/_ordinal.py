@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._ordinal.solvers.newton.hinges import Hinges
+from advord._solvers.newton.hinges import Hinges
 from advord._typing import Floats
 from advord._validation import check_choice
 from advord.baselines._hinge_base import HingeBaseline

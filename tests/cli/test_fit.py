@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import advord
 from advord._cli.learner import Learner, stratified_folds
-from advord._io import encoder, features
+from advord._tables import encoder, features
 from tests.data import ratings
 
 RANKS = {"low": 0, "mid": 1, "high": 2}

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import advord
-from advord._io import tables
+from advord._tables import tables
 from tests.data import ratings
 
 

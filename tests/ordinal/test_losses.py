@@ -10,7 +10,7 @@ from advord import Abstain, modeling
 from advord import AdversarialOrdinalClassifier as Model
 from advord.exceptions import DegenerateModelWarning
 from tests.data import ordinal_set, ratings
-from tests.ordinal.test_games import loss_matrix
+from tests.test_games import loss_matrix
 
 
 def under_costs_triple(K):

@@ -1,1 +1,0 @@
-"""Tables, the preprocessing of their columns, and model files."""

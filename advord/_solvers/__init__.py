@@ -1,0 +1,51 @@
+"""Functions from a problem to a solution. None of them marks its own work."""
+
+from dataclasses import replace
+from importlib import import_module
+
+from scipy.optimize import isotonic_regression
+
+from advord._ordinal.losses import Loss
+from advord._ordinal.problem import Problem, Solution
+from advord._solvers.settings import Settings
+from advord._validation import check_choice
+
+# Imported when chosen, since one needs numba and another cvxpy.
+_SOLVERS = {
+    "newton": ("newton.setup", "solve_newton"),
+    "sag": ("sag", "solve_sag"),
+    "clarabel": ("convex", "solve_clarabel"),
+    "osqp": ("convex", "solve_osqp"),
+}
+
+
+def choose_solver(name: str, loss: Loss, has_gram: bool) -> str:
+    """The solver that "auto" stands for. A pairing that cannot work is refused."""
+    check_choice("solver", name, ("auto", *_SOLVERS))
+    if name == "auto":
+        return "clarabel" if loss.pieces is None else "newton"
+    if name == "newton" and loss.pieces is None:
+        raise ValueError(
+            f"solver='newton' cannot handle this loss with {loss.n_classes} classes: its game has "
+            "too many pieces to list. Use solver='clarabel' or solver='auto'."
+        )
+    if name == "sag" and loss.name != "absolute":
+        raise ValueError("solver='sag' handles loss='absolute' only. Use solver='auto'.")
+    if name == "sag" and has_gram:
+        raise ValueError(
+            "solver='sag' needs kernel='linear' or n_landmarks. Use solver='newton' for an exact "
+            "kernel model."
+        )
+    return name
+
+
+def solve(problem: Problem, name: str, settings: Settings) -> Solution:
+    """Run the solver that ``choose_solver`` named."""
+    module, function = _SOLVERS[name]
+    solution = getattr(import_module(f"{__name__}.{module}"), function)(problem, settings)
+    theta = solution.point.theta
+    if problem.is_separable and (theta[1:] < theta[:-1]).any():
+        # The tied thresholds of an empty class can cross a little. Pooling them raises no term.
+        point = replace(solution.point, theta=isotonic_regression(theta).x.copy())
+        return replace(solution, point=point)
+    return solution

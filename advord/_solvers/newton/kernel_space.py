@@ -1,0 +1,104 @@
+"""Weights as combinations of the training rows in a kernel's feature space.
+
+A vector is (2, n_scores, n): the coefficients, then the scores that they give. Carrying both means
+that a step reads only the Gram matrix's rows for the examples that changed.
+"""
+
+import numpy as np
+
+from advord._jit import compiled
+from advord._ordinal.design import Gram
+from advord._solvers.newton.envelope import Curvature
+from advord._solvers.newton.linear_algebra import solve_iteratively, solve_on_kinks
+from advord._solvers.newton.space import along_kinks
+from advord._typing import Floats, Ints
+
+# Several kinks a row can make the system larger than the Gram matrix. Past this size that memory
+# has not been checked for, so such a system is solved without being formed.
+_ALWAYS_FACTORED = 4000
+
+
+class KernelSpace:
+    def __init__(self, gram: Gram) -> None:
+        self._gram, self._every_row = gram.matrix, np.arange(gram.n_coef)
+        self._last_combination: Floats | None = None
+
+    def vector(self, coef: Floats) -> Floats:
+        return self._expand(self._every_row, coef)
+
+    def coef(self, vector: Floats) -> Floats:
+        return vector[0].T
+
+    def scores(self, vector: Floats) -> Floats:
+        return vector[1].T
+
+    def inner(self, first: Floats, second: Floats) -> float:
+        return float(np.vdot(first[0], second[1]))
+
+    def combine(self, row_weights: Floats) -> Floats:
+        last = self._last_combination
+        if last is None:
+            combination = self.vector(row_weights)
+        else:
+            combination = last + self.vector(row_weights - last[0].T)
+            combination[0] = row_weights.T
+        self._last_combination = combination
+        return combination
+
+    def tidy(self, vector: Floats, score_slopes: Floats) -> Floats:
+        """Drop the rows that are no support vectors, where short steps have left a remainder."""
+        self._last_combination = None
+        return self.vector(vector[0].T * score_slopes.any(axis=1, keepdims=True))
+
+    def newton_step(
+        self, curvature: Curvature, P: Floats, gradient: Floats, theta_gradient: Floats
+    ) -> tuple[Floats, Floats]:
+        rows, U, T = curvature.rows, curvature.by_score, curvature.by_theta
+
+        def to_kinks(vector: Floats) -> Floats:
+            return along_kinks(curvature, vector[1].T[rows])
+
+        def from_kinks(z: Floats) -> Floats:
+            return self._expand(rows, U * z[:, None])
+
+        if len(rows) > max(_ALWAYS_FACTORED, len(self._gram)):
+            return solve_iteratively(
+                to_kinks, from_kinks, self.inner, 1.0, gradient, T, P, theta_gradient
+            )
+        kink_gram = np.empty((len(rows), len(rows)))
+        _fill_kink_gram(self._gram, rows.view(np.uintp), np.ascontiguousarray(U.T), kink_gram)
+        z, d_theta = solve_on_kinks(kink_gram, to_kinks(gradient), T, P, theta_gradient)
+        return -gradient - from_kinks(z), d_theta
+
+    def _expand(self, rows: Ints, weights: Floats) -> Floats:
+        """The vector ``sum_t weights[t] phi(x[rows[t]])``."""
+        vector = np.zeros((2, weights.shape[1], len(self._gram)))
+        _add_rows(self._gram, rows, np.ascontiguousarray(weights), vector[0], vector[1])
+        return vector
+
+
+@compiled
+def _add_rows(gram: Floats, rows: Ints, weights: Floats, coef: Floats, scores: Floats) -> None:
+    for t, i in enumerate(rows):
+        for r in range(len(coef)):
+            weight = weights[t, r]
+            if weight != 0.0:
+                coef[r, i] += weight
+                for j in range(len(gram)):
+                    scores[r, j] += weight * gram[i, j]
+
+
+@compiled
+def _fill_kink_gram(gram: Floats, rows: Ints, U: Floats, out: Floats) -> None:
+    """``gram[rows, rows] * (U' U)``, elementwise. A column of U has few non-zeros."""
+    for a in range(len(rows)):
+        for b in range(len(rows)):
+            out[a, b] = 0.0
+        for r in range(len(U)):
+            weight = U[r, a]
+            if weight != 0.0:
+                for b in range(len(rows)):
+                    out[a, b] += weight * U[r, b]
+        source = gram[rows[a]]
+        for b in range(len(rows)):
+            out[a, b] *= source[rows[b]]

@@ -1,0 +1,146 @@
+"""The outer loop: minimise the envelope, update the multipliers, raise the penalty, repeat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from advord._ordinal.problem import Start, relative_gap
+from advord._solvers.newton.iterate import Iterate
+from advord._solvers.newton.step import Step, newton_step
+from advord._solvers.newton.working_set import WorkingSet
+from advord._solvers.settings import Progress
+from advord._typing import Floats
+
+# The penalty's factor from round to round, and after a round that took a single step.
+_GROWTH, _QUICK_GROWTH = 2.5, 4.0
+_MIN_PENALTY, _MAX_PENALTY = 1e-3, 1e8
+_CREEPING_STEP = 0.1
+# Rounding in the scores reaches the gradient times the penalty, so a run that stalls lowers it.
+_STALLED_STEPS = 6
+_RETREAT = 0.01
+_MAX_RETREATS = 2
+_MAX_TIDYINGS = 2
+
+
+class Rounds:
+    """One run to a relative gap of ``tol``. ``unit`` is the size of a step in the loss."""
+
+    def __init__(self, point: Iterate, unit: float, tol: float, progress: Progress) -> None:
+        self._point, self._unit, self._tol, self._progress = point, unit, tol, progress
+        self._total_cost = float(point.envelope.costs.sum())
+        self._rows = WorkingSet()
+        self._round_start, self._round_steps = (point.scores, point.theta), 0
+        self._stalled_steps = self._retreats = self._tidyings = 0
+        # The best bounds on the optimum so far, for a run that does not reach the tolerance.
+        self._lowest = point.objective, point.weights, point.theta
+        self._highest: tuple[float, Floats | None] = -np.inf, None
+
+    def run(self, max_steps: int, *, rough: bool = False) -> Start:
+        """The answer, with its multipliers. A rough run stops when its last round ends."""
+        while len(self._progress.gaps) < max_steps and self._retreats <= _MAX_RETREATS:
+            if self._is_within(self._point.gap) and (answer := self._conclude()) is not None:
+                return answer
+            step = self._take_step()
+            if step is None:
+                continue
+            # The gradient needs its share of the tolerance too.
+            is_last_round = self._is_within(self._point.here.slackness / 0.7)
+            if self._round_is_solved(step) and not is_last_round:
+                self._next_round(_GROWTH if self._round_steps > 1 else _QUICK_GROWTH)
+            elif self._round_is_solved(step) and rough:
+                return Start(self._point.space.coef(self._point.weights), self._point.theta)
+            elif self._has_stalled(step):
+                self._retreats += 1
+                self._next_round(_RETREAT)
+            elif self._round_steps >= 3 and 0 < step.length < _CREEPING_STEP:
+                self._soften()
+        return self._best_so_far()
+
+    def _is_within(self, gap: float) -> bool:
+        return relative_gap(gap, self._point.objective, self._total_cost) <= self._tol
+
+    def _take_step(self) -> Step | None:
+        """Move, unless the step would leave the ground that the working set covers."""
+        there, step = newton_step(self._point, self._unit)
+        covered = self._rows.covers(there)
+        if covered:
+            self._point = there
+        else:
+            self._widen(fully=False)
+        point = self._point
+        self._round_steps += 1
+        self._progress.record(relative_gap(point.gap, point.objective, self._total_cost))
+        if self._rows.is_whole and point.objective < self._lowest[0]:
+            self._lowest = point.objective, point.weights, point.theta
+        return step if covered else None
+
+    def _round_is_solved(self, step: Step) -> bool:
+        """Whether more steps would gain less than new multipliers would."""
+        here = self._point.here
+        at_stake = min(here.slackness, 3 * here.proximal)
+        if step.length >= 0.7 and step.decrement < 1.5 * at_stake:
+            return True
+        return self._point.gap - here.slackness < 0.3 * at_stake
+
+    def _has_stalled(self, step: Step) -> bool:
+        """Whether several steps have been lost in rounding, with no gain in the gap."""
+        point, recent = self._point, self._progress.gaps[-self._stalled_steps - 2 :]
+        is_noise = not step.length * step.decrement > 1e-13 * abs(point.objective)
+        gains = recent[-1] < 0.5 * min(recent[:-1], default=0.0)
+        self._stalled_steps = self._stalled_steps + 1 if is_noise and not gains else 0
+        dual = point.objective - point.gap
+        if self._stalled_steps and self._rows.is_whole and dual > self._highest[0]:
+            self._highest = dual, point.best_multipliers()
+        return self._stalled_steps >= _STALLED_STEPS
+
+    def _next_round(self, growth: float) -> None:
+        penalty = min(self._point.envelope.penalty * growth, _MAX_PENALTY / self._unit)
+        self._point = self._point.next_round(penalty)
+        if growth > 1:
+            self._point = self._rows.narrow(self._point, *self._round_start)
+        self._round_start = self._point.scores, self._point.theta
+        self._round_steps = self._stalled_steps = 0
+
+    def _soften(self) -> None:
+        """Short steps mean that the kinks are too sharp for the distance still to go."""
+        envelope = self._point.envelope
+        if envelope.penalty * self._unit > _MIN_PENALTY:
+            envelope = replace(envelope, penalty=envelope.penalty / _QUICK_GROWTH)
+            self._point, self._round_steps = replace(self._point, envelope=envelope), 1
+
+    def _widen(self, *, fully: bool) -> None:
+        if not self._rows.is_whole:
+            self._point = self._rows.widen(self._point, fully=fully)
+            self._round_start = self._point.scores, self._point.theta
+
+    def _conclude(self) -> Start | None:
+        """The answer, if the gap holds on all rows and for the weights that a model would keep."""
+        self._widen(fully=True)
+        point = tidy = self._point
+        if not self._is_within(point.gap):
+            return None
+        weights = point.space.tidy(point.weights, point.here.score_slopes)
+        if weights is not point.weights:
+            tidy = replace(point, weights=weights, scores=point.space.scores(weights))
+        if self._is_within(point.gap + max(tidy.objective - point.objective, 0)):
+            return Start(point.space.coef(weights), point.theta, point.best_multipliers())
+        if self._tidyings == _MAX_TIDYINGS:
+            # Under a nearly constant kernel the remainders come back each time, and matter.
+            return Start(point.space.coef(point.weights), point.theta, point.best_multipliers())
+        self._point, self._tidyings = tidy, self._tidyings + 1
+        return None
+
+    def _best_so_far(self) -> Start:
+        self._widen(fully=True)
+        point, (highest, multipliers) = self._point, self._highest
+        if multipliers is None or point.objective - point.gap >= highest:
+            multipliers = point.best_multipliers()
+        # Where the classes separate and C is huge, rounding alone leaves a loss. A wider margin,
+        # by one part in a billion, removes it.
+        wider = [(1 + 1e-9) * part for part in (point.weights, point.theta)]
+        widened = replace(
+            point, weights=wider[0], theta=wider[1], scores=point.space.scores(wider[0])
+        )
+        candidates = [(one.objective, one.weights, one.theta) for one in (point, widened)]
+        _, weights, theta = min(self._lowest, *candidates, key=lambda candidate: candidate[0])
+        return Start(point.space.coef(weights), theta, multipliers)

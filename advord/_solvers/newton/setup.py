@@ -1,0 +1,43 @@
+"""State a ``Problem`` to the Newton method, and its answer as a ``Solution``."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from advord._memory import require_memory
+from advord._ordinal.problem import Problem, Solution
+from advord._solvers.newton.minimise import minimise
+from advord._solvers.newton.simplices import PieceTable, SimplexEnvelope
+from advord._solvers.newton.thresholds import ThresholdEnvelope
+from advord._solvers.settings import Settings, progress
+
+
+def solve_newton(problem: Problem, settings: Settings) -> Solution:
+    envelope = _cold_envelope(problem)
+    with progress(settings, "newton", "steps") as record:
+        point = minimise(problem.design, envelope, problem.rho, problem.origin(), settings, record)
+    assert point.multipliers is not None
+    adversary = replace(envelope, multipliers=point.multipliers).adversary()
+    return Solution(point, adversary, len(record.gaps), record.gaps)
+
+
+def _cold_envelope(problem: Problem) -> ThresholdEnvelope | SimplexEnvelope:
+    """The envelope in which the adversary plays the true labels."""
+    loss, pieces = problem.loss, problem.loss.pieces
+    assert pieces is not None
+    n_rows, width = (
+        len(problem.ranks),
+        loss.n_classes if problem.is_separable else len(pieces.offsets),
+    )
+    what = f"A fit on {n_rows:,} rows with {loss.n_classes:,} classes"
+    n_numbers = 5 * n_rows * width + 12 * problem.design.n_coef * problem.features.n_scores
+    require_memory(8 * n_numbers, what, "Use fewer rows, or merge neighbouring levels.")
+    truth: Any  # booleans, an eighth of the size of the numbers that the solver makes of them
+    if problem.is_separable:
+        truth = (np.arange(loss.n_classes - 1)[:, None] >= problem.ranks).T
+        return ThresholdEnvelope(problem.ranks, problem.costs, truth, truth, 1.0)
+    truth = (pieces.corners == 1).take(problem.ranks, axis=1).T
+    unit = np.ptp(loss.matrix, axis=0).max() / (loss.n_classes - 1) or 1.0
+    table = PieceTable(pieces, problem.features)
+    return SimplexEnvelope(problem.ranks, problem.costs, truth, truth, 1 / unit, table)

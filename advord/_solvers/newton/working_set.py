@@ -1,0 +1,101 @@
+"""Set aside the rows that are far from every kink, and bring them back when the point has moved.
+
+This only guides the work. The answer is always judged on all rows.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from advord._solvers.newton.column_space import ColumnSpace
+from advord._solvers.newton.envelope import Envelope, take_rows
+from advord._solvers.newton.iterate import Iterate, Settled
+from advord._typing import Floats, Ints
+
+_FEWEST_ROWS = 1500
+_LARGEST_SHARE = 0.3  # a larger part saves too little time for the memory that its copy takes
+_MARGIN = 2.5  # the later rounds together move a row less than this many times the last one did
+
+
+@dataclass(frozen=True, eq=False)
+class _Level:
+    """The larger set that ``rows`` were chosen from, and the point at which they were."""
+
+    space: ColumnSpace
+    envelope: Envelope
+    settled: Settled | None
+    rows: Ints
+    margin: float
+    scores: Floats
+    theta: Floats
+
+
+class WorkingSet:
+    """Nested subsets of the rows."""
+
+    def __init__(self) -> None:
+        self._levels: list[_Level] = []
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._levels
+
+    def narrow(self, point: Iterate, last_scores: Floats, last_theta: Floats) -> Iterate:
+        """Keep the rows that may yet reach a kink, judging by the move since the last round."""
+        space, n_rows = point.space, len(point.scores)
+        if not isinstance(space, ColumnSpace) or n_rows < _FEWEST_ROWS:
+            return point
+        by_row, of_theta = _squared_moves(last_scores, last_theta, point)
+        margin = _MARGIN * _typical(by_row, of_theta)
+        # An outlying row moves far more than a typical one.
+        reach = np.maximum(margin, _MARGIN * np.sqrt(by_row))
+        rows = np.flatnonzero(point.envelope.clearance(point.scores, point.theta) <= reach)
+        if not 0 < len(rows) <= _LARGEST_SHARE * n_rows:
+            return point
+        if self._levels:
+            margin = min(margin, self._room(point))
+        narrow = replace(
+            point,
+            space=ColumnSpace(space.columns.take(rows)),
+            envelope=point.envelope.take(rows),
+            scores=take_rows(point.scores, rows),
+            settled=None,
+        )
+        slopes, theta_slopes = map(np.subtract, point.gradients, narrow.gradients)
+        constant = point.objective - narrow.objective
+        constant -= space.inner(slopes, point.weights) + float(theta_slopes @ point.theta)
+        self._levels.append(
+            _Level(space, point.envelope, point.settled, rows, margin, narrow.scores, point.theta)
+        )
+        return replace(narrow, settled=Settled(constant, slopes, theta_slopes))
+
+    def covers(self, point: Iterate) -> bool:
+        """Whether the rows set aside are still likely to be off their kinks at this point."""
+        return self.is_whole or self._room(point) >= 0
+
+    def widen(self, point: Iterate, *, fully: bool) -> Iterate:
+        """Bring back the rows that were set aside last, or all of them."""
+        while self._levels:
+            level = self._levels.pop()
+            level.envelope.multipliers[level.rows] = point.envelope.multipliers
+            level.envelope.estimate[level.rows] = point.envelope.estimate
+            envelope = replace(level.envelope, penalty=point.envelope.penalty)
+            point = replace(point, space=level.space, envelope=envelope, settled=level.settled)
+            if not fully:
+                break
+        return replace(point, scores=point.space.scores(point.weights))
+
+    def _room(self, point: Iterate) -> float:
+        level = self._levels[-1]
+        return level.margin - _typical(*_squared_moves(level.scores, level.theta, point))
+
+
+def _squared_moves(scores: Floats, theta: Floats, point: Iterate) -> tuple[Floats, float]:
+    """The mean squared move to ``point``: of each row's scores, and of theta."""
+    moved, shifted = point.scores - scores, point.theta - theta
+    by_row = np.einsum("ir,ir->i", moved, moved) / moved.shape[1]
+    return by_row, float(shifted @ shifted) / max(len(theta), 1)
+
+
+def _typical(by_row: Floats, of_theta: float) -> float:
+    return float(np.sqrt(by_row.mean()) + np.sqrt(of_theta))

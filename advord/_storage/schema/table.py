@@ -1,0 +1,64 @@
+"""The preprocessing of the kind "table"."""
+
+from typing import Any
+
+import numpy as np
+
+from advord._storage.schema.record import Record
+from advord._storage.schema.values import read_levels, write_labels
+from advord._tables.encoder import Encoder
+from advord._tables.table_model import Preprocessing
+from advord._tables.target import Target
+
+
+def write(preprocessing: Preprocessing) -> dict[str, Any]:
+    encoder, target = preprocessing.encoder, preprocessing.target
+    return {
+        "target": {
+            "name": target.name,
+            "levels": write_labels(target.levels),
+            "declared": target.declared,
+            "bin_edges": target.edges,
+        },
+        "number_columns": {
+            "names": encoder.number_names,
+            "fill": encoder.fill,
+            "centre": encoder.centre,
+            "scale": encoder.scale,
+        },
+        "text_columns": [
+            {"name": name, "categories": values} for name, values in encoder.categories.items()
+        ],
+        "sparse": encoder.is_sparse,
+        "column_order": preprocessing.by_position,
+        "missing_spellings": list(preprocessing.na),
+    }
+
+
+def read(record: Record, estimator: Any) -> Preprocessing:
+    numbers = record.record("number_columns")
+    names = numbers.texts("names")
+    fill, centre, scale = (numbers.floats(key, len(names)) for key in ("fill", "centre", "scale"))
+    numbers.require((scale > 0).all(), "scale", "must be positive")
+    categories = {
+        column.get("name", str): column.texts("categories")
+        for column in record.records("text_columns")
+    }
+    encoder = Encoder(names, fill, centre, scale, categories, record.get("sparse", bool))
+    fits = len(encoder.names) == estimator.n_features_in_ and hasattr(estimator, "objective_")
+    record.require(fits, "estimator", "does not fit the columns")
+    order = record.texts("column_order") if record.has("column_order") else None
+    has_places = all(map(str.isdecimal, names)) if order is None else set(names) <= set(order)
+    record.require(has_places, "column_order", "lacks a number column")
+    target = _read_target(record.record("target"), estimator)
+    return Preprocessing(encoder, target, order, tuple(record.texts("missing_spellings")))
+
+
+def _read_target(record: Record, estimator: Any) -> Target:
+    levels, edges = read_levels(record, "levels"), None
+    agree = set(levels.tolist()) == set(estimator.classes_.tolist())
+    record.require(agree, "levels", "differs from the estimator's")
+    if record.has("bin_edges"):
+        edges = record.floats("bin_edges", len(levels) - 1)
+        record.require((np.diff(edges) > 0).all(), "bin_edges", "must rise")
+    return Target(record.get("name", str), levels, record.get("declared", bool), edges)

@@ -1,0 +1,70 @@
+"""A loss matrix in a file: a row for each prediction and a column for each label."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from advord._tables.block import Block
+from advord._tables.numbers import parse_number
+from advord._tables.options import ReadOptions
+from advord._tables.tables import read_whole
+from advord._tables.words import count, fold, listing, spell
+from advord._typing import Floats
+
+
+@dataclass(frozen=True)
+class LossMatrix:
+    """The costs, with the names of their rows and columns if the file gives them."""
+
+    source: str
+    costs: Floats
+    predictions: list[str] | None = None
+    labels: list[str] | None = None
+
+    def on_scale(self, levels: list[Any]) -> tuple[Floats, list[str]]:
+        """The costs in the order of ``levels``, and the names of the rows beyond them."""
+        if self.predictions is None or self.labels is None:
+            if self.costs.shape != (len(levels), len(levels)):
+                raise ValueError(
+                    f"{self.source} has {count(len(self.costs), 'row')} and "
+                    f"{count(self.costs.shape[1], 'column')}, but there are {len(levels)} levels: "
+                    f"{listing(levels)}. For extra actions, put the labels in the first row and "
+                    "the predictions' names in the first column, and leave the corner empty."
+                )
+            return self.costs, []
+        keys = [fold(level) for level in levels]
+        rows, columns = list(map(fold, self.predictions)), list(map(fold, self.labels))
+        if sorted(columns) != sorted(keys) or set(keys) - set(rows) or len(set(rows)) < len(rows):
+            raise ValueError(
+                f"{self.source} needs one row and one column for each of {listing(levels)}, but "
+                f"its rows are {listing(self.predictions)} and its columns {listing(self.labels)}."
+            )
+        extra = [place for place, key in enumerate(rows) if key not in keys]
+        order = np.ix_([*map(rows.index, keys), *extra], list(map(columns.index, keys)))
+        return self.costs[order], [self.predictions[place] for place in extra]
+
+
+def read_loss_matrix(path: str) -> LossMatrix:
+    """A bare grid of numbers or, if its corner is not a number, one with names on two sides."""
+    table = read_whole(path, ReadOptions(header_row=0, command_line=True))
+    if len(table.columns) == 1:  # as numpy.savetxt writes it
+        table = read_whole(path, ReadOptions(delimiter=" ", header_row=0, command_line=True))
+    first, *others = table.columns
+    if parse_number(spell(table.columns[first][0]).replace(",", ".")) is not None:
+        return LossMatrix(path, _costs(table, [first, *others]))
+    if not others or len(table) == 1:
+        raise ValueError(f"{path} does not hold a matrix of costs.")
+    return LossMatrix(
+        path,
+        _costs(table.take(slice(1, None)), others),
+        predictions=[spell(cell) for cell in table.columns[first][1:]],
+        labels=[spell(table.columns[name][0]) for name in others],
+    )
+
+
+def _costs(table: Block, names: list[str]) -> Floats:
+    costs = np.column_stack([table.numbers(name) for name in names])
+    for row, column in np.argwhere(np.isnan(costs)):
+        raise ValueError(f"{table.place(names[column], row)}: a cost is empty or NaN.")
+    return costs

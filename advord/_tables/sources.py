@@ -1,0 +1,98 @@
+"""Open a path, standard input or a stream as bytes that can be read more than once."""
+
+import codecs
+import gzip
+import io
+import json
+import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any, TypeAlias
+
+from advord._tables.options import ReadOptions
+
+Source: TypeAlias = str | os.PathLike[str] | IO[Any]
+
+_BLOCK_BYTES = 2**20
+
+
+def source_name(source: Source) -> str:
+    """What messages call the source."""
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "the stream"))
+
+
+def peek(stream: IO[bytes], n_bytes: int) -> bytes:
+    """The first bytes, leaving the stream at its start."""
+    stream.seek(0)
+    head = stream.read(n_bytes)
+    stream.seek(0)
+    return head
+
+
+@contextmanager
+def open_bytes(source: Source) -> Iterator[IO[bytes]]:
+    """The source's bytes, seekable and without gzip. Pipes go through a temporary file."""
+    with ExitStack() as stack:
+        stream: Any = source
+        if source == "-":
+            stream = getattr(sys.stdin, "buffer", sys.stdin)
+        elif isinstance(source, str | os.PathLike):
+            stream = stack.enter_context(open(source, "rb"))
+        if isinstance(stream.read(0), str):
+            stream = io.BytesIO(stream.read().encode())
+        if not stream.seekable() or stream.tell():
+            stream = _spooled(stream, stack)
+        try:
+            if peek(stream, 2) == b"\x1f\x8b":
+                stream = stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb"))
+                if peek(stream, 4) in (b"PK\x03\x04", b"PAR1"):  # these are read from the end
+                    stream = _spooled(stream, stack)
+            yield stream
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(
+                f"{source_name(source)} is a truncated or damaged gzip file ({error})."
+            ) from error
+
+
+@contextmanager
+def open_text(stream: IO[bytes], name: str, options: ReadOptions) -> Iterator[IO[str]]:
+    """The stream as text, with its line ends as they are."""
+    encoding = options.encoding or _encoding(stream)
+    if codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"
+    text = io.TextIOWrapper(stream, encoding, newline="")
+    try:
+        yield text
+    except UnicodeError as error:
+        raise ValueError(
+            f"{name} is not {encoding.removesuffix('-sig')} text. If it is a table in another "
+            f"encoding, name that with {options.flag('encoding')}."
+        ) from error
+    finally:
+        text.detach()  # the stream may be the caller's, and must stay open
+
+
+def _encoding(stream: IO[bytes]) -> str:
+    """Unicode if the bytes say so or are valid UTF-8 throughout, and otherwise Windows-1252."""
+    encoding: str = json.detect_encoding(peek(stream, 4))
+    if encoding == "utf-8":
+        try:
+            for _ in codecs.iterdecode(iter(lambda: stream.read(_BLOCK_BYTES), b""), encoding):
+                pass
+        except UnicodeDecodeError:
+            encoding = "cp1252"
+        stream.seek(0)
+    return encoding
+
+
+def _spooled(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, copy, _BLOCK_BYTES)
+    copy.seek(0)
+    return copy

@@ -1,0 +1,145 @@
+"""The column to predict: its levels, and each row's rank among them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from advord._labels import Scale
+from advord._tables.block import Block, Words
+from advord._tables.numbers import parse_number
+from advord._tables.words import MISSING_NUMBER, count, fold, listing, quote
+from advord._typing import Floats, Ints, Labels
+
+MAX_LEVELS = 1000
+# Without --order, more distinct numbers than this are a measurement and not a scale.
+MAX_FOUND_LEVELS = 128
+_SURELY_A_SCALE = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The column's name and its levels, lowest first.
+
+    With ``edges``, the column holds measurements, and level ``k + 1`` is for those above ``k``
+    of the edges. ``declared`` says that no other label can exist.
+    """
+
+    name: str
+    levels: Labels
+    declared: bool
+    edges: Floats | None = None
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(self.levels, self.declared)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.levels.dtype.kind in "iuf"
+
+    def ranks(self, table: Block) -> Ints:
+        """Each row's rank, or -1 where it has no label."""
+        (name,) = table.require([self.name], " to take the labels from")
+        if self.edges is not None:
+            values = table.numbers(name)
+            return np.where(np.isnan(values), -1, np.searchsorted(self.edges, values))
+        places = {fold(level): rank for rank, level in enumerate(self.levels.tolist())}
+        if self.is_numeric:
+            distinct, codes = np.unique(table.numbers(name), return_inverse=True)
+            labels = distinct.tolist()
+        else:
+            labels, codes = table.words(name, never_missing=places)
+        stranger = -2
+        by_code = [
+            places.get(key, -1 if key in MISSING_NUMBER else stranger) for key in map(fold, labels)
+        ]
+        ranks = np.array([*by_code, -1])[codes]
+        for position in np.flatnonzero(ranks == stranger):
+            raise ValueError(
+                f"{table.place(name, position)}: the label {quote(labels[codes[position]])} is "
+                f"not one of the levels {listing(self.levels.tolist(), 12)}."
+            )
+        return ranks
+
+    def widened(self, table: Block) -> "Target":
+        """With the table's numbers among the levels, unless the scale is closed."""
+        if self.declared or not self.is_numeric or (name := table.find(self.name)) is None:
+            return self
+        values = table.numbers(name)
+        levels = _tidy(np.union1d(self.levels, values[~np.isnan(values)]))
+        _require_few_enough(len(levels), f"The column {quote(name)} has")
+        return replace(self, levels=levels)
+
+
+def find_target(
+    table: Block, name: str, order: list[str] | None, n_bins: int | None, *, binary: bool
+) -> Target:
+    """The scale from ``--order``, from ``--bins``, from the file's types or from the labels."""
+    if n_bins is not None:
+        return _binned(table, name, n_bins)
+    if declared := order or table.origin.orders.get(name):
+        return Target(name, _declared_levels(declared), declared=True)
+    column = table.infer(name, as_text="--order with the levels, lowest first,")
+    levels: Labels
+    if isinstance(column, Words):
+        levels = np.array(column.values, dtype=object)
+        _require_few_enough(len(levels), f"The target {quote(name)} has")
+        if len(levels) > 2 and not binary:
+            raise ValueError(
+                f"The target {quote(name)} has the text labels {listing(column.values)}, and "
+                "nothing says which is lowest. List them lowest first with --order, as in "
+                "--order low,medium,high."
+            )
+    else:
+        values = column[~np.isnan(column)]
+        levels = _tidy(np.unique(values))
+        too_many = min(MAX_FOUND_LEVELS, max(_SURELY_A_SCALE, len(values) / 2))
+        if len(levels) > too_many or (levels.dtype.kind == "f" and len(levels) > 2):
+            raise ValueError(
+                f"The target {quote(name)} looks continuous: it has {len(levels):,} distinct "
+                f"values, such as {listing(levels[:3].tolist())}. Cut it into K levels with "
+                f"--bins K or, if these are the levels, list them with --order (the limit is "
+                f"{MAX_LEVELS:,})."
+            )
+    return Target(name, levels, declared=False)
+
+
+def _declared_levels(order: list[Any]) -> Labels:
+    _require_few_enough(len(order), "--order lists")
+    numbers = np.array([parse_number(level) for level in order], dtype=np.float64)
+    is_numeric = np.isfinite(numbers).all()
+    levels = _tidy(numbers) if is_numeric else np.array(order, dtype=object)
+    keys = [fold(level) for level in levels.tolist()]
+    if len(keys) < 2 or len(set(keys)) < len(keys) or "" in keys:
+        raise ValueError(
+            f"--order must list two or more different levels with commas between them; got "
+            f"{listing(order)}."
+        )
+    return levels
+
+
+def _binned(table: Block, name: str, n_bins: int) -> Target:
+    """Bins of equal frequency. Ties can leave fewer than were asked for."""
+    if n_bins < 2:
+        raise ValueError(f"--bins must be at least 2; got {n_bins}.")
+    _require_few_enough(n_bins, "--bins asks for")
+    values = table.numbers(name)
+    values = values[~np.isnan(values)]
+    edges = np.empty(0)
+    if len(values):
+        edges = np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins, method="lower"))
+        edges = edges[edges < values.max()]
+    return Target(name, np.arange(1, len(edges) + 2), declared=True, edges=edges)
+
+
+def _tidy(numbers: Floats) -> Labels:
+    whole = (numbers == np.round(numbers)).all() and (np.abs(numbers) < 2**53).all()
+    return numbers.astype(np.int64) if whole else numbers
+
+
+def _require_few_enough(n_levels: int, subject: str) -> None:
+    if n_levels > MAX_LEVELS:
+        raise ValueError(
+            f"{subject} {count(n_levels, 'class', 'classes')}, and the limit is {MAX_LEVELS:,}."
+        )

@@ -1,0 +1,87 @@
+"""Write the sample model files that every later version must open.
+
+    python -m tests.storage.samples FOLDER
+
+Each model is trained on synthetic rows, and its answers for new rows go beside it. The files of a
+released format version are never written again: a new version gets a new folder.
+"""
+
+import contextlib
+import io
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.model_selection import KFold
+
+import advord
+from advord._cli.main import main
+from tests.data import ratings
+
+WORDS = ["low", "mid", "high"]
+COLUMNS = ["a", "b", "c"]
+
+
+def _estimators(X, y):
+    ordinal, words, binary = advord.AdversarialOrdinalClassifier, np.take(WORDS, y), y > 0
+    frame = pd.DataFrame(X, columns=COLUMNS)
+    search = advord.AdversarialOrdinalClassifierCV(
+        Cs=[1, 8], gammas=(0.1, 1.0), cv=KFold(2), kernel="rbf", n_landmarks=8, random_state=0
+    )
+    return {
+        "ordinal_linear": ordinal(classes=WORDS, class_weight={"low": 2}).fit(frame, words),
+        "ordinal_sparse_rbf": ordinal(kernel="rbf").fit(sparse.csr_array(X), y + 1),
+        "ordinal_abstain": ordinal(features="multiclass", loss=advord.Abstain(0.3, "?")).fit(X, y),
+        "ordinal_matrix": ordinal(
+            kernel="poly", loss=[[0, 3, 6], [1, 0, 3], [2, 1, 0], [0.7] * 3], actions=["refer"]
+        ).fit(X, y),
+        "ordinal_search": search.fit(X, y),
+        "gaussian_error": advord.GaussianErrorClassifier(n_components=2).fit(X, binary),
+        "gaussian_auc": advord.GaussianAUCClassifier().partial_fit(frame, np.where(binary, 1, -1)),
+    }
+
+
+def _table(X, y):
+    table = pd.DataFrame(X, columns=COLUMNS).assign(shop=np.take(["north", "south"], y % 2))
+    table.loc[::7, "b"] = np.nan
+    return table
+
+
+def write_samples(folder):
+    folder.mkdir(parents=True)
+    X, y = ratings(n=108, d=3, K=3)
+    X = X.round(3)
+    (X, new_X), (y, new_y) = np.split(X, [100]), np.split(y, [100])
+    for name, model in _estimators(X, y).items():
+        advord.save(model, folder / f"{name}.advord")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        _table(X, y).assign(grade=np.take(WORDS, y)).to_csv(path := f"{scratch}/t.csv", index=False)
+        out = str(folder / "table.advord")
+        assert main(["fit", path, "--target=grade", "--order=low,mid,high", "--out", out]) == 0
+    _table(new_X, new_y).to_csv(folder / "rows.csv", index=False)
+    answers = {path.stem: answers_of(path) for path in sorted(folder.glob("*.advord"))}
+    lines = [f"{json.dumps(name)}: {json.dumps(answer)}" for name, answer in answers.items()]
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def answers_of(path):
+    """What the model in a file says of the rows beside it."""
+    model, rows = advord.load(path), pd.read_csv(path.with_name("rows.csv"))
+    if hasattr(model, "transform"):
+        model, X = model.estimator, model.transform(rows)
+    else:
+        X = rows[COLUMNS].fillna(0)
+        X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
+    return {
+        "predictions": model.predict(X).tolist(),
+        "scores": model.decision_function(X).tolist(),
+        "objective": model.objective_,
+    }
+
+
+if __name__ == "__main__":
+    write_samples(Path(sys.argv[1]))

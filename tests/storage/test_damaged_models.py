@@ -1,0 +1,149 @@
+"""A file that is not a whole model of ours gets a ValueError that says so."""
+
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import advord
+from advord._storage import archive
+
+SAMPLES = Path(__file__).with_name("models") / "v1"
+
+
+def members_of(name):
+    with zipfile.ZipFile(SAMPLES / f"{name}.advord") as file:
+        return {member: file.read(member) for member in file.namelist()}
+
+
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as file:
+        for name, data in members.items():
+            file.writestr(name, data)
+    return content.getvalue()
+
+
+def npy(array):
+    np.save(content := io.BytesIO(), array)
+    return content.getvalue()
+
+
+def edited(name, old, new):
+    members = members_of(name)
+    assert old in members["model.json"]
+    return zipped(members | {"model.json": members["model.json"].replace(old, new, 1)})
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        (path := tmp_path / "model.advord").write_bytes(content)
+        return advord.load(path)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"a,b\n1,2\n", "not an advord model"),
+        (pickle.dumps({"a": 1}), "not an advord model"),
+        (zipped({"sheet.xml": b""}), "not an advord model"),
+        (zipped({"model.json": b"[]"}), "not an advord model"),
+        (zipped({"model.json": b"{"}), "not JSON"),
+        (zipped({"model.json": b"[" * 100_000}), "damaged"),
+    ],
+    ids=range(7),
+)
+def test_a_foreign_file(load, content, message):
+    with pytest.raises(ValueError, match=message):
+        load(content)
+
+
+def test_a_newer_file(load):
+    with pytest.raises(ValueError, match=r"newer advord.*Upgrade"):
+        load(edited("table", b'"format_version": 1', b'"format_version": 99'))
+
+
+def test_truncation_anywhere(load):
+    content = (SAMPLES / "table.advord").read_bytes()
+    for length in range(4, len(content), 97):
+        with pytest.raises(ValueError, match="truncated or damaged"):
+            load(content[:length])
+
+
+def test_a_changed_byte_is_refused_or_harmless(load):
+    content = (SAMPLES / "ordinal_linear.advord").read_bytes()
+    weights, n_refused = load(content).coef_, 0
+    for place in range(0, len(content), 5):
+        try:
+            model = load(content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :])
+        except ValueError:
+            n_refused += 1
+        else:
+            np.testing.assert_array_equal(model.coef_, weights)
+    assert n_refused > len(content) / 10
+
+
+@pytest.mark.parametrize(
+    ("member", "data", "message"),
+    [
+        ("support/weights", npy(np.ones((1, 2))), "has shape"),
+        ("offsets", npy(np.array([0, np.nan])), "NaN"),
+        ("offsets", npy(np.array([0, 1])), "wrong type"),
+        ("offsets", npy(np.array([{}, {}])), "malformed"),
+        (
+            "offsets",
+            npy(np.ones(2)).replace(b"(2,), }" + b" " * 12, b"(2000000000000,), }"),
+            "malf",
+        ),
+    ],
+    ids=["shape", "nan", "integers", "pickled objects", "false size"],
+)
+def test_a_wrong_array(load, member, data, message):
+    with pytest.raises(ValueError, match=message):
+        load(zipped(members_of("ordinal_sparse_rbf") | {f"model/{member}.npy": data}))
+
+
+def test_sparse_indices_outside_the_matrix(load):
+    members, name = members_of("ordinal_sparse_rbf"), "model/support/vectors/columns.npy"
+    members[name] = npy(np.load(io.BytesIO(members[name])) + 1)
+    with pytest.raises(ValueError, match="columns is out of range"):
+        load(zipped(members))
+
+
+def test_a_class_is_never_taken_from_the_file(load):
+    with pytest.raises(ValueError, match="name is not one of KFold"):
+        load(edited("ordinal_search", b'"KFold"', b'"GridSearchCV"'))
+
+
+@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_DOCUMENT_BYTES"])
+def test_a_file_beyond_the_limit_is_refused_before_it_is_unpacked(monkeypatch, limit):
+    monkeypatch.setattr(archive, limit, 1000)
+    monkeypatch.delattr(zipfile.ZipFile, "open")
+    with pytest.raises(ValueError, match="the limit for a model file"):
+        advord.load(SAMPLES / "table.advord")
+
+
+def objects_in(value):
+    if isinstance(value, dict):
+        yield value
+        for item in value.values():
+            yield from objects_in(item)
+
+
+@pytest.mark.parametrize("name", ["table", "ordinal_search", "ordinal_matrix", "gaussian_error"])
+def test_every_field_is_required(load, name):
+    members = members_of(name)
+    document = json.loads(members["model.json"])
+    for fields in list(objects_in(document["model"])):
+        for key in [key for key in fields if fields[key] is not None]:
+            value = fields.pop(key)
+            with pytest.raises(ValueError, match="damaged"):
+                load(zipped(members | {"model.json": json.dumps(document)}))
+            fields[key] = value
