@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from advord._memory import row_blocks
-from advord._ordinal.inputs import check_games
+from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import Loss, resolve_loss
 from advord._typing import Floats
 from advord._validation import check_choice, check_number
@@ -158,7 +158,7 @@ def verify_games(
 
 def _levelled(potentials: Any, y: Any) -> tuple[Floats, Floats, bool]:
     """Potentials whose highest is 0, so that a large offset costs no digits, and ``-f_y`` there."""
-    F, ranks, single = check_games(potentials, y)
+    F, ranks, single = check_potentials(potentials, y)
     F = F - F.max(axis=1, keepdims=True)
     return F, -F[np.arange(len(F)), ranks], single
 

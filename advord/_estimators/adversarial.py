@@ -8,18 +8,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 
 from advord._estimators.actions import action_labels, extra_actions, incurred_losses
-from advord._estimators.basis import (
-    Basis,
-    gram_basis,
-    landmark_basis,
-    linear_basis,
-    take_rows,
-)
+from advord._estimators.basis import Basis, gram_basis, landmark_basis, linear_basis, take_rows
 from advord._estimators.ordered import OrderedClassifier, TrainingData
 from advord._kernels import Kernel, resolve_kernel
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
-from advord._ordinal.problem import Problem, Solution, Start
+from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers import choose_solver, solve
 from advord._solvers.settings import Settings
 from advord._typing import Floats, Ints, Labels, Matrix
@@ -130,12 +124,12 @@ class AdversarialModel(OrderedClassifier):
             require_gram_size(len(rows), self._features, self._loss)
         return gram_basis(X, rows, kernel)
 
-    def _problem(self, basis: Basis, ranks: Ints, costs: Floats) -> Problem:
+    def _problem(self, basis: Basis, ranks: Ints, row_C: Floats) -> Problem:
         is_auto = self.intercept_penalty == "auto"
         rho = _AUTO_INTERCEPT_PENALTY if is_auto else float(self.intercept_penalty)
-        return Problem(basis.design, ranks, costs, self._features, rho, self._loss)
+        return Problem(basis.design, ranks, row_C, self._features, rho, self._loss)
 
-    def _solve(self, problem: Problem, start: Start | None, verbose: bool = False) -> Solution:
+    def _solve(self, problem: Problem, start: Point | None, verbose: bool = False) -> Solution:
         solver, origin = self._chosen_solver(), problem.origin()
         if start is not None and (
             start.coef.shape != origin.coef.shape or start.theta.shape != origin.theta.shape
@@ -145,8 +139,8 @@ class AdversarialModel(OrderedClassifier):
         return solve(problem, solver, Settings(self.tol, self.max_iter, start, seed, verbose))
 
     def _train(
-        self, data: TrainingData, C: float, gamma: Any, start: Start | None, verbose: bool
-    ) -> Start:
+        self, data: TrainingData, C: float, gamma: Any, start: Point | None, verbose: bool
+    ) -> Point:
         """Fit, set the attributes and warn. Returns the point to warm-start another fit from."""
         self._kernel = self._resolve_kernel(data, gamma)
         rows = np.flatnonzero(data.weights)
@@ -167,7 +161,7 @@ class AdversarialModel(OrderedClassifier):
             self._warn_if_idle(problem, solution.point)
         return solution.point
 
-    def _set_parameters(self, X: Matrix, basis: Basis, point: Start) -> None:
+    def _set_parameters(self, X: Matrix, basis: Basis, point: Point) -> None:
         shift = self._set_weights(X, basis, point.coef)
         if self._features.name == "threshold":
             self.thresholds_ = point.theta + shift
@@ -183,7 +177,7 @@ class AdversarialModel(OrderedClassifier):
         message = f"{what}, above tol={self.tol:g}. {remedy}"
         warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
 
-    def _warn_if_idle(self, problem: Problem, point: Start) -> None:
+    def _warn_if_idle(self, problem: Problem, point: Point) -> None:
         potentials = self._features.potentials(problem.design.scores(point.coef), point.theta)
         if (self._loss.decide(potentials) >= self._loss.n_classes).all():
             warnings.warn(

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from advord._kernels import Kernel, checked_gram
 from advord._memory import require_memory
-from advord._ordinal.design import Columns, Design, Gram
+from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._typing import Floats, Ints, Matrix
 
 _LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
@@ -41,9 +41,9 @@ def linear_basis(X: Matrix, rows: Ints, weights: Floats, *, centred: bool) -> Ba
     """The columns of ``X[rows]``; ``weights`` has one entry for each of those rows."""
     X = take_rows(X, rows)
     if not centred:
-        return Basis(Columns(X), np.zeros(X.shape[1]))
+        return Basis(DesignMatrix(X), np.zeros(X.shape[1]))
     centre = X.T @ (weights / weights.sum())
-    return Basis(Columns.centred(X, centre), centre)
+    return Basis(DesignMatrix.centred(X, centre), centre)
 
 
 def gram_basis(X: Matrix, rows: Ints, kernel: Kernel) -> Basis:
@@ -69,7 +69,7 @@ def landmark_basis(
         raise ValueError("The kernel is zero on every landmark, so there is nothing to learn from.")
     whitening = vectors[:, kept] / np.sqrt(values[kept])
     factor = kernel_scores(take_rows(X, rows), kernel, landmarks, X[landmarks], whitening)
-    return Basis(Columns(factor), anchors=landmarks, whitening=whitening)
+    return Basis(DesignMatrix(factor), anchors=landmarks, whitening=whitening)
 
 
 def kernel_scores(

@@ -105,7 +105,7 @@ def _score_paths(
             held_out, shift = _held_out_columns(data, test, basis, kernel)
         problem, start = model._problem(basis, data.ranks[train], weights), None
         for c, C in enumerate(Cs):
-            at_C = replace(problem, costs=C * weights)
+            at_C = replace(problem, row_C=C * weights)
             solution = model._solve(at_C, start)
             # The multipliers at another C are too sharp a start; the parameters alone do better.
             start = replace(solution.point, multipliers=None)

@@ -16,14 +16,14 @@ _COPY_TO_CENTRE_BYTES = 2**25
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class DesignMatrix:
     """The matrix ``X - centre``, which is never formed where X is sparse or large."""
 
     X: Matrix
     centre: Floats | None = None
 
     @classmethod
-    def centred(cls, X: Matrix, centre: Floats) -> "Columns":
+    def centred(cls, X: Matrix, centre: Floats) -> "DesignMatrix":
         if sparse.issparse(X) or X.nbytes > _COPY_TO_CENTRE_BYTES:
             return cls(X, centre)
         return cls(np.subtract(X, centre, order="C"))
@@ -51,10 +51,10 @@ class Columns:
     def squared_norm(self, coef: Floats) -> float:
         return float(np.vdot(coef, coef))
 
-    def take(self, rows: Ints) -> "Columns":
+    def take(self, rows: Ints) -> "DesignMatrix":
         if sparse.issparse(self.X):
-            return Columns(self.X[rows], self.centre)
-        return Columns(self.dense_rows(rows))
+            return DesignMatrix(self.X[rows], self.centre)
+        return DesignMatrix(self.dense_rows(rows))
 
     def dense_rows(self, rows: Ints) -> Floats:
         """A new, centred, row-major array of these rows."""
@@ -94,4 +94,4 @@ class Gram:
         return Gram(part)
 
 
-Design: TypeAlias = Columns | Gram
+Design: TypeAlias = DesignMatrix | Gram

@@ -7,7 +7,7 @@ import numpy as np
 from advord._typing import Floats, Ints
 
 
-def check_games(potentials: Any, y: Any) -> tuple[Floats, Ints, bool]:
+def check_potentials(potentials: Any, y: Any) -> tuple[Floats, Ints, bool]:
     """(n, K) potentials, n ranks, and whether a single game was given."""
     F = np.asarray(potentials, dtype=np.float64)
     if F.ndim not in (1, 2) or F.shape[-1] < 2 or not F.size:

@@ -21,19 +21,22 @@ _CACHE_BYTES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
-    """Parameters to start from, with the Newton solver's multipliers if they are at hand."""
+class Point:
+    """Parameters in a design's coordinates, with any multipliers of the Newton solver."""
 
     coef: Floats
     theta: Floats
     multipliers: Floats | None = None
 
 
+Start = Point  # its name in the first release's pickles
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
     """What a solver claims. ``gaps`` is its own account of its progress, and proves nothing."""
 
-    point: Start
+    point: Point
     adversary: Floats
     n_iter: int
     gaps: list[float] = field(default_factory=list)
@@ -50,11 +53,11 @@ class Certificate:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """``costs`` holds ``C`` times each row's weight, and all of them are positive."""
+    """``row_C`` holds ``C`` times each row's weight, and all of them are positive."""
 
     design: Design
     ranks: Ints
-    costs: Floats
+    row_C: Floats
     features: FeatureMap
     rho: float
     loss: Loss
@@ -64,16 +67,16 @@ class Problem:
         """Whether the loss splits into one term a threshold, with the same optimum."""
         return self.features.name == "threshold" and self.loss.name == "absolute"
 
-    def origin(self) -> Start:
+    def origin(self) -> Point:
         coef = np.zeros((self.design.n_coef, self.features.n_scores))
-        return Start(coef, np.zeros(self.features.n_theta))
+        return Point(coef, np.zeros(self.features.n_theta))
 
     def certify(self, solution: Solution) -> Certificate:
         primal = self.primal_value(solution.point.coef, solution.point.theta)
         # An adversary who plays the true labels gives a bound too, better than a very poor one.
-        truthful = float(self.costs @ self.loss.matrix.min(axis=0)[self.ranks])
+        truthful = float(self.row_C @ self.loss.matrix.min(axis=0)[self.ranks])
         dual = float(np.fmax(self.dual_value(solution.adversary), truthful))
-        return Certificate(primal, dual, relative_gap(primal - dual, primal, self.costs.sum()))
+        return Certificate(primal, dual, relative_gap(primal - dual, primal, self.row_C.sum()))
 
     def primal_value(self, coef: Floats, theta: Floats) -> float:
         scores = self.design.scores(coef)
@@ -81,7 +84,7 @@ class Problem:
         for rows in self._blocks():
             potentials = self.features.potentials(scores[rows], theta)
             true = potentials[np.arange(len(potentials)), self.ranks[rows]]
-            total += self.costs[rows] @ (self.loss.value(potentials) - true)
+            total += self.row_C[rows] @ (self.loss.value(potentials) - true)
         return float(total)
 
     def dual_value(self, adversary: Floats) -> float:
@@ -89,12 +92,12 @@ class Problem:
         A, B = self.features.A, self.features.B
         total, by_row, by_class = 0.0, np.empty((len(adversary), A.shape[1])), np.zeros(len(A))
         for rows in self._blocks():
-            costs = self.costs[rows]
+            row_C = self.row_C[rows]
             mismatch, risk = self._feasible(adversary[rows])
-            mismatch[np.arange(len(costs)), self.ranks[rows]] -= 1
-            total += float(costs @ risk)
-            by_row[rows] = costs[:, None] * (mismatch @ A)
-            by_class += costs @ mismatch
+            mismatch[np.arange(len(row_C)), self.ranks[rows]] -= 1
+            total += float(row_C @ risk)
+            by_row[rows] = row_C[:, None] * (mismatch @ A)
+            by_class += row_C @ mismatch
         norm = self.design.squared_norm(self.design.combine(by_row))
         return float(total - (norm + np.sum((by_class @ B) ** 2) / self.rho) / 2)
 
@@ -113,7 +116,7 @@ class Problem:
         return list(row_blocks(len(self.ranks), self.loss.n_classes, _CACHE_BYTES))
 
 
-def relative_gap(gap: float, primal: float, total_cost: float) -> float:
+def relative_gap(gap: float, primal: float, total_C: float) -> float:
     """``gap`` relative to the objective, with a floor for an objective of nearly zero."""
-    relative = abs(gap) / max(abs(primal), 1e-9 * total_cost)
+    relative = abs(gap) / max(abs(primal), 1e-9 * total_C)
     return float(relative) if relative < np.inf else np.inf  # NaN too

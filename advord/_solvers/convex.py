@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from advord._ordinal.design import Columns, Gram
+from advord._ordinal.design import DesignMatrix, Gram
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
-from advord._ordinal.problem import Problem, Solution, Start
+from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Settings
 from advord.modeling._backend import solve_tightly
 from advord.modeling._dual import state_dual
@@ -35,10 +35,10 @@ def require_gram_size(n_rows: int, features: FeatureMap, loss: Loss) -> None:
 
 
 def _solve(problem: Problem, settings: Settings, backend: str) -> Solution:
-    if isinstance(problem.design, Columns):
+    if isinstance(problem.design, DesignMatrix):
         X = problem.design.X
         require_training_size(X.shape[0], X.size, min(X.shape), problem.features, problem.loss)
-    data = TrainingSet(problem.ranks, problem.costs, problem.features, problem.rho, problem.loss)
+    data = TrainingSet(problem.ranks, problem.row_C, problem.features, problem.rho, problem.loss)
     dual = state_dual(problem.design, data)
     limit = {} if settings.max_iter is None else {"max_iter": settings.max_iter}
     # If no attempt gives values, the certificate of this answer tells the user its worth.
@@ -49,7 +49,7 @@ def _solve(problem: Problem, settings: Settings, backend: str) -> Solution:
         ):
             continue
         n_iter += dual.model.problem.solver_stats.num_iters or 0
-        solution = Solution(Start(*dual.parameters()), np.asarray(dual.model.adversary.value), 0)
+        solution = Solution(Point(*dual.parameters()), np.asarray(dual.model.adversary.value), 0)
         if (gap := problem.certify(solution).gap) < least_gap:
             best, least_gap = solution, gap
         if gap <= settings.tol:
@@ -61,7 +61,7 @@ def _solve(problem: Problem, settings: Settings, backend: str) -> Solution:
 def _without_dust(problem: Problem, solution: Solution, tol: float) -> Solution:
     """These solvers never return an exact zero. Drop the small rows if the gap can afford it."""
     coef = solution.point.coef
-    sizes = np.abs(coef).max(axis=1, keepdims=True) / problem.costs[:, None]
+    sizes = np.abs(coef).max(axis=1, keepdims=True) / problem.row_C[:, None]
     for floor in (1e-6, 1e-8, 1e-10, 1e-12):
         pruned = replace(solution, point=replace(solution.point, coef=coef * (sizes > floor)))
         if problem.certify(pruned).gap <= tol:

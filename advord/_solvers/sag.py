@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from advord._jit import compiled
-from advord._ordinal.design import Columns
-from advord._ordinal.problem import Problem, Solution, Start, relative_gap
+from advord._ordinal.design import DesignMatrix
+from advord._ordinal.problem import Point, Problem, Solution, relative_gap
 from advord._solvers.settings import Settings, progress
 from advord._typing import Floats, Ints
 
@@ -40,7 +40,7 @@ def solve_sag(problem: Problem, settings: Settings) -> Solution:
                 play = _balanced(problem, mean_play) if count == len(epochs) else mean_play
                 if (value := problem.dual_value(play)) > dual:
                     adversary, dual = play.copy(), value
-                record.record(relative_gap(primal - dual, primal, problem.costs.sum()))
+                record.record(relative_gap(primal - dual, primal, problem.row_C.sum()))
                 if record.gaps[-1] <= settings.tol:
                     return Solution(best, adversary, len(record.gaps), record.gaps)
     return Solution(best, adversary, len(record.gaps), record.gaps)
@@ -48,18 +48,18 @@ def solve_sag(problem: Problem, settings: Settings) -> Solution:
 
 def _balanced(problem: Problem, play: Floats) -> Floats:
     """Rescale towards the labels' own totals (Sinkhorn): a small rho punishes any difference."""
-    observed = np.bincount(problem.ranks, problem.costs, play.shape[1])
+    observed = np.bincount(problem.ranks, problem.row_C, play.shape[1])
     play, scales = play + 1e-6, np.ones(play.shape[1])
     for _ in range(_BALANCING_PASSES if problem.features.n_theta else 0):
-        scales = observed / ((problem.costs / (play @ scales)) @ play)
+        scales = observed / ((problem.row_C / (play @ scales)) @ play)
     return play * scales / (play @ scales)[:, None]
 
 
 class _GradientTable:
     """The parameters, each example's last pair, and the sum of the gradients that those give."""
 
-    def __init__(self, problem: Problem, start: Start | None) -> None:
-        assert isinstance(problem.design, Columns)
+    def __init__(self, problem: Problem, start: Point | None) -> None:
+        assert isinstance(problem.design, DesignMatrix)
         self._problem, X = problem, sparse.csr_array(problem.design.X)
         centre = problem.design.centre
         self._centre = np.zeros(X.shape[1]) if centre is None else centre
@@ -72,10 +72,10 @@ class _GradientTable:
         squares = X.power(2).sum(axis=1) - 2 * (X @ self._centre) + self._centre @ self._centre
         spread = np.ptp(problem.features.A, axis=0).max()
         # At this step, an epoch moves a typical example's potentials by at most about one.
-        self._unit_step = 1 / (len(squares) * (problem.costs @ (1 + squares * spread)))
+        self._unit_step = 1 / (len(squares) * (problem.row_C @ (1 + squares * spread)))
 
-    def point(self) -> Start:
-        return Start(self.coef.copy(), self.theta.copy())
+    def point(self) -> Point:
+        return Point(self.coef.copy(), self.theta.copy())
 
     def play(self) -> Floats:
         one_hot = np.eye(self._problem.loss.n_classes)
@@ -83,7 +83,7 @@ class _GradientTable:
 
     def visit(self, order: Ints, step: float) -> None:
         problem, features = self._problem, self._problem.features
-        data = (*self._rows, self._centre, problem.costs, features.A, features.B)
+        data = (*self._rows, self._centre, problem.row_C, features.A, features.B)
         state = (self.coef, self.theta, self._pairs, *self._sums)
         for rows in np.array_split(order, 1 + len(order) * self.coef.size // _WORK_PER_CALL):
             _visit(*data, *state, rows, step * self._unit_step, problem.rho)
@@ -95,7 +95,7 @@ def _visit(
     columns: Ints,
     starts: Ints,
     centre: Floats,
-    costs: Floats,
+    row_C: Floats,
     A: Floats,
     B: Floats,
     coef: Floats,
@@ -128,7 +128,7 @@ def _visit(
                 up, highest_up = j, f + j
             if f - j > highest_down:
                 down, highest_down = j, f - j
-        old_up, old_down, half = pairs[i, 0], pairs[i, 1], costs[i] / 2
+        old_up, old_down, half = pairs[i, 0], pairs[i, 1], row_C[i] / 2
         if up != old_up or down != old_down:
             pairs[i, 0], pairs[i, 1] = up, down
             for r in range(len(scores)):

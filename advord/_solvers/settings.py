@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
-from advord._ordinal.problem import Start
+from advord._ordinal.problem import Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +15,7 @@ class Settings:
 
     tol: float = 1e-6
     max_iter: int | None = None
-    start: Start | None = None
+    start: Point | None = None
     seed: int = 0
     verbose: bool = False
 

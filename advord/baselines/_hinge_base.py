@@ -11,7 +11,7 @@ from advord._estimators.basis import Basis, gram_basis, linear_basis
 from advord._estimators.ordered import OrderedClassifier
 from advord._kernels import resolve_kernel
 from advord._memory import require_memory
-from advord._ordinal.problem import Start, relative_gap
+from advord._ordinal.problem import Point, relative_gap
 from advord._solvers.settings import Settings
 from advord._threads import one_blas_thread
 from advord._typing import Floats, Ints, Matrix
@@ -62,21 +62,21 @@ class HingeBaseline(OrderedClassifier):
             parameters = self.kernel, self.gamma, self.degree, self.coef0
             self._kernel = resolve_kernel(*parameters, data.X, data.sample_weight)
             rows = np.flatnonzero(data.weights)
-            machines, costs = self._checked_machines(len(rows)), self.C * data.weights[rows]
+            machines, row_C = self._checked_machines(len(rows)), self.C * data.weights[rows]
             if self._kernel.kind == "linear":
-                basis = linear_basis(data.X, rows, costs, centred=True)
+                basis = linear_basis(data.X, rows, row_C, centred=True)
             else:
                 basis = gram_basis(data.X, rows, self._kernel)
             with one_blas_thread():
                 trained = [
-                    MachineProblem(machine, basis.design, data.ranks[rows], costs).solve(
+                    MachineProblem(machine, basis.design, data.ranks[rows], row_C).solve(
                         Settings(self.tol, self.max_iter, start)
                     )
                     for machine, start in zip(machines, self._starts(len(machines)), strict=True)
                 ]
             self._last_points = [one.point for one in trained] if self.warm_start else []
             self._set_parameters(data.X, basis, trained)
-            self._report(trained, float(costs.sum()))
+            self._report(trained, float(row_C.sum()))
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -118,7 +118,7 @@ class HingeBaseline(OrderedClassifier):
         require_memory(n_bytes, what, "Use fewer rows, or merge neighbouring levels.")
         return self._machines(n_classes)
 
-    def _starts(self, n_machines: int) -> list[Start | None]:
+    def _starts(self, n_machines: int) -> list[Point | None]:
         last = getattr(self, "_last_points", [])
         return last if self.warm_start and len(last) == n_machines else [None] * n_machines
 
@@ -130,10 +130,10 @@ class HingeBaseline(OrderedClassifier):
         else:
             self.intercept_ = -cuts
 
-    def _report(self, trained: list[Trained], total_cost: float) -> None:
+    def _report(self, trained: list[Trained], total_C: float) -> None:
         self.objective_ = sum(one.primal for one in trained)
         gap = sum(abs(one.primal - one.dual) for one in trained)
-        self.duality_gap_ = relative_gap(gap, self.objective_, total_cost)
+        self.duality_gap_ = relative_gap(gap, self.objective_, total_C)
         self.converged_ = self.duality_gap_ <= self.tol
         self.n_iter_ = max(1, *(one.n_iter for one in trained))
         if not self.converged_:

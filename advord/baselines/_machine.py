@@ -21,7 +21,7 @@ from typing import Any, Literal
 import numpy as np
 
 from advord._ordinal.design import Design
-from advord._ordinal.problem import Start, relative_gap
+from advord._ordinal.problem import Point, relative_gap
 from advord._solvers.newton.hinges import HingeEnvelope, Hinges, ThetaTerm
 from advord._solvers.newton.minimise import minimise
 from advord._solvers.settings import Progress, Settings
@@ -44,7 +44,7 @@ class Machine:
 class Trained:
     """``thresholds`` goes with ``point.coef``; the rest of ``point`` is for a warm start."""
 
-    point: Start
+    point: Point
     thresholds: Floats
     primal: float
     dual: float
@@ -53,36 +53,36 @@ class Trained:
 
 @dataclass(frozen=True, eq=False)
 class MachineProblem:
-    """``costs`` holds ``C`` times each row's weight."""
+    """``row_C`` holds ``C`` times each row's weight."""
 
     machine: Machine
     design: Design
     ranks: Ints
-    costs: Floats
+    row_C: Floats
 
     def solve(self, settings: Settings) -> Trained:
-        n_theta, total_cost = len(self._signs), float(self._caps.sum())
-        origin = Start(np.zeros((self.design.n_coef, 1)), np.zeros(n_theta))
+        n_theta, total_C = len(self._signs), float(self._caps.sum())
+        origin = Point(np.zeros((self.design.n_coef, 1)), np.zeros(n_theta))
         zeros: Any = np.zeros(self._signs.shape, np.float32).T
         if abs((sides := self._signs[self._caps > 0]).sum()) == len(sides):  # nothing to separate
             return self._judge(replace(origin, multipliers=zeros), 0)
         point, record = settings.start, Progress()
         if point is not None and (len(point.coef), len(point.theta)) != (len(origin.coef), n_theta):
             point = None
-        rho, tol = min(_FAINT_PENALTY * total_cost, _MAX_FAINT_PENALTY), settings.tol / 2
-        stiffness, pressure = _ORDER_STIFFNESS * total_cost, np.zeros(n_theta - 1)
+        rho, tol = min(_FAINT_PENALTY * total_C, _MAX_FAINT_PENALTY), settings.tol / 2
+        stiffness, pressure = _ORDER_STIFFNESS * total_C, np.zeros(n_theta - 1)
         terms: dict[str, ThetaTerm] = {"free": _no_term, "shrunk": _spread_term}
         attempts = []
         for _ in range(_MAX_ATTEMPTS):
             term = terms.get(self.machine.kind, partial(_order_term, pressure, stiffness))
             cold = HingeEnvelope(
-                self.ranks, self.costs, zeros, zeros, 1.0, self.machine.hinges, term
+                self.ranks, self.row_C, zeros, zeros, 1.0, self.machine.hinges, term
             )
             point = minimise(
                 self.design, cold, rho, origin, replace(settings, tol=tol, start=point), record
             )
             attempts.append(last := self._judge(point, len(record.gaps)))
-            if relative_gap(last.primal - last.dual, last.primal, total_cost) <= settings.tol:
+            if relative_gap(last.primal - last.dual, last.primal, total_C) <= settings.tol:
                 return last
             pressure = np.maximum(pressure - stiffness * np.diff(point.theta), 0)
             rho, tol = rho / 10, tol / 4
@@ -99,9 +99,9 @@ class MachineProblem:
 
     @cached_property
     def _caps(self) -> Floats:
-        return self.machine.hinges.weights.take(self.ranks, axis=1) * self.costs
+        return self.machine.hinges.weights.take(self.ranks, axis=1) * self.row_C
 
-    def _judge(self, point: Start, n_iter: int) -> Trained:
+    def _judge(self, point: Point, n_iter: int) -> Trained:
         assert point.multipliers is not None
         scores = self.design.scores(point.coef).ravel()
         theta = self._best_thresholds(scores, point.theta)

@@ -99,14 +99,14 @@ def dual_qp(
 def state_dual(design: Design, data: TrainingSet) -> StatedDual:
     """Eq. (10) for a Gram matrix, or for explicit columns, whose Gram matrix is never formed."""
     shape = data.observed.shape
-    costs = np.broadcast_to(data.costs[:, None], shape)
+    row_C = np.broadcast_to(data.row_C[:, None], shape)
     alpha: cp.Expression | None
     beta: cp.Expression | None
     # The variables are distributions whatever C is, which keeps the problem well scaled.
     if data.loss.name == "absolute":
         up, down = cp.Variable(shape, nonneg=True), cp.Variable(shape, nonneg=True)
         constraints = [cp.sum(up, axis=1) == 1, cp.sum(down, axis=1) == 1]
-        alpha, beta = cp.multiply(costs / 2, up), cp.multiply(costs / 2, down)
+        alpha, beta = cp.multiply(row_C / 2, up), cp.multiply(row_C / 2, down)
         adversary = (up + down) / 2
         objective = cp.sum((alpha - beta) @ np.arange(1, shape[1] + 1))
     else:
@@ -117,16 +117,16 @@ def state_dual(design: Design, data: TrainingSet) -> StatedDual:
             cp.sum(adversary, axis=1) == 1,
             across(risk, data.loss.n_actions) <= expected_losses,
         ]
-        objective = data.costs @ risk
+        objective = data.row_C @ risk
 
     A, B = data.features.A, data.features.B
     mismatch = adversary - data.observed
     by_row = cp.Variable((shape[0], A.shape[1]))
     constraints.append(by_row == mismatch @ A)
-    row_weights = cp.multiply(costs[:, : A.shape[1]], by_row)
+    row_weights = cp.multiply(row_C[:, : A.shape[1]], by_row)
     coef_link = theta_link = None
     if isinstance(design, Gram):
-        weighted_gram = cp.psd_wrap(design.matrix * np.outer(data.costs, data.costs))
+        weighted_gram = cp.psd_wrap(design.matrix * np.outer(data.row_C, data.row_C))
         objective -= sum(cp.quad_form(by_row[:, r], weighted_gram) for r in range(A.shape[1])) / 2
     else:
         moments = design.X.T @ row_weights
@@ -139,7 +139,7 @@ def state_dual(design: Design, data: TrainingSet) -> StatedDual:
         objective -= cp.sum_squares(by_column) / 2
     if B.size:
         by_theta = cp.Variable(B.shape[1])
-        constraints.append(theta_link := by_theta == data.costs @ mismatch @ B)
+        constraints.append(theta_link := by_theta == data.row_C @ mismatch @ B)
         objective -= cp.sum_squares(by_theta) / (2 * data.rho)
     model = DualQP(ClarabelProblem(cp.Maximize(objective), constraints), alpha, beta, adversary)
     return StatedDual(model, row_weights, coef_link, theta_link)

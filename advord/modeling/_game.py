@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from advord._ordinal.inputs import check_games
+from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import resolve_loss
 from advord._typing import Floats
 from advord.modeling._backend import ClarabelProblem, require_size
@@ -44,7 +44,7 @@ def game_lp(potentials: Any, y: Any, *, loss: Any = "absolute") -> GameLP:
         With ``problem``, the variables ``predictor`` and ``value``, and, once solved,
         the array ``adversary``.
     """
-    F, ranks, single = check_games(potentials, y)
+    F, ranks, single = check_potentials(potentials, y)
     L = resolve_loss(loss, F.shape[1]).matrix
     require_size(len(F) * L.size, 0, "advord.solve_game solves a large batch in blocks.")
     advantage = F - F[np.arange(len(F)), ranks, None]

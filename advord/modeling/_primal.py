@@ -103,7 +103,7 @@ def primal_problem(
     else:  # the game itself, which owes nothing to the pieces that the fast solver uses
         value, constraints = _game_values(F, data.loss.matrix)
         losses = value - cp.sum(cp.multiply(F, data.observed), axis=1)
-    problem = ClarabelProblem(cp.Minimize(penalty + data.costs @ losses), constraints)
+    problem = ClarabelProblem(cp.Minimize(penalty + data.row_C @ losses), constraints)
     return PrimalProblem(problem, coef, theta)
 
 

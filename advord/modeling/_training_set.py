@@ -16,7 +16,7 @@ from advord.modeling._backend import require_size
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     ranks: Ints
-    costs: Floats
+    row_C: Floats
     features: FeatureMap
     rho: float
     loss: Loss

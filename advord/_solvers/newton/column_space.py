@@ -7,7 +7,7 @@ from scipy import sparse
 
 from advord._jit import compiled
 from advord._memory import row_blocks
-from advord._ordinal.design import Columns
+from advord._ordinal.design import DesignMatrix
 from advord._solvers.newton.envelope import Curvature
 from advord._solvers.newton.linear_algebra import (
     solve_iteratively,
@@ -25,7 +25,7 @@ _SPARSE_FACTOR_FLOPS = 3e9  # dearer than this, and conjugate gradients win on s
 
 @dataclass(frozen=True, eq=False)
 class ColumnSpace:
-    columns: Columns
+    columns: DesignMatrix
 
     def vector(self, coef: Floats) -> Floats:
         return coef
@@ -51,13 +51,13 @@ class ColumnSpace:
         """Factor in the weights or on the kinks, whichever is cheaper, or else iterate."""
         n_kinks, size, width = len(curvature.rows), gradient.size, len(gradient)
         is_sparse = sparse.issparse(self.columns.X)
-        costs = {self._iteratively: _SPARSE_FACTOR_FLOPS if is_sparse else np.inf}
+        flops = {self._iteratively: _SPARSE_FACTOR_FLOPS if is_sparse else np.inf}
         if size <= _LARGEST_FACTOR:
-            flops = n_kinks * width**2 + size**3 / 3
-            costs[self._in_weights] = flops if size > _ALWAYS_IN_WEIGHTS else 0
+            factoring = n_kinks * width**2 + size**3 / 3
+            flops[self._in_weights] = factoring if size > _ALWAYS_IN_WEIGHTS else 0
         if n_kinks <= _LARGEST_FACTOR:
-            costs[self._on_kinks] = n_kinks**2 * (1000 if is_sparse else width) + n_kinks**3 / 3
-        return min(costs, key=costs.__getitem__)(curvature, P, gradient, theta_gradient)
+            flops[self._on_kinks] = n_kinks**2 * (1000 if is_sparse else width) + n_kinks**3 / 3
+        return min(flops, key=flops.__getitem__)(curvature, P, gradient, theta_gradient)
 
     def _in_weights(
         self, curvature: Curvature, P: Floats, gradient: Floats, theta_gradient: Floats

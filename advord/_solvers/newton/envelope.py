@@ -58,7 +58,7 @@ class Envelope(ABC):
     """A loss with its multipliers: a row for each example, column-major."""
 
     ranks: Ints
-    costs: Floats
+    row_C: Floats
     multipliers: Floats
     estimate: NDArray[np.float32]
     penalty: float
@@ -81,8 +81,10 @@ class Envelope(ABC):
         """How far each row's scores can move before its multipliers change; 0 or less on a kink."""
 
     def take(self, rows: Ints) -> Self:
-        by_row = ("ranks", "costs", "multipliers", "estimate")
-        return replace(self, **{name: take_rows(getattr(self, name), rows) for name in by_row})
+        by_row = ("ranks", "row_C", "multipliers", "estimate")
+        return replace(
+            self, **{name: take_column_major(getattr(self, name), rows) for name in by_row}
+        )
 
 
 def between_thresholds(by_theta: Floats) -> Floats:
@@ -95,6 +97,6 @@ def between_thresholds(by_theta: Floats) -> Floats:
     return np.diag(coupling.sum(axis=1)) - coupling
 
 
-def take_rows(array: Any, rows: Ints) -> Any:
+def take_column_major(array: Any, rows: Ints) -> Any:
     """Some rows, column-major, as the compiled loops need them."""
     return array.T.take(rows, axis=-1).T

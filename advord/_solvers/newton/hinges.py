@@ -59,7 +59,7 @@ class HingeEnvelope(Envelope):
             self.penalty,
             self.estimate.T,
             self.ranks,
-            self.costs,
+            self.row_C,
             slopes.ravel(),
             theta_slopes,
             unsettled,
@@ -86,7 +86,7 @@ class HingeEnvelope(Envelope):
             target += (1 - share) * (estimate - target)
             self.estimate[rows] = np.where(secants > 0, target, best).T
 
-        bends = secants * self.hinges.weights.take(part.ranks, axis=1) * (self.penalty * part.costs)
+        bends = secants * self.hinges.weights.take(part.ranks, axis=1) * (self.penalty * part.row_C)
         kept = np.flatnonzero(bends.any(axis=0))
         bends = bends[:, kept].T
         # A row's kinks add up to one square in their mean threshold, and a rest without the score.
@@ -120,7 +120,7 @@ def _evaluate(
     penalty: float,
     estimate: Floats,
     ranks: Ints,
-    costs: Floats,
+    row_C: Floats,
     slopes: Floats,
     theta_slopes: Floats,
     unsettled: Ints,
@@ -130,7 +130,7 @@ def _evaluate(
         signs, margins, weights, total = tables[0][k], tables[1][k], tables[2][k], 0.0
         for i in range(len(scores)):
             y = np.uintp(ranks[i])
-            cost, current = costs[i] * weights[y], multipliers[k, i]
+            cost, current = row_C[i] * weights[y], multipliers[k, i]
             shortfall = margins[y] - signs[y] * (scores[i] - theta[k])
             p = min(max(current + penalty * shortfall, 0.0), 1.0)
             loss += cost * max(shortfall, 0.0)

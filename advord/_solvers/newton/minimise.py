@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from advord._ordinal.design import Columns, Design
-from advord._ordinal.problem import Start
+from advord._ordinal.design import Design, DesignMatrix
+from advord._ordinal.problem import Point
 from advord._solvers.newton.column_space import ColumnSpace
 from advord._solvers.newton.envelope import Envelope
 from advord._solvers.newton.iterate import Iterate
@@ -30,10 +30,10 @@ def minimise(
     design: Design,
     cold: Envelope,
     rho: float,
-    origin: Start,
+    origin: Point,
     settings: Settings,
     progress: Progress,
-) -> Start:
+) -> Point:
     """``min |w|^2 / 2 + rho |theta|^2 / 2 + loss``, with the multipliers that go with the answer.
 
     ``cold`` has the multipliers of a loss of zero, in any type, and one over the size of a step in
@@ -50,7 +50,7 @@ def minimise(
 
 def _busy_pool(design: Design) -> str | None:
     """Whose BLAS calls are large enough to gain from threads: NumPy's products, SciPy's factors."""
-    if isinstance(design, Columns):
+    if isinstance(design, DesignMatrix):
         return "numpy" if design.n_coef >= 200 and design.X.size >= 5_000_000 else None
     return "scipy" if design.n_coef >= 5000 else None
 
@@ -58,24 +58,24 @@ def _busy_pool(design: Design) -> str | None:
 @dataclass(frozen=True, eq=False)
 class _Run:
     rho: float
-    origin: Start
+    origin: Point
     max_steps: int
     progress: Progress
 
-    def first_point(self, design: Design, cold: Envelope, start: Start | None = None) -> Iterate:
+    def first_point(self, design: Design, cold: Envelope, start: Point | None = None) -> Iterate:
         if start is not None:
             return self._point(design, cold, start, _WARM_PENALTY)
         if (point := self._from_sample(design, cold)) is not None:
             return point
         coef = np.zeros((design.n_coef, self.origin.coef.shape[1]))
         return self._point(
-            design, cold, Start(coef, self.origin.theta, cold.multipliers), _COLD_PENALTY
+            design, cold, Point(coef, self.origin.theta, cold.multipliers), _COLD_PENALTY
         )
 
     def _from_sample(self, design: Design, cold: Envelope) -> Iterate | None:
         """The first rounds have most rows on a kink. A sample gets through them cheaply."""
         n_rows, n_scores = len(cold.ranks), self.origin.coef.shape[1]
-        is_linear = isinstance(design, Columns)
+        is_linear = isinstance(design, DesignMatrix)
         least, divisor = _SAMPLING[
             "linear" if is_linear else "kernel" if n_scores == 1 else "kernels"
         ]
@@ -83,7 +83,7 @@ class _Run:
             return None
         rows = np.sort(np.random.default_rng(0).choice(n_rows, n_rows // divisor, replace=False))
         sample = cold.take(rows)
-        sample = replace(sample, costs=sample.costs * (cold.costs.sum() / sample.costs.sum()))
+        sample = replace(sample, row_C=sample.row_C * (cold.row_C.sum() / sample.row_C.sum()))
         first = self.first_point(design.take(rows), sample)
         rounds = Rounds(first, 1 / cold.penalty, _SAMPLE_TOLERANCE, self.progress)
         start, penalty = rounds.run(self.max_steps, rough=True), _WARM_PENALTY
@@ -94,10 +94,12 @@ class _Run:
         else:
             coef = np.zeros((n_rows, n_scores))
             coef[rows] = start.coef
-        return self._point(design, cold, Start(coef, start.theta), penalty)
+        return self._point(design, cold, Point(coef, start.theta), penalty)
 
-    def _point(self, design: Design, cold: Envelope, start: Start, penalty: float) -> Iterate:
-        space: Space = ColumnSpace(design) if isinstance(design, Columns) else KernelSpace(design)
+    def _point(self, design: Design, cold: Envelope, start: Point, penalty: float) -> Iterate:
+        space: Space = (
+            ColumnSpace(design) if isinstance(design, DesignMatrix) else KernelSpace(design)
+        )
         weights, known = space.vector(start.coef), start.multipliers
         is_known = known is not None and known.shape == cold.multipliers.shape
         multipliers = np.array(known if is_known else cold.multipliers, np.float64, order="F")

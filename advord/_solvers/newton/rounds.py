@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from advord._ordinal.problem import Start, relative_gap
+from advord._ordinal.problem import Point, relative_gap
 from advord._solvers.newton.iterate import Iterate
 from advord._solvers.newton.step import Step, newton_step
 from advord._solvers.newton.working_set import WorkingSet
@@ -27,7 +27,7 @@ class Rounds:
 
     def __init__(self, point: Iterate, unit: float, tol: float, progress: Progress) -> None:
         self._point, self._unit, self._tol, self._progress = point, unit, tol, progress
-        self._total_cost = float(point.envelope.costs.sum())
+        self._total_C = float(point.envelope.row_C.sum())
         self._rows = WorkingSet()
         self._round_start, self._round_steps = (point.scores, point.theta), 0
         self._stalled_steps = self._retreats = self._tidyings = 0
@@ -35,7 +35,7 @@ class Rounds:
         self._lowest = point.objective, point.weights, point.theta
         self._highest: tuple[float, Floats | None] = -np.inf, None
 
-    def run(self, max_steps: int, *, rough: bool = False) -> Start:
+    def run(self, max_steps: int, *, rough: bool = False) -> Point:
         """The answer, with its multipliers. A rough run stops when its last round ends."""
         while len(self._progress.gaps) < max_steps and self._retreats <= _MAX_RETREATS:
             if self._is_within(self._point.gap) and (answer := self._conclude()) is not None:
@@ -48,7 +48,7 @@ class Rounds:
             if self._round_is_solved(step) and not is_last_round:
                 self._next_round(_GROWTH if self._round_steps > 1 else _QUICK_GROWTH)
             elif self._round_is_solved(step) and rough:
-                return Start(self._point.space.coef(self._point.weights), self._point.theta)
+                return Point(self._point.space.coef(self._point.weights), self._point.theta)
             elif self._has_stalled(step):
                 self._retreats += 1
                 self._next_round(_RETREAT)
@@ -57,7 +57,7 @@ class Rounds:
         return self._best_so_far()
 
     def _is_within(self, gap: float) -> bool:
-        return relative_gap(gap, self._point.objective, self._total_cost) <= self._tol
+        return relative_gap(gap, self._point.objective, self._total_C) <= self._tol
 
     def _take_step(self) -> Step | None:
         """Move, unless the step would leave the ground that the working set covers."""
@@ -69,7 +69,7 @@ class Rounds:
             self._widen(fully=False)
         point = self._point
         self._round_steps += 1
-        self._progress.record(relative_gap(point.gap, point.objective, self._total_cost))
+        self._progress.record(relative_gap(point.gap, point.objective, self._total_C))
         if self._rows.is_whole and point.objective < self._lowest[0]:
             self._lowest = point.objective, point.weights, point.theta
         return step if covered else None
@@ -113,7 +113,7 @@ class Rounds:
             self._point = self._rows.widen(self._point, fully=fully)
             self._round_start = self._point.scores, self._point.theta
 
-    def _conclude(self) -> Start | None:
+    def _conclude(self) -> Point | None:
         """The answer, if the gap holds on all rows and for the weights that a model would keep."""
         self._widen(fully=True)
         point = tidy = self._point
@@ -123,14 +123,14 @@ class Rounds:
         if weights is not point.weights:
             tidy = replace(point, weights=weights, scores=point.space.scores(weights))
         if self._is_within(point.gap + max(tidy.objective - point.objective, 0)):
-            return Start(point.space.coef(weights), point.theta, point.best_multipliers())
+            return Point(point.space.coef(weights), point.theta, point.best_multipliers())
         if self._tidyings == _MAX_TIDYINGS:
             # Under a nearly constant kernel the remainders come back each time, and matter.
-            return Start(point.space.coef(point.weights), point.theta, point.best_multipliers())
+            return Point(point.space.coef(point.weights), point.theta, point.best_multipliers())
         self._point, self._tidyings = tidy, self._tidyings + 1
         return None
 
-    def _best_so_far(self) -> Start:
+    def _best_so_far(self) -> Point:
         self._widen(fully=True)
         point, (highest, multipliers) = self._point, self._highest
         if multipliers is None or point.objective - point.gap >= highest:
@@ -143,4 +143,4 @@ class Rounds:
         )
         candidates = [(one.objective, one.weights, one.theta) for one in (point, widened)]
         _, weights, theta = min(self._lowest, *candidates, key=lambda candidate: candidate[0])
-        return Start(point.space.coef(weights), theta, multipliers)
+        return Point(point.space.coef(weights), theta, multipliers)

@@ -36,8 +36,8 @@ def _cold_envelope(problem: Problem) -> ThresholdEnvelope | SimplexEnvelope:
     truth: Any  # booleans, an eighth of the size of the numbers that the solver makes of them
     if problem.is_separable:
         truth = (np.arange(loss.n_classes - 1)[:, None] >= problem.ranks).T
-        return ThresholdEnvelope(problem.ranks, problem.costs, truth, truth, 1.0)
+        return ThresholdEnvelope(problem.ranks, problem.row_C, truth, truth, 1.0)
     truth = (pieces.corners == 1).take(problem.ranks, axis=1).T
     unit = np.ptp(loss.matrix, axis=0).max() / (loss.n_classes - 1) or 1.0
     table = PieceTable(pieces, problem.features)
-    return SimplexEnvelope(problem.ranks, problem.costs, truth, truth, 1 / unit, table)
+    return SimplexEnvelope(problem.ranks, problem.row_C, truth, truth, 1 / unit, table)

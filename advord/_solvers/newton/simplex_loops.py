@@ -88,7 +88,7 @@ def evaluate(
     multipliers: Floats,
     penalty: float,
     estimate: Floats,
-    costs: Floats,
+    row_C: Floats,
     slopes: Floats,
     by_piece: Floats,
     unsettled: Ints,
@@ -97,10 +97,10 @@ def evaluate(
     columns, weights, _ = pieces
     values, excess, work = np.empty((size, _CHUNK)), np.empty((size, _CHUNK)), np.empty((3, _CHUNK))
     maxima = slackness = moves = 0.0
-    for start in range(0, len(costs), _CHUNK):
+    for start in range(0, len(row_C), _CHUNK):
         n, c, flags, top = (
-            min(_CHUNK, len(costs) - start),
-            costs[start:],
+            min(_CHUNK, len(row_C) - start),
+            row_C[start:],
             unsettled[start:],
             work[0],
         )

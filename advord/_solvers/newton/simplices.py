@@ -16,7 +16,7 @@ from advord._solvers.newton.envelope import (
     Envelope,
     Evaluation,
     Mover,
-    take_rows,
+    take_column_major,
 )
 from advord._typing import Floats, Ints
 
@@ -50,7 +50,7 @@ class SimplexEnvelope(Envelope):
         table, n_groups = self.table, self.table.pieces.n_groups
         slopes, by_piece = np.zeros(scores.T.shape), np.zeros(len(table.by_theta))
         unsettled = np.zeros(len(scores), np.intp)
-        data = self.estimate.T, self.costs / n_groups, slopes, by_piece, unsettled
+        data = self.estimate.T, self.row_C / n_groups, slopes, by_piece, unsettled
         maxima, slackness, moves = loops.evaluate(*self._state(scores, theta), *data)
         entries, weights, by_theta = self._observed()
         slopes.ravel()[entries] -= weights
@@ -65,14 +65,14 @@ class SimplexEnvelope(Envelope):
     ) -> tuple[Curvature, Mover]:
         table, rows = self.table, np.flatnonzero(here.unsettled)
         part = self.take(rows)
-        excess = part._excesses(take_rows(scores, rows), theta)
+        excess = part._excesses(take_column_major(scores, rows), theta)
         slopes = np.empty_like(excess)
         loops.secants(excess, part.estimate.T, flattest, slopes)
         capacity = int(np.count_nonzero(slopes)) - table.pieces.n_groups * len(rows)
         n_classes = len(table.label_score)
         capacity = min(capacity, len(rows) * (n_classes - 1))
         owners, contrasts = np.empty(capacity, np.intp), np.zeros((capacity, n_classes))
-        scales = part.costs * (self.penalty / table.pieces.n_groups)
+        scales = part.row_C * (self.penalty / table.pieces.n_groups)
         count = loops.factor(table.corners, table.size, slopes, scales, owners, contrasts)
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
@@ -110,8 +110,12 @@ class SimplexEnvelope(Envelope):
         """The gradient of ``sum_i c_i f_i[y_i]``: its entries in the scores, and its theta part."""
         table, n_rows = self.table, len(self.ranks)
         entries = table.label_score[self.ranks] * n_rows + np.arange(n_rows)
-        by_class = np.bincount(self.ranks, self.costs, len(table.label_score))
-        return entries, self.costs * table.label_weight[self.ranks], by_class @ table.features.B
+        by_class = np.bincount(self.ranks, self.row_C, len(table.label_score))
+        return (
+            entries,
+            self.row_C * table.label_weight[self.ranks],
+            by_class @ table.features.B,
+        )
 
 
 def _sparse_rows(matrix: Floats) -> tuple[Ints, Floats]:

@@ -32,7 +32,14 @@ class ThresholdEnvelope(Envelope):
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
         slopes, theta_slopes = np.zeros((len(scores), 1)), np.zeros(len(theta))
         unsettled = np.zeros(len(scores), np.intp)
-        data = self.estimate.T, self.ranks, self.costs, slopes.ravel(), theta_slopes, unsettled
+        data = (
+            self.estimate.T,
+            self.ranks,
+            self.row_C,
+            slopes.ravel(),
+            theta_slopes,
+            unsettled,
+        )
         loss, slackness, moves = _evaluate(*self._state(scores, theta), *data)
         return Evaluation(
             slopes, theta_slopes, loss, slackness, moves / (2 * self.penalty), unsettled
@@ -45,7 +52,7 @@ class ThresholdEnvelope(Envelope):
         state = (*self._state(scores, theta), self.estimate.T, rows)
         kept, by_score = np.empty_like(rows), np.empty((len(rows), 1))
         by_theta = np.empty((len(rows), len(theta)))
-        count = _curvature(*state, self.costs, flattest, kept, by_score, by_theta)
+        count = _curvature(*state, self.row_C, flattest, kept, by_score, by_theta)
         theta_only = between_thresholds(by_theta[:count])
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
@@ -109,7 +116,7 @@ def _evaluate(
     penalty: float,
     estimate: Floats,
     ranks: Ints,
-    costs: Floats,
+    row_C: Floats,
     slopes: Floats,
     theta_slopes: Floats,
     unsettled: Ints,
@@ -117,7 +124,13 @@ def _evaluate(
     loss = slackness = moves = 0.0
     for start in range(0, len(scores), _CHUNK):
         rows = slice(start, start + _CHUNK)
-        s, y, c, r, flags = scores[rows], ranks[rows], costs[rows], slopes[rows], unsettled[rows]
+        s, y, c, r, flags = (
+            scores[rows],
+            ranks[rows],
+            row_C[rows],
+            slopes[rows],
+            unsettled[rows],
+        )
         for k in range(len(theta)):
             current, expected, threshold = multipliers[k][rows], estimate[k][rows], theta[k]
             total = 0.0
@@ -146,7 +159,7 @@ def _curvature(
     penalty: float,
     estimate: Floats,
     rows: Ints,
-    costs: Floats,
+    row_C: Floats,
     flattest: float,
     kept: Ints,
     by_score: Floats,
@@ -162,7 +175,7 @@ def _curvature(
             slope += _secant(p + penalty * (g - 1.0) - 0.5, estimate[k, i] - 0.5)[1]
             by_theta[count, k] = 0.0
             if slope >= flattest:
-                by_theta[count, k] = penalty * costs[i] * slope
+                by_theta[count, k] = penalty * row_C[i] * slope
                 total += by_theta[count, k]
                 first, last = min(first, k), k
         if total == 0.0:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from advord._solvers.newton.column_space import ColumnSpace
-from advord._solvers.newton.envelope import Envelope, take_rows
+from advord._solvers.newton.envelope import Envelope, take_column_major
 from advord._solvers.newton.iterate import Iterate, Settled
 from advord._typing import Floats, Ints
 
@@ -58,7 +58,7 @@ class WorkingSet:
             point,
             space=ColumnSpace(space.columns.take(rows)),
             envelope=point.envelope.take(rows),
-            scores=take_rows(point.scores, rows),
+            scores=take_column_major(point.scores, rows),
             settled=None,
         )
         slopes, theta_slopes = map(np.subtract, point.gradients, narrow.gradients)

@@ -12,7 +12,7 @@ from advord._labels import Scale
 from advord._memory import require_memory
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import Abstain, resolve_loss
-from advord._ordinal.problem import Start
+from advord._ordinal.problem import Point
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import (
     read_inputs,
@@ -65,7 +65,7 @@ def read(record: Record, kind: Any) -> Any:
     model = kind(**read_parameters(record, PARAMETERS))
     read_fitted(record, model)
     point = record.record("warm_start")
-    model._last_point = Start(point.floats("weights", None, None), point.floats("offsets", None))
+    model._last_point = Point(point.floats("weights", None, None), point.floats("offsets", None))
     return model
 
 
