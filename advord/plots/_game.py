@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from advord._games import solve_game
-from advord._ordinal.inputs import check_games
+from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import Abstain, resolve_loss
 from advord._typing import Floats
 from advord.plots._style import BLUE, ORANGE, axes_or_new, label_text
@@ -32,7 +32,7 @@ def game(potentials: Any, y: Any, *, loss: Any = "absolute", ax: Any = None) -> 
     -------
     Axes
     """
-    F, ranks, single = check_games(potentials, y)
+    F, ranks, single = check_potentials(potentials, y)
     if not single:
         raise ValueError(f"One game is drawn at a time: potentials must be (K,); got {F.shape}.")
     f, rank = F[0], int(ranks[0])
