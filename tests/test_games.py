@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 from sklearn.exceptions import ConvergenceWarning
 
 import advord
-from advord._ordinal import losses
+from advord._ordinal import losses, pivoting
 from advord.modeling import _backend
 
 LOSSES = ["absolute", "squared", "zero_one", advord.Abstain(0.0), advord.Abstain(0.3)]
@@ -97,6 +97,14 @@ def test_pieces_give_the_value(loss, K):
             len(F), game.pieces.n_groups, -1
         )
         assert_allclose(values.max(axis=2).mean(axis=1), game.value(F), atol=1e-9)
+
+
+@pytest.mark.parametrize("K", [3, 8])
+def test_a_games_strategies_do_not_depend_on_its_batch(monkeypatch, K):
+    L, (F, _) = np.minimum(loss_matrix("absolute", K), 2), random_games(K, n=60)
+    together = np.hstack(pivoting.equilibria(L, F))
+    monkeypatch.setattr(pivoting, "_BLOCK_BYTES", 1)
+    assert np.array_equal(np.hstack(pivoting.equilibria(L, F)), together)
 
 
 def test_a_single_game_by_hand():

@@ -83,6 +83,7 @@ def test_no_cycle_between_folders():
             "sklearn cvxpy numba matplotlib torch pandas",
         ),
         ("import advord; advord.surrogate_loss([0, 1], 0)", "sklearn cvxpy numba"),
+        ("import advord; advord.surrogate_loss([0, 1], 0, loss=[[0, 1], [2, 0]])", "cvxpy numba"),
         ("from advord import *", "cvxpy numba matplotlib torch dask"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Small zero-sum games by the simplex method, one at a time.
+"""Small zero-sum games by the simplex method, a block of tableaux side by side.
 
 A library LP over a batch picks among tied strategies by what else is in the batch, and predictions
 must not depend on that. This also leaves cvxpy free to be the independent check.
@@ -6,10 +6,13 @@ must not depend on that. This also leaves cvxpy free to be the independent check
 
 import numpy as np
 
-from advord._jit import compiled
+from advord._memory import row_blocks
 from advord._typing import Floats, Ints
 
-_PIVOT_TOLERANCE = 1e-13
+_COST_TOLERANCE = 1e-13
+_PIVOT_TOLERANCE = 100 * _COST_TOLERANCE
+_REPACK_SHARE = 0.75  # solved games idle in their block until only this share still runs
+_BLOCK_BYTES = 2**22  # every pivot rewrites the whole block, so it should stay in the cache
 
 
 def equilibria(matrix: Floats, potentials: Floats) -> tuple[Floats, Floats]:
@@ -18,65 +21,57 @@ def equilibria(matrix: Floats, potentials: Floats) -> tuple[Floats, Floats]:
     spread = (matrix - floor).max() or 1.0
     shifted = potentials + floor
     # A label more than the spread below the best is never played, however far below it lies.
-    shifted = np.maximum((shifted - shifted.max(axis=1, keepdims=True)) / spread, -2.0)
-    regret = np.ascontiguousarray((matrix - floor).T / spread)
-    return _solve_each(regret, np.ascontiguousarray(shifted + 3.0))
+    shifted = np.maximum((shifted - shifted.max(axis=1, keepdims=True)) / spread, -2.0) + 3.0
+    regret = (matrix - floor).T / spread
+    shares = np.empty((len(potentials), sum(matrix.shape)))
+    for rows in row_blocks(len(potentials), matrix.size, _BLOCK_BYTES):
+        shares[rows] = _solve(regret[:, :, None] + shifted[rows].T[:, None])
+    return shares[:, : len(matrix)], shares[:, len(matrix) :]
 
 
-@compiled
-def _solve_each(regret: Floats, shifts: Floats) -> tuple[Floats, Floats]:
-    """With payoffs P > 0, the predictor is x / sum(x) for the largest sum(x) with P' x <= 1."""
-    n_classes, n_actions = regret.shape
-    predictor = np.zeros((len(shifts), n_actions))
-    adversary = np.zeros((len(shifts), n_classes))
-    table = np.empty((n_classes + 1, n_actions + 1))
-    for i in range(len(shifts)):
-        for j in range(n_classes):
-            for a in range(n_actions):
-                table[j, a] = regret[j, a] + shifts[i, j]
-        table[:, n_actions] = 1.0
-        table[n_classes, :] = -1.0
-        table[n_classes, n_actions] = 0.0
-        outside = np.arange(n_actions)
-        basis = np.arange(n_actions, n_actions + n_classes)
-        _pivot_to_optimum(table, outside, basis)
-        total = table[n_classes, n_actions]
-        for j in range(n_classes):
-            if basis[j] < n_actions:
-                predictor[i, basis[j]] = max(table[j, n_actions], 0.0) / total
-        for a in range(n_actions):
-            if outside[a] >= n_actions:
-                adversary[i, outside[a] - n_actions] = max(table[n_classes, a], 0.0) / total
-    return predictor, adversary
-
-
-@compiled
-def _pivot_to_optimum(table: Floats, outside: Ints, basis: Ints) -> None:
-    n_rows, n_columns = len(basis), len(outside)
-    for _ in range(1000 * (n_rows + n_columns)):
-        # Bland's rule: always the lowest-numbered variable, which cannot cycle.
-        column = -1
-        for a in range(n_columns):
-            improves = table[n_rows, a] < -_PIVOT_TOLERANCE
-            if improves and (column < 0 or outside[a] < outside[column]):
-                column = a
-        if column < 0:
-            return
-        row, least = -1, np.inf
-        for j in range(n_rows):
-            if table[j, column] > 100 * _PIVOT_TOLERANCE:
-                ratio = max(table[j, n_columns], 0.0) / table[j, column]
-                if ratio < least or (ratio == least and basis[j] < basis[row]):
-                    row, least = j, ratio
-        pivot = table[row, column]
-        table[row, column] = 1.0
-        for a in range(n_columns + 1):
-            table[row, a] /= pivot
-        for j in range(n_rows + 1):
-            if j != row:
-                factor = table[j, column]
-                table[j, column] = 0.0
-                for a in range(n_columns + 1):
-                    table[j, a] -= factor * table[row, a]
-        outside[column], basis[row] = basis[row], outside[column]
+def _solve(payoffs: Floats) -> Floats:
+    """Maximise sum(x) with P x <= 1, for P[label, action, game] > 0: x and its dual, scaled."""
+    n_classes, n_actions, n_games = payoffs.shape
+    n_variables = n_actions + n_classes
+    tableau = np.ones((n_classes + 1, n_actions + 1, n_games))
+    tableau[:-1, :-1], tableau[-1, :-1], tableau[-1, -1] = payoffs, -1.0, 0.0
+    # Each tableau's nonbasic variables, then its basic ones; the slacks are numbered last.
+    variables = np.tile(np.arange(n_variables)[:, None], n_games)
+    games, shares = np.arange(n_games), np.zeros((n_games, n_variables))
+    for _ in range(1000 * n_variables):
+        running = tableau[-1, :-1].min(axis=0) < -_COST_TOLERANCE
+        if running.mean() <= _REPACK_SHARE:
+            solved, names = tableau.compress(~running, -1), variables.compress(~running, -1)
+            amounts = np.maximum(np.vstack([solved[-1, :-1], solved[:-1, -1]]), 0.0)
+            # The predictor is in the basic actions, the adversary in the nonbasic slacks.
+            amounts *= (names < n_actions) == (np.arange(n_variables) >= n_actions)[:, None]
+            shares[games[~running], names] = amounts / solved[-1, -1]
+            if not running.any():
+                return shares
+            tableau, variables = tableau.compress(running, -1), variables.compress(running, -1)
+            games, running = games[running], running[running]
+        _pivot(tableau, variables[:n_actions], variables[n_actions:], np.flatnonzero(running))
     raise ValueError("A game did not solve; the loss matrix's entries differ too much in size.")
+
+
+def _pivot(tableau: Floats, nonbasic: Ints, basic: Ints, live: Ints) -> None:
+    """One step in the ``live`` tableaux by Bland's rule, which cannot cycle."""
+    column = _lowest_numbered(nonbasic, tableau[-1, :-1] < -_COST_TOLERANCE)
+    cells = column * len(column) + np.arange(len(column))
+    entering = tableau.reshape(len(tableau), -1).take(cells, axis=1)
+    ratios = np.maximum(tableau[:-1, -1], 0.0) / np.maximum(entering[:-1], _PIVOT_TOLERANCE)
+    ratios = np.where(entering[:-1] > _PIVOT_TOLERANCE, ratios, np.inf)
+    row, column = _lowest_numbered(basic, ratios == ratios.min(axis=0))[live], column[live]
+    tableau[:, column, live], tableau[row, column, live] = 0.0, 1.0
+    leaving = np.zeros(tableau.shape[1:])
+    leaving[:, live] = pivot_rows = tableau[row, :, live].T / entering[row, live]
+    for line, factor in zip(tableau, entering, strict=True):
+        line -= factor * leaving
+    tableau[row, :, live] = pivot_rows.T
+    nonbasic[column, live], basic[row, live] = basic[row, live], nonbasic[column, live]
+
+
+def _lowest_numbered(variables: Ints, eligible: np.ndarray) -> Ints:
+    """Each game's position of that variable; ``argmin`` is slow along a short first axis."""
+    keys = (variables - 2**30 * eligible) * 2**32 + np.arange(len(variables))[:, None]
+    return keys.min(axis=0) & (2**32 - 1)
