@@ -55,10 +55,10 @@ def _solve(problem: Problem, settings: Settings, backend: str) -> Solution:
         if gap <= settings.tol:
             break
     best = replace(best, n_iter=n_iter)
-    return _without_dust(problem, best, settings.tol) if isinstance(problem.design, Gram) else best
+    return _pruned(problem, best, settings.tol) if isinstance(problem.design, Gram) else best
 
 
-def _without_dust(problem: Problem, solution: Solution, tol: float) -> Solution:
+def _pruned(problem: Problem, solution: Solution, tol: float) -> Solution:
     """These solvers never return an exact zero. Drop the small rows if the gap can afford it."""
     coef = solution.point.coef
     sizes = np.abs(coef).max(axis=1, keepdims=True) / problem.row_C[:, None]

@@ -15,9 +15,8 @@ from advord._solvers.settings import Settings, progress
 from advord._typing import Floats, Ints
 
 _DEFAULT_EPOCHS = 1000
-_STAGES = 14
-_FIRST_STEP = 1000.0
-_BALANCING_PASSES = 200
+_FIRST_STEP, _STAGES = 1000.0, 14  # in unit steps; halved at each stage, it ends near a tenth
+_SINKHORN_PASSES, _SINKHORN_FLOOR = 200, 1e-6  # the floor lets it reach labels that nobody played
 _WORK_PER_CALL = 2**24  # little enough that Ctrl-C is answered promptly
 
 
@@ -37,7 +36,7 @@ def solve_sag(problem: Problem, settings: Settings) -> Solution:
                 mean_play += (table.play() - mean_play) / count
                 if (value := problem.primal_value(table.coef, table.theta)) < primal:
                     best, primal = table.point(), value
-                play = _balanced(problem, mean_play) if count == len(epochs) else mean_play
+                play = _sinkhorn(problem, mean_play) if count == len(epochs) else mean_play
                 if (value := problem.dual_value(play)) > dual:
                     adversary, dual = play.copy(), value
                 record.record(relative_gap(primal - dual, primal, problem.row_C.sum()))
@@ -46,11 +45,11 @@ def solve_sag(problem: Problem, settings: Settings) -> Solution:
     return Solution(best, adversary, len(record.gaps), record.gaps)
 
 
-def _balanced(problem: Problem, play: Floats) -> Floats:
-    """Rescale towards the labels' own totals (Sinkhorn): a small rho punishes any difference."""
+def _sinkhorn(problem: Problem, play: Floats) -> Floats:
+    """Rescale towards the labels' own totals: a small rho punishes any difference."""
     observed = np.bincount(problem.ranks, problem.row_C, play.shape[1])
-    play, scales = play + 1e-6, np.ones(play.shape[1])
-    for _ in range(_BALANCING_PASSES if problem.features.n_theta else 0):
+    play, scales = play + _SINKHORN_FLOOR, np.ones(play.shape[1])
+    for _ in range(_SINKHORN_PASSES if problem.features.n_theta else 0):
         scales = observed / ((problem.row_C / (play @ scales)) @ play)
     return play * scales / (play @ scales)[:, None]
 

@@ -11,7 +11,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from advord import AdversarialOrdinalClassifier, modeling, surrogate_loss
-from advord._solvers.newton import column_space, kernel_space, working_set
+from advord._solvers.newton import active_set
+from advord._solvers.spaces import column_space, kernel_space
 from tests.data import ordinal_set, ratings
 
 # Each value was found twice, by Clarabel on the primal and by a separate interior-point code.
@@ -173,27 +174,27 @@ def test_a_fit_cut_short_warns_with_an_honest_gap(features, kernel, max_iter):
 
 
 @each_map
-def test_samples_and_working_sets_change_nothing(features, monkeypatch):
+def test_samples_and_active_sets_change_nothing(features, monkeypatch):
     X, y = ratings(n=12_000, d=5)
     X[::50] *= 30  # rows that move far more than the rest
-    narrowed, narrow = [], working_set.WorkingSet.narrow
+    narrowed, narrow = [], active_set.ActiveSet.narrow
 
     def spy(self, point, *last):
         result = narrow(self, point, *last)
         narrowed.append(len(result.scores) < len(point.scores))
         return result
 
-    monkeypatch.setattr(working_set.WorkingSet, "narrow", spy)
+    monkeypatch.setattr(active_set.ActiveSet, "narrow", spy)
     model = AdversarialOrdinalClassifier(features=features, tol=1e-9)
     with_sets = model.fit(X, y).objective_
     assert any(narrowed)
-    monkeypatch.setattr(working_set, "_FEWEST_ROWS", np.inf)
+    monkeypatch.setattr(active_set, "_FEWEST_ROWS", np.inf)
     assert model.fit(X, y).objective_ == pytest.approx(with_sets, rel=2e-9)
 
 
 @each_map
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("method", ["_in_weights", "_on_kinks", "_iteratively"])
+@pytest.mark.parametrize("method", ["_cholesky", "_woodbury", "_conjugate_gradients"])
 def test_each_way_to_solve_the_newton_system(features, form, method, monkeypatch):
     X, y = ratings(n=80, d=12)
     X = np.where(X > 0, X, 0)

@@ -1,10 +1,10 @@
 """What the Newton method needs from a loss: its augmented Lagrangian, row by row.
 
 A piecewise linear loss is a maximum over multipliers. Subtracting ``|multiplier - current|^2 /
-(2 penalty)`` inside that maximum rounds off each kink, and gives the envelope: a convex function of
-the scores and ``theta`` with a continuous, piecewise linear gradient.
+(2 penalty)`` inside that maximum rounds off each kink, and gives a Moreau envelope: a convex
+function of the scores and ``theta`` with a continuous, piecewise linear gradient.
 
-Its exact second derivative forgets a kink the moment a row steps off it, and Newton's method then
+Its generalised Hessian forgets a kink the moment a row steps off it, and Newton's method then
 creeps from kink to kink. So each envelope also carries an estimate of the multipliers, moved by the
 linearised equations as in a primal-dual method, and a row off its kink counts with the slope of the
 secant back to that estimate. The step stays a descent direction, and is Newton's own once the two
@@ -19,6 +19,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
 # Takes the direction of the scores and of theta, and the share of the way to go.
@@ -29,28 +30,12 @@ Mover: TypeAlias = Callable[[Floats, Floats, float], None]
 class Evaluation:
     """The envelope's gradient at one point, and the true loss there."""
 
-    score_slopes: Floats  # (n, n_scores)
-    theta_slopes: Floats
+    score_gradient: Floats  # (n, n_scores)
+    theta_gradient: Floats
     loss: float
     slackness: float  # the part of the duality gap that only better multipliers can remove
     proximal: float  # the envelope is the loss less the slackness and this
-    unsettled: Ints  # non-zero for a row that is on a kink, or differs from its estimate
-
-
-@dataclass(frozen=True, eq=False)
-class Curvature:
-    """The envelope's second derivative along ``(ds, dtheta)``:
-
-    ``sum_t (by_score[t] . ds[rows[t]] + by_theta[t] . dtheta)^2 + dtheta' theta_only dtheta``
-
-    ``rows`` is sorted. With several scores, each row of ``by_score`` sums to zero, and ``theta``
-    is empty or an intercept for each score.
-    """
-
-    rows: Ints
-    by_score: Floats
-    by_theta: Floats
-    theta_only: Floats
+    active: Ints  # non-zero for a row that is on a kink, or differs from its estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +52,10 @@ class Envelope(ABC):
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation: ...
 
     @abstractmethod
-    def curvature(
-        self, scores: Floats, theta: Floats, here: Evaluation, flattest: float
-    ) -> tuple[Curvature, Mover]:
-        """The curvature, and the function that moves the estimate once the direction is known."""
+    def hessian(
+        self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
+    ) -> tuple[Hessian, Mover]:
+        """The Hessian, and the function that moves the estimate once the direction is known."""
 
     @abstractmethod
     def best_multipliers(self, scores: Floats, theta: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The envelope of a sum of hinges in one score and several thresholds, which the baselines use.
+"""The Moreau envelope of a sum of hinges in one score and several thresholds, for the baselines.
 
 A hinge is ``max over p in [0, 1] of p v``, where ``v`` is how far the row falls short of its
 margin, so updating its multiplier ``p`` is one clip.
@@ -11,13 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from advord._jit import compiled
-from advord._solvers.newton.envelope import (
-    Curvature,
-    Envelope,
-    Evaluation,
-    Mover,
-    between_thresholds,
-)
+from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, between_thresholds
+from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
 # A convex function of theta alone: its value, its gradient and its second derivative.
@@ -49,8 +44,8 @@ class HingeEnvelope(Envelope):
     theta_term: ThetaTerm
 
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
-        slopes, unsettled = np.zeros((len(scores), 1)), np.zeros(len(scores), np.intp)
-        extra, theta_slopes, _ = self.theta_term(theta)
+        slopes, active = np.zeros((len(scores), 1)), np.zeros(len(scores), np.intp)
+        extra, theta_gradient, _ = self.theta_term(theta)
         loss, slackness, moves = _evaluate(
             (self.hinges.signs, self.hinges.margins, self.hinges.weights),
             np.ascontiguousarray(scores.ravel()),
@@ -61,23 +56,23 @@ class HingeEnvelope(Envelope):
             self.ranks,
             self.row_C,
             slopes.ravel(),
-            theta_slopes,
-            unsettled,
+            theta_gradient,
+            active,
         )
         proximal = moves / (2 * self.penalty)
-        return Evaluation(slopes, theta_slopes, loss + extra, slackness, proximal, unsettled)
+        return Evaluation(slopes, theta_gradient, loss + extra, slackness, proximal, active)
 
-    def curvature(
-        self, scores: Floats, theta: Floats, here: Evaluation, flattest: float
-    ) -> tuple[Curvature, Mover]:
-        rows = np.flatnonzero(here.unsettled)
+    def hessian(
+        self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
+    ) -> tuple[Hessian, Mover]:
+        rows = np.flatnonzero(evaluation.active)
         part = self.take(rows)
         unclipped, estimate = part._unclipped(scores[rows], theta), part.estimate.T
         best = unclipped.clip(0, 1)
         secants = np.divide(
             best - estimate, unclipped - estimate, out=np.ones_like(best), where=best != unclipped
         )
-        secants[secants < flattest] = 0
+        secants[secants < min_secant] = 0
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
             signs = self.hinges.signs.take(part.ranks, axis=1)
@@ -86,14 +81,16 @@ class HingeEnvelope(Envelope):
             target += (1 - share) * (estimate - target)
             self.estimate[rows] = np.where(secants > 0, target, best).T
 
-        bends = secants * self.hinges.weights.take(part.ranks, axis=1) * (self.penalty * part.row_C)
-        kept = np.flatnonzero(bends.any(axis=0))
-        bends = bends[:, kept].T
+        curvatures = (
+            secants * self.hinges.weights.take(part.ranks, axis=1) * (self.penalty * part.row_C)
+        )
+        kept = np.flatnonzero(curvatures.any(axis=0))
+        curvatures = curvatures[:, kept].T
         # A row's kinks add up to one square in their mean threshold, and a rest without the score.
-        by_score = np.sqrt(bends.sum(axis=1, keepdims=True))
-        by_theta = np.ascontiguousarray(-bends / by_score)
+        by_score = np.sqrt(curvatures.sum(axis=1, keepdims=True))
+        by_theta = np.ascontiguousarray(-curvatures / by_score)
         theta_only = between_thresholds(by_theta) + self.theta_term(theta)[2]
-        return Curvature(rows[kept], by_score, by_theta, theta_only), move
+        return Hessian(rows[kept], by_score, by_theta, theta_only), move
 
     def best_multipliers(self, scores: Floats, theta: Floats) -> Floats:
         return self._unclipped(scores, theta).clip(0, 1).T
@@ -122,8 +119,8 @@ def _evaluate(
     ranks: Ints,
     row_C: Floats,
     slopes: Floats,
-    theta_slopes: Floats,
-    unsettled: Ints,
+    theta_gradient: Floats,
+    active: Ints,
 ) -> tuple[float, float, float]:
     loss = slackness = moves = 0.0
     for k in range(len(theta)):
@@ -138,6 +135,6 @@ def _evaluate(
             moves += cost * (p - current) ** 2
             total += cost * p * signs[y]
             slopes[i] -= cost * p * signs[y]
-            unsettled[i] += (cost > 0.0) & (((p > 0.0) & (p < 1.0)) | (p != estimate[k, i]))
-        theta_slopes[k] += total
+            active[i] += (cost > 0.0) & (((p > 0.0) & (p < 1.0)) | (p != estimate[k, i]))
+        theta_gradient[k] += total
     return loss, slackness, moves

@@ -1,20 +1,20 @@
-"""One point of the Newton method, and the step from it to the next."""
+"""One point of the Newton method."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from advord._solvers.newton.envelope import Envelope, Evaluation
-from advord._solvers.newton.space import Space
+from advord._solvers.spaces.space import Space
 from advord._typing import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Settled:
-    """The loss of the rows that were set aside: a linear function of the parameters."""
+class InactiveLoss:
+    """The loss of the rows outside the active set: a linear function of the parameters."""
 
     constant: float
-    slopes: Floats
-    theta_slopes: Floats
+    gradient: Floats
+    theta_gradient: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,37 +27,37 @@ class Iterate:
     weights: Floats
     theta: Floats
     scores: Floats
-    settled: Settled | None = None
+    inactive: InactiveLoss | None = None
 
     @cached_property
-    def here(self) -> Evaluation:
+    def evaluation(self) -> Evaluation:
         return self.envelope.evaluate(self.scores, self.theta)
 
     @cached_property
     def gradients(self) -> tuple[Floats, Floats]:
-        by_weights = self.weights + self.space.combine(self.here.score_slopes)
-        by_theta = self.rho * self.theta + self.here.theta_slopes
-        if self.settled is None:
+        by_weights = self.weights + self.space.combine(self.evaluation.score_gradient)
+        by_theta = self.rho * self.theta + self.evaluation.theta_gradient
+        if self.inactive is None:
             return by_weights, by_theta
-        return by_weights + self.settled.slopes, by_theta + self.settled.theta_slopes
+        return by_weights + self.inactive.gradient, by_theta + self.inactive.theta_gradient
 
     @cached_property
     def objective(self) -> float:
-        total = self.here.loss + self.norm(self.weights, self.theta, self.rho) / 2
-        if self.settled is not None:
-            total += self.settled.constant + float(self.settled.theta_slopes @ self.theta)
-            total += self.space.inner(self.settled.slopes, self.weights)
+        total = self.evaluation.loss + self.norm(self.weights, self.theta, self.rho) / 2
+        if self.inactive is not None:
+            total += self.inactive.constant + float(self.inactive.theta_gradient @ self.theta)
+            total += self.space.inner(self.inactive.gradient, self.weights)
         return total
 
     @property
-    def value(self) -> float:
-        """The objective with the envelope in place of the loss: what a round minimises."""
-        return self.objective - self.here.slackness - self.here.proximal
+    def lagrangian(self) -> float:
+        """The augmented Lagrangian, with the envelope for the loss: what a round minimises."""
+        return self.objective - self.evaluation.slackness - self.evaluation.proximal
 
     @cached_property
     def gap(self) -> float:
         """The duality gap against the best multipliers at this point."""
-        return self.here.slackness + abs(self.norm(*self.gradients, 1 / self.rho)) / 2
+        return self.evaluation.slackness + abs(self.norm(*self.gradients, 1 / self.rho)) / 2
 
     def best_multipliers(self) -> Floats:
         return self.envelope.best_multipliers(self.scores, self.theta)

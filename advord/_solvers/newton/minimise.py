@@ -6,24 +6,23 @@ import numpy as np
 
 from advord._ordinal.design import Design, DesignMatrix
 from advord._ordinal.problem import Point
-from advord._solvers.newton.column_space import ColumnSpace
 from advord._solvers.newton.envelope import Envelope
 from advord._solvers.newton.iterate import Iterate
-from advord._solvers.newton.kernel_space import KernelSpace
 from advord._solvers.newton.rounds import Rounds
-from advord._solvers.newton.space import Space
 from advord._solvers.settings import Progress, Settings
-from advord._threads import one_blas_thread
+from advord._solvers.spaces.choice import blas_threads, space_of
 
 _DEFAULT_STEPS = 2000
 # The first penalty, in units of the loss. A kink is rounded off over about one over this, which
 # should match how far the start is from the answer.
 _COLD_PENALTY = 0.2
 _WARM_PENALTY = 5.0
-_SAMPLE_TOLERANCE = 0.03
+_SAMPLE_TOLERANCE = 0.03  # a sample is no nearer than this to the whole anyway
+_SAMPLE_PENALTY = 0.7  # over its error in a score, which falls as the root of its rows a column
+_TOLERANCE_SHARE = 0.9  # the certificate is computed afresh, with other rounding
 # Above how many rows a sample pays, and which part it takes. "kernels" is one for each class.
 _SAMPLING = {"linear": (1500, 5), "kernel": (400, 3), "kernels": (150, 3)}
-_SAMPLED_ROWS_A_CLASS = 8
+_SAMPLED_ROWS_A_CLASS = 8  # with fewer, a sample says little about the thresholds
 
 
 def minimise(
@@ -40,19 +39,11 @@ def minimise(
     the loss as its penalty. ``origin`` holds zeros of the parameters' shapes.
     """
     run = _Run(rho, origin, settings.max_iter or _DEFAULT_STEPS, progress)
-    # A little inside the tolerance, since the certificate is computed afresh.
-    unit, tol = 1 / cold.penalty, 0.9 * settings.tol
+    unit, tol = 1 / cold.penalty, _TOLERANCE_SHARE * settings.tol
     # An overflow shows in the gap, which is reported.
-    with one_blas_thread(sparing=_busy_pool(design)), np.errstate(all="ignore"):
+    with blas_threads(design), np.errstate(all="ignore"):
         rounds = Rounds(run.first_point(design, cold, settings.start), unit, tol, progress)
         return rounds.run(run.max_steps)
-
-
-def _busy_pool(design: Design) -> str | None:
-    """Whose BLAS calls are large enough to gain from threads: NumPy's products, SciPy's factors."""
-    if isinstance(design, DesignMatrix):
-        return "numpy" if design.n_coef >= 200 and design.X.size >= 5_000_000 else None
-    return "scipy" if design.n_coef >= 5000 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,17 +80,14 @@ class _Run:
         start, penalty = rounds.run(self.max_steps, rough=True), _WARM_PENALTY
         coef = start.coef
         if is_linear:
-            # The sample's error in a score falls as the root of its rows for each column.
-            penalty = max(penalty, 0.7 * np.sqrt(len(rows) / design.n_coef))
+            penalty = max(penalty, _SAMPLE_PENALTY * np.sqrt(len(rows) / design.n_coef))
         else:
             coef = np.zeros((n_rows, n_scores))
             coef[rows] = start.coef
         return self._point(design, cold, Point(coef, start.theta), penalty)
 
     def _point(self, design: Design, cold: Envelope, start: Point, penalty: float) -> Iterate:
-        space: Space = (
-            ColumnSpace(design) if isinstance(design, DesignMatrix) else KernelSpace(design)
-        )
+        space = space_of(design)
         weights, known = space.vector(start.coef), start.multipliers
         is_known = known is not None and known.shape == cold.multipliers.shape
         multipliers = np.array(known if is_known else cold.multipliers, np.float64, order="F")

@@ -5,21 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from advord._ordinal.problem import Point, relative_gap
+from advord._solvers.newton.active_set import ActiveSet
 from advord._solvers.newton.iterate import Iterate
 from advord._solvers.newton.step import Step, newton_step
-from advord._solvers.newton.working_set import WorkingSet
 from advord._solvers.settings import Progress
 from advord._typing import Floats
 
 # The penalty's factor from round to round, and after a round that took a single step.
 _GROWTH, _QUICK_GROWTH = 2.5, 4.0
-_MIN_PENALTY, _MAX_PENALTY = 1e-3, 1e8
-_CREEPING_STEP = 0.1
+_MIN_PENALTY, _MAX_PENALTY = 1e-3, 1e8  # from no kinks to speak of, to kinks as sharp as rounding
+_SLACKNESS_SHARE = 0.7  # of the tolerance; the gradient needs the rest
+# A round is solved after a nearly full step with a small decrement, or once the gradient is small.
+# Both are measured against what new multipliers could gain: at most a few proximal terms.
+_FULL_STEP, _SMALL_DECREMENT, _SMALL_GRADIENT, _PROXIMAL_TERMS = 0.7, 1.5, 0.3, 3
+_CREEPING_STEP, _CREEPING_AFTER = 0.1, 3  # a round's first steps are often short, and harmless
 # Rounding in the scores reaches the gradient times the penalty, so a run that stalls lowers it.
-_STALLED_STEPS = 6
-_RETREAT = 0.01
-_MAX_RETREATS = 2
-_MAX_TIDYINGS = 2
+_STALLED_STEPS, _RETREAT, _MAX_RETREATS = 6, 0.01, 2
+_NOISE = 1e-13  # a relative fall that rounding could explain
+_MAX_PRUNINGS = 2  # under a nearly constant kernel the remainders come back each time, and matter
 
 
 class Rounds:
@@ -28,9 +31,9 @@ class Rounds:
     def __init__(self, point: Iterate, unit: float, tol: float, progress: Progress) -> None:
         self._point, self._unit, self._tol, self._progress = point, unit, tol, progress
         self._total_C = float(point.envelope.row_C.sum())
-        self._rows = WorkingSet()
+        self._active_set = ActiveSet()
         self._round_start, self._round_steps = (point.scores, point.theta), 0
-        self._stalled_steps = self._retreats = self._tidyings = 0
+        self._stalled_steps = self._retreats = self._prunings = 0
         # The best bounds on the optimum so far, for a run that does not reach the tolerance.
         self._lowest = point.objective, point.weights, point.theta
         self._highest: tuple[float, Floats | None] = -np.inf, None
@@ -43,8 +46,7 @@ class Rounds:
             step = self._take_step()
             if step is None:
                 continue
-            # The gradient needs its share of the tolerance too.
-            is_last_round = self._is_within(self._point.here.slackness / 0.7)
+            is_last_round = self._is_within(self._point.evaluation.slackness / _SLACKNESS_SHARE)
             if self._round_is_solved(step) and not is_last_round:
                 self._next_round(_GROWTH if self._round_steps > 1 else _QUICK_GROWTH)
             elif self._round_is_solved(step) and rough:
@@ -52,7 +54,7 @@ class Rounds:
             elif self._has_stalled(step):
                 self._retreats += 1
                 self._next_round(_RETREAT)
-            elif self._round_steps >= 3 and 0 < step.length < _CREEPING_STEP:
+            elif self._round_steps >= _CREEPING_AFTER and 0 < step.length < _CREEPING_STEP:
                 self._soften()
         return self._best_so_far()
 
@@ -60,36 +62,36 @@ class Rounds:
         return relative_gap(gap, self._point.objective, self._total_C) <= self._tol
 
     def _take_step(self) -> Step | None:
-        """Move, unless the step would leave the ground that the working set covers."""
-        there, step = newton_step(self._point, self._unit)
-        covered = self._rows.covers(there)
+        """Move, unless the step would leave the ground that the active set covers."""
+        trial, step = newton_step(self._point, self._unit)
+        covered = self._active_set.covers(trial)
         if covered:
-            self._point = there
+            self._point = trial
         else:
             self._widen(fully=False)
         point = self._point
         self._round_steps += 1
         self._progress.record(relative_gap(point.gap, point.objective, self._total_C))
-        if self._rows.is_whole and point.objective < self._lowest[0]:
+        if self._active_set.is_whole and point.objective < self._lowest[0]:
             self._lowest = point.objective, point.weights, point.theta
         return step if covered else None
 
     def _round_is_solved(self, step: Step) -> bool:
         """Whether more steps would gain less than new multipliers would."""
-        here = self._point.here
-        at_stake = min(here.slackness, 3 * here.proximal)
-        if step.length >= 0.7 and step.decrement < 1.5 * at_stake:
+        evaluation = self._point.evaluation
+        at_stake = min(evaluation.slackness, _PROXIMAL_TERMS * evaluation.proximal)
+        if step.length >= _FULL_STEP and step.decrement < _SMALL_DECREMENT * at_stake:
             return True
-        return self._point.gap - here.slackness < 0.3 * at_stake
+        return self._point.gap - evaluation.slackness < _SMALL_GRADIENT * at_stake
 
     def _has_stalled(self, step: Step) -> bool:
         """Whether several steps have been lost in rounding, with no gain in the gap."""
         point, recent = self._point, self._progress.gaps[-self._stalled_steps - 2 :]
-        is_noise = not step.length * step.decrement > 1e-13 * abs(point.objective)
+        is_noise = not step.length * step.decrement > _NOISE * abs(point.objective)
         gains = recent[-1] < 0.5 * min(recent[:-1], default=0.0)
         self._stalled_steps = self._stalled_steps + 1 if is_noise and not gains else 0
         dual = point.objective - point.gap
-        if self._stalled_steps and self._rows.is_whole and dual > self._highest[0]:
+        if self._stalled_steps and self._active_set.is_whole and dual > self._highest[0]:
             self._highest = dual, point.best_multipliers()
         return self._stalled_steps >= _STALLED_STEPS
 
@@ -97,7 +99,7 @@ class Rounds:
         penalty = min(self._point.envelope.penalty * growth, _MAX_PENALTY / self._unit)
         self._point = self._point.next_round(penalty)
         if growth > 1:
-            self._point = self._rows.narrow(self._point, *self._round_start)
+            self._point = self._active_set.narrow(self._point, *self._round_start)
         self._round_start = self._point.scores, self._point.theta
         self._round_steps = self._stalled_steps = 0
 
@@ -109,25 +111,24 @@ class Rounds:
             self._point, self._round_steps = replace(self._point, envelope=envelope), 1
 
     def _widen(self, *, fully: bool) -> None:
-        if not self._rows.is_whole:
-            self._point = self._rows.widen(self._point, fully=fully)
+        if not self._active_set.is_whole:
+            self._point = self._active_set.widen(self._point, fully=fully)
             self._round_start = self._point.scores, self._point.theta
 
     def _conclude(self) -> Point | None:
         """The answer, if the gap holds on all rows and for the weights that a model would keep."""
         self._widen(fully=True)
-        point = tidy = self._point
+        point = pruned = self._point
         if not self._is_within(point.gap):
             return None
-        weights = point.space.tidy(point.weights, point.here.score_slopes)
+        weights = point.space.prune(point.weights, point.evaluation.score_gradient)
         if weights is not point.weights:
-            tidy = replace(point, weights=weights, scores=point.space.scores(weights))
-        if self._is_within(point.gap + max(tidy.objective - point.objective, 0)):
+            pruned = replace(point, weights=weights, scores=point.space.scores(weights))
+        if self._is_within(point.gap + max(pruned.objective - point.objective, 0)):
             return Point(point.space.coef(weights), point.theta, point.best_multipliers())
-        if self._tidyings == _MAX_TIDYINGS:
-            # Under a nearly constant kernel the remainders come back each time, and matter.
+        if self._prunings == _MAX_PRUNINGS:
             return Point(point.space.coef(point.weights), point.theta, point.best_multipliers())
-        self._point, self._tidyings = tidy, self._tidyings + 1
+        self._point, self._prunings = pruned, self._prunings + 1
         return None
 
     def _best_so_far(self) -> Point:

@@ -15,7 +15,8 @@ from advord._typing import Floats, Ints
 # (n_functions, width), and the offsets.
 Affine: TypeAlias = tuple[Ints, Floats, Floats]
 
-_CHUNK = 176
+_CHUNK = 176  # examples whose pieces stay in the first-level cache
+_ROUNDING_PIVOT = 1e-10  # the entries are of order 1
 
 
 @compiled
@@ -53,9 +54,9 @@ def _project(
     for i in range(n):
         top[i], level[i], count[i] = -np.inf, -1.0, 0.0
     for m in range(len(values)):
-        held = current[m][start:]
+        previous = current[m][start:]
         for i in range(n):
-            moved = held[i] + penalty * values[m, i]
+            moved = previous[i] + penalty * values[m, i]
             excess[m, i] = moved
             top[i] = moved if moved > top[i] else top[i]
     for m in range(len(values)):
@@ -91,19 +92,14 @@ def evaluate(
     row_C: Floats,
     slopes: Floats,
     by_piece: Floats,
-    unsettled: Ints,
+    active: Ints,
 ) -> tuple[float, float, float]:
     """The sums of the groups' maxima, slackness and squared moves; and the gradient."""
     columns, weights, _ = pieces
     values, excess, work = np.empty((size, _CHUNK)), np.empty((size, _CHUNK)), np.empty((3, _CHUNK))
     maxima = slackness = moves = 0.0
     for start in range(0, len(row_C), _CHUNK):
-        n, c, flags, top = (
-            min(_CHUNK, len(row_C) - start),
-            row_C[start:],
-            unsettled[start:],
-            work[0],
-        )
+        n, c, flags, top = (min(_CHUNK, len(row_C) - start), row_C[start:], active[start:], work[0])
         for first in range(0, len(multipliers), size):
             _fill(pieces, first, scores, start, n, values)
             _project(values, multipliers[first:], penalty, start, n, work, excess)
@@ -113,7 +109,7 @@ def evaluate(
             for i in range(n):
                 maxima += c[i] * top[i]
             for m in range(size):
-                held, expected = multipliers[first + m][start:], estimate[first + m][start:]
+                previous, expected = multipliers[first + m][start:], estimate[first + m][start:]
                 total = 0.0
                 for i in range(n):
                     share = excess[m, i] if excess[m, i] > 0.0 else 0.0
@@ -121,7 +117,7 @@ def evaluate(
                     excess[m, i] = c[i] * share
                     total += c[i] * share
                     slackness += c[i] * share * (top[i] - values[m, i])
-                    moves += c[i] * (share - held[i]) ** 2
+                    moves += c[i] * (share - previous[i]) ** 2
                 by_piece[first + m] += total
                 for a in range(columns.shape[1] if total > 0.0 else 0):
                     target, weight = slopes[columns[first + m, a]][start:], weights[first + m, a]
@@ -148,12 +144,12 @@ def excesses(
 
 
 @compiled
-def secants(excess: Floats, estimate: Floats, flattest: float, slopes: Floats) -> None:
+def secants(excess: Floats, estimate: Floats, min_secant: float, slopes: Floats) -> None:
     """1 for a piece that is kept; else the slope of the secant back to its estimate."""
     for m in range(len(excess)):
         for i in range(excess.shape[1]):
             slope = estimate[m, i] / (estimate[m, i] - excess[m, i] + 1e-300)
-            slopes[m, i] = 1.0 if excess[m, i] > 0.0 else (slope if slope > flattest else 0.0)
+            slopes[m, i] = 1.0 if excess[m, i] > 0.0 else (slope if slope > min_secant else 0.0)
 
 
 @compiled
@@ -201,34 +197,34 @@ def move_estimate(
 @compiled
 def lead(pieces: Affine, size: int, scores: Floats, multipliers: Floats, least: Floats) -> None:
     """By how much the pieces that hold all of a group's weight exceed the others."""
-    values, held, rival = np.empty((size, _CHUNK)), np.empty(_CHUNK), np.empty(_CHUNK)
+    values, own, rival = np.empty((size, _CHUNK)), np.empty(_CHUNK), np.empty(_CHUNK)
     for start in range(0, len(least), _CHUNK):
         n, lowest = min(_CHUNK, len(least) - start), least[start:]
         for first in range(0, len(multipliers), size):
             _fill(pieces, first, scores, start, n, values)
             for i in range(n):
-                held[i], rival[i] = -np.inf, -np.inf
+                own[i], rival[i] = -np.inf, -np.inf
             for m in range(size):
                 current = multipliers[first + m][start:]
                 for i in range(n):
                     value, holds = values[m, i], current[i] == 1.0
-                    held[i] = value if holds else held[i]
+                    own[i] = value if holds else own[i]
                     rival[i] = value if (value > rival[i]) & (not holds) else rival[i]
             for i in range(n):
-                lowest[i] = min(lowest[i], held[i] - rival[i])
+                lowest[i] = min(lowest[i], own[i] - rival[i])
 
 
 @compiled
 def factor(
     corners: Affine, size: int, slopes: Floats, scales: Floats, owners: Ints, contrasts: Floats
 ) -> int:
-    """Write each example's second derivative by its potentials as squares, and count them.
+    """Write each example's Hessian in its potentials as squares, and count them.
 
-    That derivative is the scatter of each group's corners about their mean, weighted by ``slopes``.
+    That Hessian is the scatter of each group's corners about their mean, weighted by ``slopes``.
     """
     labels, shares, _ = corners
     n_classes, used = contrasts.shape[1], 0
-    second, mean = np.zeros((n_classes, n_classes)), np.zeros(n_classes)
+    hessian, mean = np.zeros((n_classes, n_classes)), np.zeros(n_classes)
     touched, kept = np.empty(n_classes, np.uintp), np.empty(size, np.uintp)
     for i in range(len(scales)):
         rank = 0
@@ -247,34 +243,34 @@ def factor(
                     weight = slopes[piece, i] * shares[piece, a]
                     mean[labels[piece, a]] += weight
                     for b in range(labels.shape[1]):
-                        second[labels[piece, a], labels[piece, b]] += weight * shares[piece, b]
+                        hessian[labels[piece, a], labels[piece, b]] += weight * shares[piece, b]
             n_touched = 0
             for j in range(n_classes):
                 touched[n_touched] = j
                 n_touched += mean[j] != 0.0
             for a in range(n_touched):
                 for b in range(n_touched):
-                    second[touched[a], touched[b]] -= mean[touched[a]] * mean[touched[b]] / total
+                    hessian[touched[a], touched[b]] -= mean[touched[a]] * mean[touched[b]] / total
             for a in range(n_touched):
                 mean[touched[a]] = 0.0
         n_touched = 0
         for j in range(n_classes if rank else 0):
             touched[n_touched] = j
-            n_touched += second[j, j] != 0.0
+            n_touched += hessian[j, j] != 0.0
         # Cholesky's method on the touched labels, passing over pivots that are only rounding.
         limit = used + min(rank, n_classes - 1)
         for a in range(n_touched):
             pivot = touched[a]
-            if second[pivot, pivot] > 1e-10 and used < limit:
-                scale = np.sqrt(scales[i] / second[pivot, pivot])
-                contrasts[used, pivot] = second[pivot, pivot] * scale
+            if hessian[pivot, pivot] > _ROUNDING_PIVOT and used < limit:
+                scale = np.sqrt(scales[i] / hessian[pivot, pivot])
+                contrasts[used, pivot] = hessian[pivot, pivot] * scale
                 for b in range(a + 1, n_touched):
-                    contrasts[used, touched[b]] = second[pivot, touched[b]] * scale
-                    ratio = second[pivot, touched[b]] / second[pivot, pivot]
+                    contrasts[used, touched[b]] = hessian[pivot, touched[b]] * scale
+                    ratio = hessian[pivot, touched[b]] / hessian[pivot, pivot]
                     for c in range(b, n_touched):
-                        second[touched[b], touched[c]] -= ratio * second[pivot, touched[c]]
+                        hessian[touched[b], touched[c]] -= ratio * hessian[pivot, touched[c]]
                 owners[used] = i
                 used += 1
             for b in range(n_touched):
-                second[pivot, touched[b]] = 0.0
+                hessian[pivot, touched[b]] = 0.0
     return used

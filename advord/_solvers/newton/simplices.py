@@ -1,4 +1,4 @@
-"""The envelope of a loss given as maxima of affine pieces, under either feature map.
+"""The Moreau envelope of a loss given as maxima of affine pieces, under either feature map.
 
 Each maximum has a distribution over its pieces as multipliers, and updating them is a projection on
 the simplex. A row is on a kink where a projection keeps more than one piece.
@@ -11,13 +11,8 @@ import numpy as np
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.pieces import Pieces
 from advord._solvers.newton import simplex_loops as loops
-from advord._solvers.newton.envelope import (
-    Curvature,
-    Envelope,
-    Evaluation,
-    Mover,
-    take_column_major,
-)
+from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, take_column_major
+from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
 
@@ -49,25 +44,25 @@ class SimplexEnvelope(Envelope):
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
         table, n_groups = self.table, self.table.pieces.n_groups
         slopes, by_piece = np.zeros(scores.T.shape), np.zeros(len(table.by_theta))
-        unsettled = np.zeros(len(scores), np.intp)
-        data = self.estimate.T, self.row_C / n_groups, slopes, by_piece, unsettled
+        active = np.zeros(len(scores), np.intp)
+        data = self.estimate.T, self.row_C / n_groups, slopes, by_piece, active
         maxima, slackness, moves = loops.evaluate(*self._state(scores, theta), *data)
         entries, weights, by_theta = self._observed()
         slopes.ravel()[entries] -= weights
         loss = maxima - weights @ scores.T.ravel()[entries] - by_theta @ theta
-        theta_slopes = by_piece @ table.by_theta - by_theta
+        theta_gradient = by_piece @ table.by_theta - by_theta
         return Evaluation(
-            slopes.T, theta_slopes, loss, slackness, moves / (2 * self.penalty), unsettled
+            slopes.T, theta_gradient, loss, slackness, moves / (2 * self.penalty), active
         )
 
-    def curvature(
-        self, scores: Floats, theta: Floats, here: Evaluation, flattest: float
-    ) -> tuple[Curvature, Mover]:
-        table, rows = self.table, np.flatnonzero(here.unsettled)
+    def hessian(
+        self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
+    ) -> tuple[Hessian, Mover]:
+        table, rows = self.table, np.flatnonzero(evaluation.active)
         part = self.take(rows)
         excess = part._excesses(take_column_major(scores, rows), theta)
         slopes = np.empty_like(excess)
-        loops.secants(excess, part.estimate.T, flattest, slopes)
+        loops.secants(excess, part.estimate.T, min_secant, slopes)
         capacity = int(np.count_nonzero(slopes)) - table.pieces.n_groups * len(rows)
         n_classes = len(table.label_score)
         capacity = min(capacity, len(rows) * (n_classes - 1))
@@ -111,11 +106,7 @@ class SimplexEnvelope(Envelope):
         table, n_rows = self.table, len(self.ranks)
         entries = table.label_score[self.ranks] * n_rows + np.arange(n_rows)
         by_class = np.bincount(self.ranks, self.row_C, len(table.label_score))
-        return (
-            entries,
-            self.row_C * table.label_weight[self.ranks],
-            by_class @ table.features.B,
-        )
+        return (entries, self.row_C * table.label_weight[self.ranks], by_class @ table.features.B)
 
 
 def _sparse_rows(matrix: Floats) -> tuple[Ints, Floats]:
@@ -125,16 +116,16 @@ def _sparse_rows(matrix: Floats) -> tuple[Ints, Floats]:
     return columns.astype(np.uintp, order="C"), np.take_along_axis(matrix, columns, axis=1).copy()
 
 
-def _in_parameters(features: FeatureMap, rows: Ints, contrasts: Floats) -> Curvature:
+def _in_parameters(features: FeatureMap, rows: Ints, contrasts: Floats) -> Hessian:
     """Carry squares in the potentials over to the scores and theta."""
     n_theta = features.n_theta
     if features.n_scores > 1:
-        return Curvature(rows, contrasts, contrasts[:, :n_theta], np.zeros((n_theta, n_theta)))
+        return Hessian(rows, contrasts, contrasts[:, :n_theta], np.zeros((n_theta, n_theta)))
     # With a single score, a row's squares rotate into one that has it and a rest that does not.
     by_score, by_theta = contrasts @ features.A, contrasts @ features.B
     distinct, first, owner = np.unique(rows, return_index=True, return_inverse=True)
     length = np.sqrt(np.add.reduceat(by_score**2, first))
-    unit = by_score / np.maximum(length, 1e-300)[owner]
+    unit = by_score / np.maximum(length, np.finfo(float).tiny)[owner]
     along = np.add.reduceat(unit * by_theta, first)
     rest = by_theta - unit * along[owner]
-    return Curvature(distinct, length, along, rest.T @ rest)
+    return Hessian(distinct, length, along, rest.T @ rest)

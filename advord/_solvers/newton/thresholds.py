@@ -1,4 +1,4 @@
-"""The envelope of the absolute loss under threshold features.
+"""The Moreau envelope of the absolute loss under threshold features.
 
 The optimal thresholds are ordered, so the loss splits over them. With ``g = theta_k - score``,
 
@@ -13,13 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from advord._jit import compiled
-from advord._solvers.newton.envelope import (
-    Curvature,
-    Envelope,
-    Evaluation,
-    Mover,
-    between_thresholds,
-)
+from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, between_thresholds
+from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
 _CHUNK = 1024  # rows that stay in the first-level cache while every threshold passes over them
@@ -30,35 +25,28 @@ class ThresholdEnvelope(Envelope):
     """``multipliers`` is (n, K - 1)."""
 
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
-        slopes, theta_slopes = np.zeros((len(scores), 1)), np.zeros(len(theta))
-        unsettled = np.zeros(len(scores), np.intp)
-        data = (
-            self.estimate.T,
-            self.ranks,
-            self.row_C,
-            slopes.ravel(),
-            theta_slopes,
-            unsettled,
-        )
+        slopes, theta_gradient = np.zeros((len(scores), 1)), np.zeros(len(theta))
+        active = np.zeros(len(scores), np.intp)
+        data = (self.estimate.T, self.ranks, self.row_C, slopes.ravel(), theta_gradient, active)
         loss, slackness, moves = _evaluate(*self._state(scores, theta), *data)
         return Evaluation(
-            slopes, theta_slopes, loss, slackness, moves / (2 * self.penalty), unsettled
+            slopes, theta_gradient, loss, slackness, moves / (2 * self.penalty), active
         )
 
-    def curvature(
-        self, scores: Floats, theta: Floats, here: Evaluation, flattest: float
-    ) -> tuple[Curvature, Mover]:
-        rows = here.unsettled.nonzero()[0]
+    def hessian(
+        self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
+    ) -> tuple[Hessian, Mover]:
+        rows = evaluation.active.nonzero()[0]
         state = (*self._state(scores, theta), self.estimate.T, rows)
         kept, by_score = np.empty_like(rows), np.empty((len(rows), 1))
         by_theta = np.empty((len(rows), len(theta)))
-        count = _curvature(*state, self.row_C, flattest, kept, by_score, by_theta)
+        count = _hessian(*state, self.row_C, min_secant, kept, by_score, by_theta)
         theta_only = between_thresholds(by_theta[:count])
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
-            _move_estimate(*state, d_scores.ravel(), d_theta, share, flattest)
+            _move_estimate(*state, d_scores.ravel(), d_theta, share, min_secant)
 
-        return Curvature(kept[:count], by_score[:count], by_theta[:count], theta_only), move
+        return Hessian(kept[:count], by_score[:count], by_theta[:count], theta_only), move
 
     def best_multipliers(self, scores: Floats, theta: Floats) -> Floats:
         best = np.empty(self.multipliers.T.shape)
@@ -118,19 +106,13 @@ def _evaluate(
     ranks: Ints,
     row_C: Floats,
     slopes: Floats,
-    theta_slopes: Floats,
-    unsettled: Ints,
+    theta_gradient: Floats,
+    active: Ints,
 ) -> tuple[float, float, float]:
     loss = slackness = moves = 0.0
     for start in range(0, len(scores), _CHUNK):
         rows = slice(start, start + _CHUNK)
-        s, y, c, r, flags = (
-            scores[rows],
-            ranks[rows],
-            row_C[rows],
-            slopes[rows],
-            unsettled[rows],
-        )
+        s, y, c, r, flags = (scores[rows], ranks[rows], row_C[rows], slopes[rows], active[rows])
         for k in range(len(theta)):
             current, expected, threshold = multipliers[k][rows], estimate[k][rows], theta[k]
             total = 0.0
@@ -145,14 +127,14 @@ def _evaluate(
                 total += c[i] * (p - below)
                 r[i] += below - p
                 flags[i] += _on_kink(p) | (p != expected[i])
-            theta_slopes[k] += total
+            theta_gradient[k] += total
         for i in range(len(s)):
             r[i] *= c[i]
     return loss, slackness, moves
 
 
 @compiled
-def _curvature(
+def _hessian(
     scores: Floats,
     theta: Floats,
     multipliers: Floats,
@@ -160,7 +142,7 @@ def _curvature(
     estimate: Floats,
     rows: Ints,
     row_C: Floats,
-    flattest: float,
+    min_secant: float,
     kept: Ints,
     by_score: Floats,
     by_theta: Floats,
@@ -174,7 +156,7 @@ def _curvature(
             slope = _secant(p + penalty * (g + 1.0), estimate[k, i])[1]
             slope += _secant(p + penalty * (g - 1.0) - 0.5, estimate[k, i] - 0.5)[1]
             by_theta[count, k] = 0.0
-            if slope >= flattest:
+            if slope >= min_secant:
                 by_theta[count, k] = penalty * row_C[i] * slope
                 total += by_theta[count, k]
                 first, last = min(first, k), k
@@ -198,7 +180,7 @@ def _move_estimate(
     d_scores: Floats,
     d_theta: Floats,
     share: float,
-    flattest: float,
+    min_secant: float,
 ) -> None:
     for k in range(len(theta)):
         for i in rows:
@@ -208,7 +190,7 @@ def _move_estimate(
             target = min(max(lower + penalty * lower_slope * change, 0.0), 0.5)
             target += min(max(upper + penalty * upper_slope * change, 0.0), 0.5)
             target += (1.0 - share) * (estimate[k, i] - target)
-            estimate[k, i] = target if lower_slope + upper_slope >= flattest else lower + upper
+            estimate[k, i] = target if lower_slope + upper_slope >= min_secant else lower + upper
 
 
 @compiled

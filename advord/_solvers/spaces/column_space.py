@@ -8,19 +8,19 @@ from scipy import sparse
 from advord._jit import compiled
 from advord._memory import row_blocks
 from advord._ordinal.design import DesignMatrix
-from advord._solvers.newton.envelope import Curvature
-from advord._solvers.newton.linear_algebra import (
-    solve_iteratively,
-    solve_on_kinks,
+from advord._solvers.spaces.linear_algebra import (
+    conjugate_gradients,
     solve_positive,
+    solve_woodbury,
 )
-from advord._solvers.newton.space import along_kinks
+from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
 # Up to this size the system in the weights is cheap, and it alone is accurate on raw columns.
-_ALWAYS_IN_WEIGHTS = 300
-_LARGEST_FACTOR = 6000
+_ALWAYS_CHOLESKY = 300
+_LARGEST_FACTOR = 6000  # about 300 MB
 _SPARSE_FACTOR_FLOPS = 3e9  # dearer than this, and conjugate gradients win on sparse rows
+_SPARSE_ROW_FLOPS = 1000  # dense flops in the time of one product of two sparse rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,94 +42,94 @@ class ColumnSpace:
     def combine(self, row_weights: Floats) -> Floats:
         return self.columns.combine(row_weights)
 
-    def tidy(self, vector: Floats, score_slopes: Floats) -> Floats:
+    def prune(self, vector: Floats, score_gradient: Floats) -> Floats:
         return vector
 
     def newton_step(
-        self, curvature: Curvature, P: Floats, gradient: Floats, theta_gradient: Floats
+        self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
-        """Factor in the weights or on the kinks, whichever is cheaper, or else iterate."""
-        n_kinks, size, width = len(curvature.rows), gradient.size, len(gradient)
+        """Factor in the weights or in the Hessian's terms, whichever is cheaper, or iterate."""
+        n_terms, size, width = len(hessian.rows), gradient.size, len(gradient)
         is_sparse = sparse.issparse(self.columns.X)
-        flops = {self._iteratively: _SPARSE_FACTOR_FLOPS if is_sparse else np.inf}
+        flops = {self._conjugate_gradients: _SPARSE_FACTOR_FLOPS if is_sparse else np.inf}
         if size <= _LARGEST_FACTOR:
-            factoring = n_kinks * width**2 + size**3 / 3
-            flops[self._in_weights] = factoring if size > _ALWAYS_IN_WEIGHTS else 0
-        if n_kinks <= _LARGEST_FACTOR:
-            flops[self._on_kinks] = n_kinks**2 * (1000 if is_sparse else width) + n_kinks**3 / 3
-        return min(flops, key=flops.__getitem__)(curvature, P, gradient, theta_gradient)
+            factoring = n_terms * width**2 + size**3 / 3
+            flops[self._cholesky] = factoring if size > _ALWAYS_CHOLESKY else 0
+        if n_terms <= _LARGEST_FACTOR:
+            row_flops = _SPARSE_ROW_FLOPS if is_sparse else width
+            flops[self._woodbury] = n_terms**2 * row_flops + n_terms**3 / 3
+        return min(flops, key=flops.__getitem__)(hessian, gradient, theta_gradient)
 
-    def _in_weights(
-        self, curvature: Curvature, P: Floats, gradient: Floats, theta_gradient: Floats
+    def _cholesky(
+        self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
         width, n_scores = gradient.shape
         size = gradient.size
-        system = self._one_score_system(curvature) if n_scores == 1 else self._blocks(curvature)
-        system[size:, size:] += P
+        system = self._one_score_system(hessian) if n_scores == 1 else self._blocks(hessian)
+        system[size:, size:] += hessian.theta_only
         system.ravel()[: size * (len(system) + 1) : len(system) + 1] += 1
         step = solve_positive(system, -np.concatenate([gradient.T.ravel(), theta_gradient]))
         return np.ascontiguousarray(step[:size].reshape(n_scores, width).T), step[size:]
 
-    def _one_score_system(self, curvature: Curvature) -> Floats:
-        width, T = self.columns.n_coef, curvature.by_theta
+    def _one_score_system(self, hessian: Hessian) -> Floats:
+        width, T = self.columns.n_coef, hessian.by_theta
         system = np.zeros((width + T.shape[1],) * 2)
         for block in row_blocks(len(T), width, 2**21 + 2**14 * width):
-            Z = self.columns.dense_rows(curvature.rows[block])
-            Z *= curvature.by_score[block]
+            Z = self.columns.dense_rows(hessian.rows[block])
+            Z *= hessian.by_score[block]
             system[:width, :width] += Z.T @ Z
             system[width:, :width] += T[block].T @ Z
         system[:width, width:] = system[width:, :width].T
         system[width:, width:] = T.T @ T
         return system
 
-    def _blocks(self, curvature: Curvature) -> Floats:
+    def _blocks(self, hessian: Hessian) -> Floats:
         """The system for one score a class, ordered as each class's weights, then intercepts."""
-        width, n_scores = self.columns.n_coef, curvature.by_score.shape[1]
-        size = width * n_scores + curvature.by_theta.shape[1]
+        width, n_scores = self.columns.n_coef, hessian.by_score.shape[1]
+        size = width * n_scores + hessian.by_theta.shape[1]
         system = np.zeros((size, size))
-        for block in row_blocks(len(curvature.rows), width + n_scores**2 // 8, 2**26):
-            rows = curvature.rows[block]
-            _add_blocks(system, self.columns.dense_rows(rows), rows, curvature.by_score[block])
+        for block in row_blocks(len(hessian.rows), width + n_scores**2 // 8, 2**26):
+            rows = hessian.rows[block]
+            _add_blocks(system, self.columns.dense_rows(rows), rows, hessian.by_score[block])
         return system
 
-    def _on_kinks(
-        self, curvature: Curvature, P: Floats, gradient: Floats, theta_gradient: Floats
+    def _woodbury(
+        self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
-        kinks, U = self.columns.take(curvature.rows), curvature.by_score
-        gram = kinks.X @ kinks.X.T
+        part, U = self.columns.take(hessian.rows), hessian.by_score
+        gram = part.X @ part.X.T
         if sparse.issparse(gram):
             gram = gram.toarray(order="C")
-        if kinks.centre is not None:
-            shift = kinks.X @ kinks.centre - kinks.centre @ kinks.centre / 2
+        if part.centre is not None:
+            shift = part.X @ part.centre - part.centre @ part.centre / 2
             gram -= shift[:, None] + shift
         gram *= U @ U.T
-        kink_gradient = along_kinks(curvature, kinks.scores(gradient))
-        z, d_theta = solve_on_kinks(gram, kink_gradient, curvature.by_theta, P, theta_gradient)
-        return -gradient - kinks.combine(U * z[:, None]), d_theta
+        terms = hessian.terms(part.scores(gradient))
+        z, d_theta = solve_woodbury(gram, terms, hessian, theta_gradient)
+        return -gradient - part.combine(U * z[:, None]), d_theta
 
-    def _iteratively(
-        self, curvature: Curvature, P: Floats, gradient: Floats, theta_gradient: Floats
+    def _conjugate_gradients(
+        self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
-        rows, first, owner = np.unique(curvature.rows, return_index=True, return_inverse=True)
-        kinks, U = self.columns.take(rows), curvature.by_score
+        rows, first, owner = np.unique(hessian.rows, return_index=True, return_inverse=True)
+        part, U = self.columns.take(rows), hessian.by_score
 
-        def by_row(by_kink: Floats) -> Floats:
-            return by_kink if len(rows) == len(U) else np.add.reduceat(by_kink, first)
+        def by_row(by_term: Floats) -> Floats:
+            return by_term if len(rows) == len(U) else np.add.reduceat(by_term, first)
 
         # One value a column, so that the steps stay centred across the classes.
-        X, squares = kinks.X, by_row(U**2).mean(axis=1, keepdims=True)
+        X, squares = part.X, by_row(U**2).mean(axis=1, keepdims=True)
         diagonal = (X.power(2) if sparse.issparse(X) else X**2).T @ squares
-        if kinks.centre is not None:
-            centre = kinks.centre[:, None]
+        if part.centre is not None:
+            centre = part.centre[:, None]
             diagonal += centre * (centre * squares.sum(axis=0) - 2 * (X.T @ squares))
-        return solve_iteratively(
-            lambda vector: along_kinks(curvature, kinks.scores(vector)[owner]),
-            lambda z: kinks.combine(by_row(U * z[:, None])),
+        return conjugate_gradients(
+            lambda vector: hessian.terms(part.scores(vector)[owner]),
+            lambda z: part.combine(by_row(U * z[:, None])),
             self.inner,
             1 + np.maximum(diagonal, 0),
+            hessian,
             gradient,
-            curvature.by_theta,
-            P,
             theta_gradient,
         )
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from advord._jit import compiled
 from advord._ordinal.design import Gram
-from advord._solvers.newton.envelope import Curvature
-from advord._solvers.newton.linear_algebra import solve_iteratively, solve_on_kinks
-from advord._solvers.newton.space import along_kinks
+from advord._solvers.spaces.linear_algebra import conjugate_gradients, solve_woodbury
+from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
-# Several kinks a row can make the system larger than the Gram matrix. Past this size that memory
+# Several terms a row can make the system larger than the Gram matrix. Past this size that memory
 # has not been checked for, so such a system is solved without being formed.
 _ALWAYS_FACTORED = 4000
 
@@ -45,30 +44,30 @@ class KernelSpace:
         self._last_combination = combination
         return combination
 
-    def tidy(self, vector: Floats, score_slopes: Floats) -> Floats:
+    def prune(self, vector: Floats, score_gradient: Floats) -> Floats:
         """Drop the rows that are no support vectors, where short steps have left a remainder."""
         self._last_combination = None
-        return self.vector(vector[0].T * score_slopes.any(axis=1, keepdims=True))
+        return self.vector(vector[0].T * score_gradient.any(axis=1, keepdims=True))
 
     def newton_step(
-        self, curvature: Curvature, P: Floats, gradient: Floats, theta_gradient: Floats
+        self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
-        rows, U, T = curvature.rows, curvature.by_score, curvature.by_theta
+        rows, U = hessian.rows, hessian.by_score
 
-        def to_kinks(vector: Floats) -> Floats:
-            return along_kinks(curvature, vector[1].T[rows])
+        def to_terms(vector: Floats) -> Floats:
+            return hessian.terms(vector[1].T[rows])
 
-        def from_kinks(z: Floats) -> Floats:
+        def from_terms(z: Floats) -> Floats:
             return self._expand(rows, U * z[:, None])
 
         if len(rows) > max(_ALWAYS_FACTORED, len(self._gram)):
-            return solve_iteratively(
-                to_kinks, from_kinks, self.inner, 1.0, gradient, T, P, theta_gradient
+            return conjugate_gradients(
+                to_terms, from_terms, self.inner, 1.0, hessian, gradient, theta_gradient
             )
-        kink_gram = np.empty((len(rows), len(rows)))
-        _fill_kink_gram(self._gram, rows.view(np.uintp), np.ascontiguousarray(U.T), kink_gram)
-        z, d_theta = solve_on_kinks(kink_gram, to_kinks(gradient), T, P, theta_gradient)
-        return -gradient - from_kinks(z), d_theta
+        term_gram = np.empty((len(rows), len(rows)))
+        _fill_term_gram(self._gram, rows.view(np.uintp), np.ascontiguousarray(U.T), term_gram)
+        z, d_theta = solve_woodbury(term_gram, to_terms(gradient), hessian, theta_gradient)
+        return -gradient - from_terms(z), d_theta
 
     def _expand(self, rows: Ints, weights: Floats) -> Floats:
         """The vector ``sum_t weights[t] phi(x[rows[t]])``."""
@@ -89,7 +88,7 @@ def _add_rows(gram: Floats, rows: Ints, weights: Floats, coef: Floats, scores: F
 
 
 @compiled
-def _fill_kink_gram(gram: Floats, rows: Ints, U: Floats, out: Floats) -> None:
+def _fill_term_gram(gram: Floats, rows: Ints, U: Floats, out: Floats) -> None:
     """``gram[rows, rows] * (U' U)``, elementwise. A column of U has few non-zeros."""
     for a in range(len(rows)):
         for b in range(len(rows)):

@@ -1,4 +1,4 @@
-"""Set aside the rows that are far from every kink, and bring them back when the point has moved.
+"""The active set: the rows near a kink. The others return when the point has moved far.
 
 This only guides the work. The answer is always judged on all rows.
 """
@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from advord._solvers.newton.column_space import ColumnSpace
 from advord._solvers.newton.envelope import Envelope, take_column_major
-from advord._solvers.newton.iterate import Iterate, Settled
+from advord._solvers.newton.iterate import InactiveLoss, Iterate
+from advord._solvers.spaces.column_space import ColumnSpace
 from advord._typing import Floats, Ints
 
-_FEWEST_ROWS = 1500
+_FEWEST_ROWS = 1500  # below this a pass over the rows costs less than choosing among them
 _LARGEST_SHARE = 0.3  # a larger part saves too little time for the memory that its copy takes
 _MARGIN = 2.5  # the later rounds together move a row less than this many times the last one did
 
@@ -23,14 +23,14 @@ class _Level:
 
     space: ColumnSpace
     envelope: Envelope
-    settled: Settled | None
+    inactive: InactiveLoss | None
     rows: Ints
     margin: float
     scores: Floats
     theta: Floats
 
 
-class WorkingSet:
+class ActiveSet:
     """Nested subsets of the rows."""
 
     def __init__(self) -> None:
@@ -59,15 +59,15 @@ class WorkingSet:
             space=ColumnSpace(space.columns.take(rows)),
             envelope=point.envelope.take(rows),
             scores=take_column_major(point.scores, rows),
-            settled=None,
+            inactive=None,
         )
-        slopes, theta_slopes = map(np.subtract, point.gradients, narrow.gradients)
+        gradient, theta_gradient = map(np.subtract, point.gradients, narrow.gradients)
         constant = point.objective - narrow.objective
-        constant -= space.inner(slopes, point.weights) + float(theta_slopes @ point.theta)
+        constant -= space.inner(gradient, point.weights) + float(theta_gradient @ point.theta)
         self._levels.append(
-            _Level(space, point.envelope, point.settled, rows, margin, narrow.scores, point.theta)
+            _Level(space, point.envelope, point.inactive, rows, margin, narrow.scores, point.theta)
         )
-        return replace(narrow, settled=Settled(constant, slopes, theta_slopes))
+        return replace(narrow, inactive=InactiveLoss(constant, gradient, theta_gradient))
 
     def covers(self, point: Iterate) -> bool:
         """Whether the rows set aside are still likely to be off their kinks at this point."""
@@ -80,7 +80,7 @@ class WorkingSet:
             level.envelope.multipliers[level.rows] = point.envelope.multipliers
             level.envelope.estimate[level.rows] = point.envelope.estimate
             envelope = replace(level.envelope, penalty=point.envelope.penalty)
-            point = replace(point, space=level.space, envelope=envelope, settled=level.settled)
+            point = replace(point, space=level.space, envelope=envelope, inactive=level.inactive)
             if not fully:
                 break
         return replace(point, scores=point.space.scores(point.weights))

@@ -1,7 +1,6 @@
 """The ways to solve one Newton system, for any representation of the weights.
 
-With ``Z`` the kinks' rows in the weights' space, ``T = by_theta`` and ``P`` the rest of theta's own
-curvature, the system is
+With ``Z`` the Hessian's terms in the weights' space, ``T = by_theta`` and ``P = theta_only``, it is
 
     [ I + Z'Z    Z'T     ] [ dw     ]      [ gradient       ]
     [ T'Z        P + T'T ] [ dtheta ]  = - [ theta_gradient ]
@@ -12,11 +11,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
 
+from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats
 
 _RIDGES = (1e-14, 1e-11, 1e-8, 1e-5, 1e-2, 1e1)
-_CG_RESIDUAL = 0.1
-_MAX_CG_STEPS = 2000
+_CG_RESIDUAL = 0.1  # an inexact step will do, since the next one corrects it
+_MAX_CG_STEPS = 2000  # rounding can keep the residual from falling
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -41,49 +41,50 @@ def solve_positive(matrix: Floats, right: Floats) -> Floats:
     return dpotrs(cholesky(matrix), right, lower=1)[0] if len(right) else right
 
 
-def solve_on_kinks(
-    kink_gram: Floats, kink_gradient: Floats, T: Floats, P: Floats, theta_gradient: Floats
+def solve_woodbury(
+    term_gram: Floats, term_gradient: Floats, hessian: Hessian, theta_gradient: Floats
 ) -> tuple[Floats, Floats]:
-    """Solve through ``ZZ'`` and ``Z gradient``, one equation a kink.
+    """Solve by the Woodbury identity, from ``ZZ'`` and ``Z gradient``: one equation a term.
 
-    Returns ``z`` and ``dtheta``, where ``dw = -gradient - Z'z``.
+    Returns ``z``, where ``dw = -gradient - Z'z``, and ``dtheta``, from its Schur complement.
     """
+    T, P = hessian.by_theta, hessian.theta_only
     if not len(T):
-        return kink_gradient, solve_positive(P, -theta_gradient)
-    kink_gram.ravel()[:: len(T) + 1] += 1
-    factor = cholesky(kink_gram)
+        return term_gradient, solve_positive(P, -theta_gradient)
+    term_gram.ravel()[:: len(T) + 1] += 1
+    factor = cholesky(term_gram)
     right = np.empty((len(T), 1 + T.shape[1]), order="F")
-    right[:, 0], right[:, 1:] = kink_gradient, T
+    right[:, 0], right[:, 1:] = term_gradient, T
     whitened = dtrtrs(factor, right, lower=1, overwrite_b=1)[0]
     gradient, T = whitened[:, 0], whitened[:, 1:]
     d_theta = solve_positive(P + T.T @ T, gradient @ T - theta_gradient)
     return dtrtrs(factor, T @ d_theta - gradient, lower=1, trans=1)[0], d_theta
 
 
-def solve_iteratively(
-    to_kinks: Callable[[Floats], Floats],
-    from_kinks: Callable[[Floats], Floats],
+def conjugate_gradients(
+    to_terms: Callable[[Floats], Floats],
+    from_terms: Callable[[Floats], Floats],
     inner: Callable[[Floats, Floats], float],
     diagonal: Floats | float,
+    hessian: Hessian,
     gradient: Floats,
-    T: Floats,
-    P: Floats,
     theta_gradient: Floats,
 ) -> tuple[Floats, Floats]:
-    """Conjugate gradients on the weights, with theta eliminated. Every iterate goes downhill."""
+    """Iterate on the weights' Schur complement, preconditioned. Every iterate goes downhill."""
+    T, P = hessian.by_theta, hessian.theta_only
     inverse = solve_positive(P + T.T @ T, np.eye(len(P)))
-    residual = from_kinks(T @ (inverse @ theta_gradient)) - gradient
+    residual = from_terms(T @ (inverse @ theta_gradient)) - gradient
     step, direction = np.zeros_like(gradient), residual / diagonal
     size = first_size = inner(residual, direction)
     for _ in range(_MAX_CG_STEPS):
         if size <= _CG_RESIDUAL**2 * first_size:
             break
-        z = to_kinks(direction)
-        image = direction + from_kinks(z - T @ (inverse @ (z @ T)))
+        z = to_terms(direction)
+        image = direction + from_terms(z - T @ (inverse @ (z @ T)))
         length = size / inner(direction, image)
         step += length * direction
         residual -= length * image
         scaled = residual / diagonal
         size, last_size = inner(residual, scaled), size
         direction = scaled + size / last_size * direction
-    return step, -inverse @ (theta_gradient + to_kinks(step) @ T)
+    return step, -inverse @ (theta_gradient + to_terms(step) @ T)

@@ -1,0 +1,1 @@
+"""The weights, however they are stored, and the Newton system in them."""
