@@ -5,10 +5,22 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields, replace
+from pathlib import Path
 
-from advord._cli.model_options import add_model_arguments, check_model_arguments
+from advord._cli.loss_option import read_loss
+from advord._cli.model_options import PARAMETERS, add_model_arguments, check_model_arguments, given
 from advord._cli.printing import print_report
-from advord._cli.reading import FILE_HELP, add_reading_arguments, check_output, comma_list
+from advord._cli.reading import (
+    FILE_HELP,
+    add_reading_arguments,
+    check_output,
+    comma_list,
+    read_options,
+)
+from advord._optional import import_extra
+from advord._storage.atomic import require_writable
+from advord._workflow.options import FitOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,22 +55,42 @@ def run(args: argparse.Namespace) -> int:
         check_output(args.out, args.file)
     with _killed_by_ctrl_c():
         if args.plot is not None:
-            from advord._cli.fit_plot import check_plot, write_plot
-
-            check_plot(args)
-        from advord._cli.fit_report import build_report, paragraphs
-        from advord._cli.training import load_training_set, train
+            _check_plot(args)
+        from advord._cli.fit_report import paragraphs
         from advord._storage.model_file import save
+        from advord._workflow.training import fit_table
 
-        data = load_training_set(args)
-        model, validation, search = train(data, args)
-        report = build_report(args, data, model, validation)
+        fit = fit_table(args.file, _options(args))
     if args.out is not None:
-        save(model, args.out)
-    print_report(report, paragraphs, args.json)
+        save(fit.model, args.out)
+    print_report(fit.report | {"out": args.out}, paragraphs, args.json)
     if args.plot is not None:  # last, so that a failure to draw loses nothing else
-        write_plot(args.plot, data, model, report, search)
+        from advord._workflow.figure import write_figure
+
+        write_figure(args.plot, fit)
     return 0
+
+
+def _options(args: argparse.Namespace) -> FitOptions:
+    """An option that is not built here is the value of the flag of its name."""
+    values = vars(args) | {
+        "reading": replace(read_options(args), categorical=tuple(args.categorical)),
+        "loss": read_loss(args),
+        "parameters": given(args, PARAMETERS),
+    }
+    return FitOptions(**{option.name: values[option.name] for option in fields(FitOptions)})
+
+
+def _check_plot(args: argparse.Namespace) -> None:
+    """Refuse, before any training, a picture that could not be made."""
+    path = Path(args.plot)
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg; got {args.plot!r}.")
+    require_writable(path)
+    for other in (args.file, args.out):
+        if other is not None and Path(other).resolve() == path.resolve():
+            raise ValueError(f"--plot would overwrite {other}. Choose another name.")
+    import_extra("matplotlib", "plots", "--plot")
 
 
 @contextmanager

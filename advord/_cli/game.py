@@ -4,7 +4,7 @@ import argparse
 import json
 import re
 
-from advord._cli.loss_option import add_loss_arguments, loss_from_arguments
+from advord._cli.loss_option import add_loss_arguments, read_loss
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from advord._games import solve_game, verify_games
+    from advord._tables.loss_matrix import LossMatrix
 
-    loss = loss_from_arguments(args)
+    loss = read_loss(args)
+    if isinstance(loss, LossMatrix):
+        loss = loss.costs
     solution = solve_game(args.potentials, args.label, loss=loss)
     report = verify_games(args.potentials, args.label, loss=loss)
     if args.json:

@@ -28,15 +28,8 @@ def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def loss_from_arguments(args: argparse.Namespace) -> Any:
-    """A value for ``loss=``: a name, an ``Abstain``, or a matrix in the file's own order."""
-    return loss_and_actions(args)[0]
-
-
-def loss_and_actions(
-    args: argparse.Namespace, levels: list[Any] | None = None
-) -> tuple[Any, list[str]]:
-    """The loss, with a matrix put in the order of ``levels``, and the names of its extra rows."""
+def read_loss(args: argparse.Namespace) -> Any:
+    """A name, an ``Abstain``, or the ``LossMatrix`` that a file holds."""
     abstains = args.abstain_cost is not None or args.abstain_label is not None
     given = args.loss or ("abstain" if abstains else "absolute")
     name = given.lower().replace("-", "_")
@@ -45,11 +38,11 @@ def loss_and_actions(
 
         if args.abstain_cost is None:
             raise ValueError("Abstention needs a cost, as in --loss abstain --abstain-cost 0.3.")
-        return Abstain(args.abstain_cost, label=args.abstain_label or "abstain"), []
+        return Abstain(args.abstain_cost, label=args.abstain_label or "abstain")
     if abstains:
         raise ValueError(f"--abstain-cost and --abstain-label need --loss abstain, not {given}.")
     if name in _NAMED:
-        return name, []
+        return name
     if not os.path.exists(given):
         raise ValueError(
             f"--loss takes {', '.join(_NAMED)}, abstain, or a file that holds a matrix of costs; "
@@ -57,5 +50,4 @@ def loss_and_actions(
         )
     from advord._tables.loss_matrix import read_loss_matrix
 
-    matrix = read_loss_matrix(given)
-    return (matrix.costs, []) if levels is None else matrix.on_scale(levels)
+    return read_loss_matrix(given)

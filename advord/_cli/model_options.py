@@ -6,17 +6,11 @@ from typing import Any
 from advord._cli.loss_option import add_loss_arguments
 
 # An option that is left at None takes the estimator's own default.
-ORDINAL_OPTIONS = (
-    "features",
-    "kernel",
-    "C",
-    "gamma",
-    "degree",
-    "coef0",
-    "n_landmarks",
-)
-GAUSSIAN_OPTIONS = ("shrinkage", "n_components")
-_LOSS_OPTIONS = ("loss", "abstain_cost", "abstain_label")
+_ORDINAL = ("features", "kernel", "C", "gamma", "degree", "coef0", "n_landmarks")
+_GAUSSIAN = ("shrinkage", "n_components")
+_LOSS = ("loss", "abstain_cost", "abstain_label")
+PARAMETERS = _ORDINAL + _GAUSSIAN
+_OPTIONS_OF = {"ordinal": _ORDINAL + _LOSS, "error": _GAUSSIAN, "auc": _GAUSSIAN}
 _KERNELS_FOR = {
     "gamma": ("rbf", "poly"),
     "n_landmarks": ("rbf", "poly"),
@@ -30,7 +24,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
-        choices=("ordinal", "error", "auc"),
+        choices=tuple(_OPTIONS_OF),
         default="ordinal",
         help="ordered levels (the default), or two classes by error rate or by AUC",
     )
@@ -82,9 +76,9 @@ def given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 def check_model_arguments(args: argparse.Namespace) -> None:
     """Refuse an option that would have no effect, before the file is read."""
-    foreign = GAUSSIAN_OPTIONS if args.model == "ordinal" else ORDINAL_OPTIONS + _LOSS_OPTIONS
-    for name in given(args, foreign):
-        raise ValueError(f"{_flag(name)} does not apply to --model {args.model}.")
+    for name in given(args, PARAMETERS + _LOSS):
+        if name not in _OPTIONS_OF[args.model]:
+            raise ValueError(f"{_flag(name)} does not apply to --model {args.model}.")
     for name in given(args, tuple(_KERNELS_FOR)):
         if args.kernel not in _KERNELS_FOR[name]:
             raise ValueError(f"{_flag(name)} needs --kernel {' or '.join(_KERNELS_FOR[name])}.")

@@ -10,7 +10,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from advord._cli.reading import FILE_HELP, add_reading_arguments, check_output, comma_list
+from advord._cli.reading import (
+    FILE_HELP,
+    add_reading_arguments,
+    check_output,
+    comma_list,
+    read_options,
+)
 from advord._storage.atomic import atomic_write, held_back
 from advord._tables.words import count, fold, spell
 
@@ -36,20 +42,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from advord._cli.saved_model import open_model_and_table
+    from advord._storage.model_file import load
+    from advord._workflow.saved_model import predict_table
 
     if _COLUMN in map(fold, args.keep):
         raise ValueError(f"--keep cannot copy a column named {_COLUMN!r}: the output has its own.")
     if args.out != "-":
         check_output(args.out, args.model, args.file)
-    estimator, _, encoded = open_model_and_table(args, extras=args.keep)
+    answers = predict_table(load(args.model), args.file, read_options(args), args.keep)
     n_rows = first_row = last_row = 0
     # Standard output is held back too, so that a bad row cannot leave half a file behind a ">".
     with held_back(sys.stdout.buffer) if args.out == "-" else atomic_write(args.out) as file:
-        file.write(_csv([[*args.keep, _COLUMN]]))
-        for block, X in encoded:
-            kept = [block.columns[name].tolist() for name in block.require(args.keep, " to keep")]
-            file.write(_csv(zip(*kept, estimator.predict(X).tolist(), strict=True)))
+        for block, output in answers:
+            if not n_rows:
+                file.write(_csv([[*args.keep, *output]]))
+            kept = [block.columns[name] for name in block.require(args.keep, " to keep")]
+            columns = [column.tolist() for column in (*kept, *output.values())]
+            file.write(_csv(zip(*columns, strict=True)))
             n_rows += len(block)
             first_row, last_row = first_row or block.rows[0], block.rows[-1]
     if n_skipped := last_row - first_row + 1 - n_rows:

@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import advord
-from advord._cli.learner import Learner, stratified_folds
 from advord._tables import encoder, features
+from advord._workflow.learner import Learner, stratified_folds
 from tests.data import ratings
 
 RANKS = {"low": 0, "mid": 1, "high": 2}

@@ -1,6 +1,5 @@
-"""``advord fit --plot``: one figure with the plots that suit the model."""
+"""One figure with the plots that suit a fitted table."""
 
-import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,41 +11,22 @@ from scipy import sparse
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 
 from advord import plots
-from advord._cli.printing import Report
-from advord._cli.training import TrainingSet
-from advord._optional import import_extra
-from advord._storage.atomic import atomic_write, require_writable
-from advord._tables.table_model import TableModel
+from advord._storage.atomic import atomic_write
+from advord._workflow.scoring import Report
+from advord._workflow.training import TableFit
 from advord.plots._style import BLUE, label_text
 
-_FORMATS = (".png", ".pdf", ".svg")
 _PANEL_WIDTH, _PANEL_HEIGHT = 6.0, 4.8  # inches
 _MOST_WRITTEN = 12  # beyond this many levels, counts no longer fit in the confusion table's cells
 
 Panel = tuple[str, Callable[..., Any]]
 
 
-def check_plot(args: argparse.Namespace) -> None:
-    """Refuse, before any training, a picture that could not be made."""
-    path = Path(args.plot)
-    if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg; got {args.plot!r}.")
-    require_writable(path)
-    for other in (args.file, args.out):
-        if other is not None and Path(other).resolve() == path.resolve():
-            raise ValueError(f"--plot would overwrite {other}. Choose another name.")
-    import_extra("matplotlib", "plots", "--plot")
-
-
-def write_plot(
-    path: str, data: TrainingSet, model: TableModel, report: Report, search: Any
-) -> None:
+def write_figure(path: str, fit: TableFit) -> None:
     """Draw the panels, and write the file whole or not at all."""
     from matplotlib.figure import Figure  # not pyplot, which would look for a display
 
-    panels = list(_panels(data, model, report))
-    if search is not None:
-        panels.append(("Tuning", partial(plots.search_surface, search)))
+    panels = list(_panels(fit))
     n_rows = 1 if len(panels) < 4 else 2
     n_columns = -(-len(panels) // n_rows)
     figure = Figure(
@@ -62,10 +42,10 @@ def write_plot(
         figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=110)
 
 
-def _panels(data: TrainingSet, model: TableModel, report: Report) -> Iterator[Panel]:
-    estimator, features, levels = model.estimator, data.selection.features, data.target.levels
-    y = pd.Categorical.from_codes(data.ranks, levels, ordered=True)
-    yield "Predictions for held-out rows", partial(_confusion, report)
+def _panels(fit: TableFit) -> Iterator[Panel]:
+    model, features = fit.model, fit.rows.selection.features
+    y = pd.Categorical.from_codes(fit.rows.ranks, fit.rows.target.levels, ordered=True)
+    yield "Predictions for held-out rows", partial(_confusion, fit.report)
     if len(features.number_names) == 2 and not features.words:
         numbers = features.numbers
         rows = pd.DataFrame(
@@ -73,15 +53,25 @@ def _panels(data: TrainingSet, model: TableModel, report: Report) -> Iterator[Pa
             columns=features.number_names,
         )
         yield "Decision regions and training rows", partial(plots.decision_regions, model, rows, y)
-    if report["model"] == "ordinal":
-        if estimator.features == "threshold":
-            median = levels[np.sort(data.ranks)[len(data.ranks) // 2]]
-            yield "Loss along the score", partial(plots.loss_along_score, estimator, median)
-        yield "Convergence", partial(plots.gap_history, estimator)
-    else:
-        X = model._preprocessing.encoder.transform(features)
-        yield "Scores of the training rows", partial(plots.projected_scores, estimator, X, y)
-        yield "ROC curve of the training rows", partial(_roc, estimator, X, y)
+    yield from _OWN_PANELS[fit.report["model"]](fit, model.estimator, y)
+    if fit.search is not None:
+        yield "Tuning", partial(plots.search_surface, fit.search)
+
+
+def _ordinal_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
+    if estimator.features == "threshold":
+        median = y.sort_values()[len(y) // 2]
+        yield "Loss along the score", partial(plots.loss_along_score, estimator, median)
+    yield "Convergence", partial(plots.gap_history, estimator)
+
+
+def _binary_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
+    X = fit.encoder.transform(fit.rows.selection.features)
+    yield "Scores of the training rows", partial(plots.projected_scores, estimator, X, y)
+    yield "ROC curve of the training rows", partial(_roc, estimator, X, y)
+
+
+_OWN_PANELS = {"ordinal": _ordinal_panels, "error": _binary_panels, "auc": _binary_panels}
 
 
 def _confusion(report: Report, ax: Any) -> None:

@@ -1,6 +1,5 @@
-"""Open a model file and a table together, for ``predict`` and ``evaluate``."""
+"""Apply a saved model to a table: its predictions, or its error."""
 
-import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -10,32 +9,72 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from advord._cli.reading import read_options
-from advord._storage.model_file import load
 from advord._tables.block import Block
 from advord._tables.encoder import Encoder
 from advord._tables.grid import UNNAMED
 from advord._tables.libsvm import LABEL
+from advord._tables.options import ReadOptions
 from advord._tables.table_model import Preprocessing, TableModel, encode_blocks
 from advord._tables.tables import read_blocks
 from advord._tables.target import Target
-from advord._tables.words import count
+from advord._tables.words import count, quote
 from advord._typing import Matrix
+from advord._workflow.scoring import MAE_IN_UNITS, Metric, Report
+
+_NO_AUC = "AUC needs rows of both classes, and these rows have only one."
 
 
-def open_model_and_table(
-    args: argparse.Namespace, target: str | None = None, extras: Sequence[str] = ()
+def predict_table(
+    model: Any, source: Any, reading: ReadOptions, keep: Sequence[str] = ()
+) -> Iterator[tuple[Block, dict[str, Any]]]:
+    """Runs of rows, each with the model's output by column. ``keep`` names no features."""
+    estimator, _, encoded = _encode(model, source, reading, extras=keep)
+    return ((block, {"prediction": estimator.predict(X)}) for block, X in encoded)
+
+
+def evaluate_table(
+    model: Any, source: Any, reading: ReadOptions, target_name: str | None = None
+) -> Report:
+    """The model's error on a labelled table, beside that of the best constant."""
+    estimator, target, encoded = _encode(model, source, reading, target_name)
+    metric = Metric.of(estimator, target.levels)
+    labels, parts, n_rows = [], [], 0
+    for block, X in encoded:
+        if metric.name == MAE_IN_UNITS:  # a number that training never saw still has a distance
+            target = target.widened(block)
+        ranks = target.ranks(block)
+        labels.append(target.levels[ranks[ranks >= 0]])
+        parts.append({key: part[ranks >= 0] for key, part in metric.answers(estimator, X).items()})
+        n_rows += len(ranks)
+    if not sum(map(len, labels)):
+        raise ValueError(f"No row has a label in the column {quote(target.name)}.")
+    metric, ranks = Metric.of(estimator, target.levels), target.scale.ranks(np.concatenate(labels))
+    answers = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    return {
+        "target": target.name,
+        "rows": len(ranks),
+        "rows_without_label": n_rows - len(ranks),
+        "metric": metric.name,
+        **metric.summary([metric.outcome(ranks, ranks, **answers)], ranks, "error", _NO_AUC),
+    }
+
+
+def _encode(
+    model: Any,
+    source: Any,
+    reading: ReadOptions,
+    target: str | None = None,
+    extras: Sequence[str] = (),
 ) -> tuple[Any, Target, Iterator[tuple[Block, Matrix]]]:
     """The estimator, its target, and the table's rows with the estimator's input for them.
 
     ``target`` replaces the name of the labels' column, and ``extras`` are known not to be features.
     """
-    model = load(args.model)
     if isinstance(model, TableModel):
         estimator, preprocessing = model.estimator, model._preprocessing
     else:
         estimator, preprocessing = model, _as_it_is(model, getattr(model, "feature_names_in_", []))
-    blocks = read_blocks(args.file, preprocessing.read_options(read_options(args)))
+    blocks = read_blocks(source, preprocessing.read_options(reading))
     first = next(blocks)
     if not preprocessing.encoder.names:
         names = _columns_in_order(estimator, first, [target or LABEL, *extras])

@@ -1,0 +1,27 @@
+"""What to learn from a table, and how."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from advord._tables.options import ReadOptions
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FitOptions:
+    """The choices of ``fit_table``."""
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    target: str | None = None  # a LIBSVM file needs none
+    order: list[str] | None = None
+    bins: int | None = None
+    ignore: Sequence[str] = ()
+    model: str = "ordinal"  # a key of LEARNERS
+    loss: Any = "absolute"  # a value for loss=, or a LossMatrix that is yet to meet the levels
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # a search leaves these fixed
+    tune: bool = False
+    folds: int = 5
+    balanced: bool = False
+    seed: int = 0
+    jobs: int = -1
+    quiet: bool = False
