@@ -39,15 +39,9 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
     """What ``add_reading_arguments`` collected."""
-    return ReadOptions(
-        sheet=args.sheet,
-        delimiter=args.delimiter,
-        decimal=args.decimal,
-        encoding=args.encoding,
-        header_row=args.header_row,
-        na=tuple(args.na),
-        command_line=True,
-    )
+    names = "sheet", "delimiter", "decimal", "encoding", "header_row"
+    given = {name: getattr(args, name) for name in names}
+    return ReadOptions(**given, na=tuple(args.na), command_line=True)
 
 
 def check_output(out: str, *inputs: str) -> None:

@@ -1,5 +1,6 @@
 """Turn parsed columns into a matrix: fill and standardise numbers, and one-hot encode text."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,16 +31,17 @@ class Encoder:
     @classmethod
     def learn(cls, features: Features) -> "Encoder":
         """Take every statistic from these rows."""
-        numbers = features.numbers
-        categories = {
-            name: [[*values, EMPTY][code] for code in np.unique(codes)]
-            for name, (values, codes) in features.words.items()
-        }
+        from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder  # `transform` needs neither
+
+        numbers, categories = features.numbers, {}
+        for name, (values, codes) in features.words.items():
+            (present,) = OneHotEncoder().fit(codes[:, None]).categories_
+            categories[name] = [values[code] if code >= 0 else EMPTY for code in present]
         if sparse.issparse(numbers):  # centring would fill in the zeros
-            peaks, zeros = abs(numbers).max(axis=0).toarray().ravel(), np.zeros(numbers.shape[1])
+            peaks, zeros = MaxAbsScaler().fit(numbers).max_abs_, np.zeros(numbers.shape[1])
             scale = np.where(peaks > 0, peaks, 1.0)
             return cls(features.number_names, zeros, zeros, scale, categories, is_sparse=True)
-        fill, centre, scale = np.array([*map(_statistics, numbers.T)]).reshape(-1, 3).T.copy()
+        fill, centre, scale = _statistics(numbers) if numbers.size else np.empty((3, 0))
         width = numbers.shape[1] + sum(map(len, categories.values()))
         filled_width = numbers.shape[1] + len(categories)
         is_sparse = len(numbers) * width > DENSE_CELLS and width > 3 * filled_width
@@ -70,16 +72,10 @@ class Encoder:
             return sparse.hstack([sparse.csr_array(numbers), *one_hots], format="csr")
         return np.hstack([numbers, *(one_hot.toarray() for one_hot in one_hots)])
 
-    def unseen(self, features: Features) -> dict[str, dict[str, int]]:
-        """For each text column with categories that were not learnt, their numbers of rows."""
-        found = {}
-        for name in self.categories:
-            values, codes = words = features.words[name]
-            strangers, n_rows = np.unique(codes[self._places(name, words) < 0], return_counts=True)
-            if len(strangers):
-                spellings = [values[code] if code >= 0 else EMPTY for code in strangers]
-                found[name] = dict(zip(spellings, n_rows.tolist(), strict=True))
-        return found
+    def unseen(self, name: str, words: Words) -> Counter[str]:
+        """The number of rows in each category of a text column that was not learnt."""
+        strangers = words.codes[self._places(name, words) < 0]
+        return Counter(np.array([*words.values, EMPTY], dtype=object)[strangers])
 
     def _places(self, name: str, words: Words) -> Ints:
         known = {fold(value): place for place, value in enumerate(self.categories[name])}
@@ -87,24 +83,21 @@ class Encoder:
 
     def _one_hot(self, name: str, words: Words) -> Matrix:
         places = self._places(name, words)
-        known = places >= 0
-        starts = np.concatenate([[0], known.cumsum()])
-        return sparse.csr_array(
-            (np.ones(starts[-1]), places[known].astype(np.int32), starts.astype(np.int32)),
-            shape=(len(places), len(self.categories[name])),
-        )
+        rows = np.flatnonzero(places >= 0).astype(np.int32)
+        entries = np.ones(len(rows)), (rows, places[rows].astype(np.int32))
+        return sparse.csr_array(entries, shape=(len(places), len(self.categories[name])))
 
 
-def _statistics(column: Floats) -> tuple[float, float, float]:
-    """The median, and the mean and standard deviation once the median fills the empty cells."""
-    empty = np.isnan(column)
-    if empty.all():
-        return 0.0, 0.0, 1.0
-    median = float(np.median(column[~empty]))
-    filled = np.where(empty, median, column)
-    if filled.min() == filled.max():
-        return median, median, 1.0
+def _statistics(numbers: Floats) -> tuple[Floats, Floats, Floats]:
+    """The medians, and the means and standard deviations once the medians fill the empty cells."""
+    from sklearn.impute import SimpleImputer
+    from sklearn.preprocessing import StandardScaler
+
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    filled = np.asarray(imputer.fit_transform(numbers))
     # Scaling by a power of two is exact, and keeps the squares from overflowing.
-    exponent = np.frexp(np.abs(filled).max())[1]
-    unit = np.ldexp(filled, -exponent)
-    return median, float(np.ldexp(unit.mean(), exponent)), float(np.ldexp(unit.std(), exponent))
+    exponent = np.frexp(np.abs(filled).max(axis=0))[1]
+    scaler = StandardScaler().fit(np.ldexp(filled, -exponent))
+    mean, deviation = np.ldexp([scaler.mean_, np.sqrt(scaler.var_)], exponent)
+    varies = (filled != filled[0]).any(axis=0)
+    return imputer.statistics_, np.where(varies, mean, filled[0]), np.where(varies, deviation, 1.0)

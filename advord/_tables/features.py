@@ -83,11 +83,8 @@ def _select_columns(table: Block, target: str, ignore: Sequence[str]) -> Selecti
             words[name] = column
         else:
             numbers[name] = column
-    return Selection(
-        Features(list(numbers), side_by_side(list(numbers.values()), len(table)), words),
-        left_out,
-        by_position,
-    )
+    features = Features(list(numbers), side_by_side(list(numbers.values()), len(table)), words)
+    return Selection(features, left_out, by_position)
 
 
 def side_by_side(columns: list[Floats], n_rows: int) -> Floats:

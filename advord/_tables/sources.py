@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import io
-import json
+import math
 import os
 import shutil
 import sys
@@ -13,11 +13,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TypeAlias
 
+from charset_normalizer import from_bytes
+
 from advord._tables.options import ReadOptions
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
 _BLOCK_BYTES = 2**20
+_WIDE_FORMS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 
 def source_name(source: Source) -> str:
@@ -79,16 +82,17 @@ def open_text(stream: IO[bytes], name: str, options: ReadOptions) -> Iterator[IO
 
 
 def _encoding(stream: IO[bytes]) -> str:
-    """Unicode if the bytes say so or are valid UTF-8 throughout, and otherwise Windows-1252."""
-    encoding: str = json.detect_encoding(peek(stream, 4))
-    if encoding == "utf-8":
-        try:
-            for _ in codecs.iterdecode(iter(lambda: stream.read(_BLOCK_BYTES), b""), encoding):
-                pass
-        except UnicodeDecodeError:
-            encoding = "cp1252"
-        stream.seek(0)
-    return encoding
+    """The form of Unicode that the bytes are valid in, and otherwise Windows-1252."""
+    blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
+    if (sample := bytearray(next(blocks, b""))).isascii():  # which says nothing about the rest
+        sample += next((block for block in blocks if not block.isascii()), b"")
+    while sample[-1:] >= b"\x80" and len(sample) < 3 * _BLOCK_BYTES and (rest := stream.read(4)):
+        sample += rest  # of a character that the block cut
+    stream.seek(0)
+    # Given more candidates to rank by their looks, it misreads some short UTF-8 tables.
+    forms = _WIDE_FORMS if 0 in sample[:4] else ["utf_8", "utf_16"]
+    match = from_bytes(sample, cp_isolation=forms, threshold=math.inf).best()
+    return "cp1252" if match is None else match.encoding
 
 
 def _spooled(stream: IO[bytes], stack: ExitStack) -> IO[bytes]:

@@ -83,6 +83,11 @@ class TableModel:
         return (X for _, X in encode_blocks(self._preprocessing, blocks))
 
 
+def preprocessing_of(model: TableModel) -> Preprocessing:
+    """The model's preprocessing, for the rest of advord. As a member it would be public."""
+    return model._preprocessing
+
+
 def encode_blocks(
     preprocessing: Preprocessing, blocks: Iterable[Block]
 ) -> Iterator[tuple[Block, Matrix]]:
@@ -97,10 +102,11 @@ def encode_blocks(
         else:
             indices = _libsvm_indices(preprocessing, block, indices)
             features = Features(encoder.number_names, pick_indices(block.sparse, indices[0]), {})
-        for name, rows_by_value in encoder.unseen(features).items():
-            n_unseen[name] += sum(rows_by_value.values())
-            if len(unseen.setdefault(name, Counter())) < _UNSEEN_KEPT:
-                unseen[name].update(rows_by_value)
+        for name, words in features.words.items():
+            if rows_by_value := encoder.unseen(name, words):
+                n_unseen[name] += rows_by_value.total()
+                if len(unseen.setdefault(name, Counter())) < _UNSEEN_KEPT:
+                    unseen[name].update(rows_by_value)
         for rows in row_blocks(len(block), width):
             yield block.take(rows), encoder.transform(features.take(rows))
     for name, rows_by_value in unseen.items():
@@ -132,11 +138,8 @@ def _libsvm_indices(
     preprocessing: Preprocessing, block: Block, earlier: tuple[Any, int] | None
 ) -> tuple[Any, int]:
     """The LIBSVM index of each of the model's columns, and the index that the file starts at."""
-    names, by_position, source = (
-        preprocessing.encoder.number_names,
-        preprocessing.by_position,
-        block.origin.name,
-    )
+    names, by_position = preprocessing.encoder.number_names, preprocessing.by_position
+    source = block.origin.name
     has_zero = bool((block.sparse.indices == 0).any())
     if preprocessing.encoder.categories:
         raise ValueError(f"{source} is LIBSVM text, which cannot hold this model's text columns.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -77,26 +78,18 @@ def read_table(
         sheet, delimiter, decimal, encoding, header_row, _texts(na), _texts(categorical)
     )
     table = read_whole(source, options)
-    columns = {name: _series(table, name) for name in table.columns}
-    frame = pd.DataFrame(
-        {
-            name: column
-            for name, column in columns.items()
-            if not (name.startswith(UNNAMED) and column.isna().all())
-        }
-    )
+    frame = pd.DataFrame({name: _series(table, name) for name in table.columns})
+    frame = frame[[n for n in frame if not n.startswith(UNNAMED) or frame[n].notna().any()]]
     return frame if table.sparse is None else pd.concat([_dense_features(table), frame], axis=1)
 
 
 def read_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
     """The table in blocks of bounded size. There is at least one, and none is empty."""
-    origin, n_rows = Origin(source_name(source), options), 0
+    origin = Origin(source_name(source), options)
     with closing(_blocks(source, origin)) as blocks:
-        for block in blocks:
-            n_rows += len(block)
-            yield block
-    if not n_rows:
-        raise ValueError(f"{origin.name} has a header but no rows.")
+        if (first := next(blocks, None)) is None:
+            raise ValueError(f"{origin.name} has a header but no rows.")
+        yield from chain([first], blocks)
 
 
 def read_whole(source: Source, options: ReadOptions) -> Block:

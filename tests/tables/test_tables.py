@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import advord
-from advord._tables import tables
+from advord._tables import sources, tables
 from advord._tables.options import ReadOptions
 
 
@@ -196,3 +196,19 @@ def test_a_later_block_cannot_change_the_decimal_mark(monkeypatch):
     assert next(blocks).numbers("a").tolist() == [1.234]
     with pytest.raises(ValueError, match="row 3, column 'a'"):
         next(blocks).numbers("a")
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-32", "utf-32-be"]
+)
+@pytest.mark.parametrize("word", ["°", "\u00d7", "€", "±", "ÉCOLE", "œuf"])
+def test_a_short_table_is_decoded_however_odd_it_looks(read, encoding, word):
+    content = f"BMI,unit\n1.5,{word}\n22,x\n".encode(encoding)
+    assert read(content)["unit"].tolist() == [word, "x"]
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_the_sample_for_the_encoding_may_end_within_a_character(read, monkeypatch, padding):
+    monkeypatch.setattr(sources, "_BLOCK_BYTES", 16)
+    word = "x" * (11 + padding) + "東京x"
+    assert read(f"a\n{word}\n")["a"].tolist() == [word]
