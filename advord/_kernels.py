@@ -1,16 +1,16 @@
 """Kernels, with the meanings that scikit-learn's ``SVC`` gives them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dpotrf
 from scipy.spatial.distance import cdist
 
-from advord._memory import row_blocks
-from advord._typing import Floats, Matrix
+from advord._memory import row_blocks, take_rows
+from advord._typing import Floats, Ints, Matrix
 from advord._validation import check_choice, check_number
 
 _CACHE_BYTES = 2**19
@@ -20,66 +20,130 @@ _LARGEST_SAFE_EXPONENT = 1e4
 
 @dataclass(frozen=True)
 class Kernel:
-    """``kind`` is "linear", "rbf", "poly", "precomputed" or a function of two matrices."""
+    """``k(x, z)``. Those of the numbers that ``parameters`` does not name have no effect."""
 
-    kind: str | Callable[..., Any]
+    name: ClassVar[str]
+    parameters: ClassVar[tuple[str, ...]] = ()
+
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 1.0
 
     @property
     def is_surely_psd(self) -> bool:
-        return self.kind in ("linear", "rbf") or (self.kind == "poly" and self.coef0 >= 0)
+        return True
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         """The kernel between each row of X and each row of Z."""
-        if self.kind == "rbf":
-            return _rbf(X, Z, self.gamma)
-        if callable(self.kind):
-            values = self.kind(X, Z)
-            values = values.toarray() if sparse.issparse(values) else np.asarray(values)
-            if values.shape != (X.shape[0], Z.shape[0]):
-                raise ValueError(
-                    f"A callable kernel takes matrices of {X.shape[0]} and {Z.shape[0]} rows and "
-                    f"returns one of shape {(X.shape[0], Z.shape[0])}; got {values.shape}."
-                )
-        else:
-            values = _products(X, Z)
-            values *= self.gamma
-            values += self.coef0
-            with np.errstate(over="ignore"):
-                values **= self.degree
-        if not np.isfinite(values).all():
-            raise ValueError("The kernel returned NaN or infinity. Standardise the columns.")
-        return values
+        raise NotImplementedError
 
-    def apply(self, X: Matrix, Z: Matrix, coef: Floats) -> Floats:
-        """``matrix(X, Z) @ coef``, a block of rows at a time."""
+    def gram(self, X: Matrix, rows: Ints) -> Floats:
+        """The kernel between these rows of X, checked."""
+        X = take_rows(X, rows)
+        return self.matrix(X, X) if self.is_surely_psd else checked_gram(self.matrix(X, X))
+
+    def vectors(self, X: Matrix, support: Ints) -> Matrix | None:
+        """What ``apply`` needs to keep of these rows of X."""
+        return X[support]
+
+    def apply(self, X: Matrix, support: Ints, vectors: Matrix, coef: Floats) -> Floats:
+        """``k(X, support vectors) @ coef``, a block of rows at a time."""
         product = np.zeros((X.shape[0], coef.shape[1]))
         if len(coef):
             for rows in row_blocks(X.shape[0], len(coef)):
-                product[rows] = self.matrix(X[rows], Z) @ coef
+                product[rows] = self.matrix(X[rows], vectors) @ coef
         return product
+
+
+class Linear(Kernel):
+    name = "linear"
+
+    def matrix(self, X: Matrix, Z: Matrix) -> Floats:
+        return _products(X, Z)
+
+
+class RBF(Kernel):
+    name, parameters = "rbf", ("gamma",)
+
+    def matrix(self, X: Matrix, Z: Matrix) -> Floats:
+        return _rbf(X, Z, self.gamma)
+
+
+class Polynomial(Kernel):
+    name, parameters = "poly", ("gamma", "degree", "coef0")
+
+    @property
+    def is_surely_psd(self) -> bool:
+        return self.coef0 >= 0
+
+    def matrix(self, X: Matrix, Z: Matrix) -> Floats:
+        values = _products(X, Z)
+        values *= self.gamma
+        values += self.coef0
+        with np.errstate(over="ignore"):
+            values **= self.degree
+        return _finite(values)
+
+
+class Precomputed(Kernel):
+    """X holds the kernel itself, with a column for each training row."""
+
+    name, is_surely_psd = "precomputed", False
+
+    def gram(self, X: Matrix, rows: Ints) -> Floats:
+        X = take_rows(X, rows)
+        return checked_gram(X[:, rows] if sparse.issparse(X) else take_rows(X.T, rows).T)
+
+    def vectors(self, X: Matrix, support: Ints) -> None:
+        return None
+
+    def apply(self, X: Matrix, support: Ints, vectors: Matrix, coef: Floats) -> Floats:
+        by_column = np.zeros((X.shape[1], coef.shape[1]))
+        np.add.at(by_column, support, coef)  # a bootstrap fold repeats rows
+        return X @ by_column
+
+
+@dataclass(frozen=True, kw_only=True)
+class Custom(Kernel):
+    """The user's function of two matrices, which need not be hashable."""
+
+    name, is_surely_psd = "callable", False
+
+    function: Callable[..., Any] = field(hash=False)
+
+    def matrix(self, X: Matrix, Z: Matrix) -> Floats:
+        values = self.function(X, Z)
+        values = values.toarray() if sparse.issparse(values) else np.asarray(values)
+        if values.shape != (X.shape[0], Z.shape[0]):
+            raise ValueError(
+                f"A callable kernel takes matrices of {X.shape[0]} and {Z.shape[0]} rows and "
+                f"returns one of shape {(X.shape[0], Z.shape[0])}; got {values.shape}."
+            )
+        return _finite(values)
+
+
+KERNELS = {kind.name: kind for kind in (Linear, RBF, Polynomial, Precomputed)}
 
 
 def resolve_kernel(
     kernel: Any, gamma: Any, degree: Any, coef0: Any, X: Matrix, sample_weight: Floats
 ) -> Kernel:
     """Check the parameters, and turn a ``gamma`` of "scale" or "auto" into a number."""
-    if not callable(kernel):
-        check_choice("kernel", kernel, ("linear", "rbf", "poly", "precomputed"))
     check_number("degree", degree, integer=True, strict=False)
     check_number("coef0", coef0, minimum=-np.inf)
     if isinstance(gamma, str):
         check_choice("gamma", gamma, ("scale", "auto"))
     else:
         check_number("gamma", gamma)
-    if kernel not in ("rbf", "poly"):
-        return Kernel(kernel)
+    if callable(kernel):
+        return Custom(function=kernel)
+    check_choice("kernel", kernel, KERNELS)
+    if not (kind := KERNELS[kernel]).parameters:
+        return kind()
     if isinstance(gamma, str):
         variance = _variance(X, sample_weight) if gamma == "scale" else 1.0
         gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
-    return Kernel(kernel, float(gamma), int(degree), float(coef0))
+    return kind(float(gamma), int(degree), float(coef0))
 
 
 def checked_gram(gram: Matrix) -> Floats:
@@ -109,6 +173,12 @@ def checked_gram(gram: Matrix) -> Floats:
 def require_square(gram: Matrix) -> None:
     if gram.ndim != 2 or gram.shape[0] != gram.shape[1]:
         raise ValueError(f"A precomputed Gram matrix must be square; got shape {gram.shape}.")
+
+
+def _finite(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel returned NaN or infinity. Standardise the columns.")
+    return values
 
 
 def _variance(X: Matrix, sample_weight: Floats) -> float:

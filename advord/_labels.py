@@ -5,7 +5,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import column_or_1d
 
 from advord._typing import Floats, Ints, Labels
 
@@ -49,6 +48,13 @@ class Scale:
             labels = self.levels[self.ranks(labels)]
         return labels.astype(np.float64)
 
+    def fractional_ranks(self, y: Any) -> Floats:
+        """Ranks, where an unseen number lies between its neighbours, or one beyond the end."""
+        if self.declared or not self.has_units:
+            return self.ranks(y).astype(np.float64)
+        places, n_levels = self.positions(self.levels), len(self.levels)
+        return np.interp(self.positions(y), places, np.arange(n_levels), left=-1, right=n_levels)
+
 
 def as_labels(y: Any, name: str = "y") -> Labels:
     """A flat array of numbers or of text, with nothing missing."""
@@ -59,6 +65,8 @@ def as_labels(y: Any, name: str = "y") -> Labels:
         # NumPy would spell a NaN or a number among the words as text.
         _refuse_mixed(np.asarray(y, dtype=object).ravel().tolist(), name)
     if labels.ndim != 1 or labels.dtype.kind == "c":
+        from sklearn.utils import column_or_1d  # slow to import, and a prediction needs none of it
+
         labels = column_or_1d(labels, warn=True)
     if labels.dtype == object and not _refuse_mixed(labels.tolist(), name):
         labels = np.array(labels.tolist())

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 
+from advord._typing import Ints, Matrix
 from advord.exceptions import ProblemTooLargeError
 
 _ALWAYS_FITS = 2**26  # asking the system costs more than a small fit does
@@ -37,3 +38,8 @@ def row_blocks(n_rows: int, row_width: int, block_bytes: int = 2**24) -> Iterato
     step = max(1, block_bytes // (8 * max(row_width, 1)))
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
+
+
+def take_rows(X: Matrix, rows: Ints) -> Matrix:
+    """``X[rows]``, without a copy if that is all of X."""
+    return X if len(rows) == X.shape[0] and (rows[1:] > rows[:-1]).all() else X[rows]

@@ -1,5 +1,6 @@
 """Checks of weights and parameters, shared by every model."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -15,7 +16,7 @@ def check_number(
 ) -> None:
     """Require a finite number above ``minimum``, or equal to it unless ``strict``."""
     right_type = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
-    if right_type and np.isfinite(value) and (value > minimum if strict else value >= minimum):
+    if right_type and math.isfinite(value) and (value > minimum if strict else value >= minimum):
         return
     kind = "an integer" if integer else "a finite number"
     bound = f" {'>' if strict else '>='} {minimum:g}" if np.isfinite(minimum) else ""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._labels import Scale, as_labels, declared_scale, find_scale
+from advord._labels import as_labels, declared_scale, find_scale
 from advord._typing import Floats, Ints, Labels
 from advord._validation import check_sample_weight
 
@@ -96,8 +96,8 @@ def _declared_levels(estimator: Any) -> Labels | None:
         return _declared_levels(estimator.steps[-1][1])
     if hasattr(estimator, "best_estimator_"):
         return _declared_levels(estimator.best_estimator_)
-    if isinstance(scale := getattr(estimator, "_scale", None), Scale):
-        return scale.levels if scale.declared else None
+    if hasattr(estimator, "levels_") and hasattr(estimator, "__advord_model__"):
+        return estimator.levels_ if estimator.__advord_model__().scale.declared else None
     return _declared_levels(estimator.estimator) if hasattr(estimator, "estimator") else None
 
 

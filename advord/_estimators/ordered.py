@@ -1,6 +1,6 @@
-"""What every classifier of ordered labels shares: its input, its weights and its score."""
+"""What every classifier of ordered labels shares: its input, its attributes and its score."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,48 +9,66 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from advord._estimators.basis import Basis, kernel_scores
-from advord._kernels import Kernel, require_square
-from advord._labels import Scale, as_labels, declared_scale, find_scale
-from advord._typing import Floats, Ints, Labels, Matrix
-from advord._validation import check_sample_weight, refuse_dask, require_two_classes, row_weights
-
-_PARAMETERS = ("coef_", "thresholds_", "intercept_", "support_", "support_vectors_", "dual_coef_")
-
-
-@dataclass(frozen=True, eq=False)
-class TrainingData:
-    """Checked input. ``weights`` is the sample weight times the class weight."""
-
-    X: Matrix
-    ranks: Ints
-    sample_weight: Floats
-    weights: Floats
+from advord._estimators.fitted import FittedAttribute
+from advord._estimators.old_pickles import pop_ordinal_model, with_defaults
+from advord._kernels import Kernel, require_square, resolve_kernel
+from advord._labels import as_labels, declared_scale, find_scale
+from advord._ordinal.model import Model
+from advord._training.path import Spec, TrainingData, fit_path
+from advord._typing import Floats, Labels, Matrix
+from advord._validation import (
+    check_choice,
+    check_number,
+    check_sample_weight,
+    refuse_dask,
+    require_two_classes,
+)
 
 
 class OrderedClassifier(ClassifierMixin, BaseEstimator):
-    """Subclasses have the parameters ``kernel``, ``classes`` and ``class_weight``."""
+    """Wraps a frozen ``Model``. Subclasses have the parameters, and turn them into a ``Spec``."""
+
+    levels_ = FittedAttribute("scale.levels")
+    coef_ = FittedAttribute("scores.coef")
+    support_ = FittedAttribute("scores.support")
+    support_vectors_ = FittedAttribute("scores.vectors")
+    dual_coef_ = FittedAttribute("scores.dual_coef")
+    thresholds_ = FittedAttribute("offsets", lambda model: model.has_thresholds)
+    intercept_ = FittedAttribute("offsets", lambda model: not model.has_thresholds)
+    objective_ = FittedAttribute("certificate.objective")
+    duality_gap_ = FittedAttribute("certificate.duality_gap")
+    converged_ = FittedAttribute("certificate.converged")
+    n_iter_ = FittedAttribute("certificate.n_iter")
+    gap_history_ = FittedAttribute("certificate.gap_history")
 
     kernel: Any
+    degree: int
+    coef0: float
     classes: Any
     class_weight: Any
-    _scale: Scale
-    _kernel: Kernel
-
-    @property
-    def levels_(self) -> Labels:
-        """The scale, lowest first."""
-        return self._scale.levels
+    tol: float
+    max_iter: int | None
+    _model: Model
 
     @property
     def classes_(self) -> Labels:
         """The levels as ``np.unique`` sorts them, which is the order scikit-learn assumes."""
-        return np.sort(self._scale.levels)
+        return np.sort(self.levels_)
 
     def predict(self, X: Any) -> Labels:
         """The predicted labels, in the user's own terms."""
-        check_is_fitted(self)
-        return self._action_labels()[self._decide(X)]
+        return self.__advord_model__().predict(self._read_rows(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The potentials less each row's highest, in the order of ``classes_``.
+
+        For two classes, the second one's potential less the first one's, of shape (n,).
+        """
+        potentials = self.__advord_model__().potentials(self._read_rows(X))
+        by_class = potentials[:, np.argsort(self.levels_)]
+        if by_class.shape[1] == 2:
+            return by_class[:, 1] - by_class[:, 0]
+        return by_class - by_class.max(axis=1, keepdims=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean loss, so that higher is better.
@@ -58,64 +76,22 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         The absolute error is in the labels' own units if they are numbers in ascending order, and
         otherwise in ranks.
         """
-        check_is_fitted(self)
+        model = self.__advord_model__()
         refuse_dask(self, y)
-        actions, labels = self._decide(X), as_labels(y)
-        check_consistent_length(actions, labels)
-        weights = check_sample_weight(sample_weight, len(labels))
-        return -float(np.average(self._losses(actions, labels), weights=weights))
+        X, labels = self._read_rows(X), as_labels(y)
+        check_consistent_length(X, labels)
+        return -model.mean_cost(X, labels, check_sample_weight(sample_weight, len(labels)))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_scale")
+    def __advord_model__(self) -> Model:
+        check_is_fitted(self)
+        return self._model
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        return tags
-
-    def _decide(self, X: Any) -> Ints:
-        """For each row, an index into ``_action_labels``."""
-        raise NotImplementedError
-
-    def _action_labels(self) -> Labels:
-        return self._scale.levels
-
-    def _losses(self, actions: Ints, labels: Labels) -> Floats:
-        scale = self._scale
-        return np.abs(scale.positions(scale.levels)[actions] - scale.positions(labels))
-
-    def _in_class_order(self, by_level: Floats) -> Floats:
-        """A ``decision_function`` from (n, K) values in the order of ``levels_``."""
-        by_class = by_level[:, np.argsort(self._scale.levels)]
-        if by_class.shape[1] == 2:
-            return by_class[:, 1] - by_class[:, 0]
-        return by_class - by_class.max(axis=1, keepdims=True)
-
-    def _set_weights(self, X: Matrix, basis: Basis, coef: Floats) -> Floats:
-        """Replace the last fit's parameters. Returns what the columns' centre adds to a score."""
-        for name in vars(self).keys() & _PARAMETERS:
-            delattr(self, name)
-        if basis.centre is not None:
-            self.coef_ = coef.T.copy()
-            return basis.centre @ coef
-        self.support_, dual_coef = basis.expansion(coef)
-        self.dual_coef_ = dual_coef.T.copy()
-        if self._kernel.kind != "precomputed":
-            self.support_vectors_ = X[self.support_]
-        return np.zeros(coef.shape[1])
-
-    def _row_scores(self, X: Any) -> Floats:
-        """``W x`` for each row, before any threshold or intercept."""
-        X = self._read_rows(X)
-        if self._kernel.kind == "linear":
-            return X @ self.coef_.T
-        vectors = getattr(self, "support_vectors_", None)
-        return kernel_scores(X, self._kernel, self.support_, vectors, self.dual_coef_.T)
-
-    def _read_training_data(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
-        """Check everything, and set the scale and the feature names."""
-        refuse_dask(self, X, y, sample_weight)
+    def __advord_task__(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, Spec]:
+        """Check the parameters and the data, and note the columns: all of ``fit`` but training."""
+        check_number("tol", self.tol)
+        if self.max_iter is not None:
+            check_number("max_iter", self.max_iter, integer=True)
+        refuse_dask(self, y, sample_weight)
         labels = as_labels(y)
         X = self._read_rows(X, reset=True)
         if self.kernel == "precomputed":
@@ -125,17 +101,49 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
                 f"X and y have inconsistent numbers of samples: {X.shape[0]} rows and "
                 f"{len(labels)} labels."
             )
-        self._scale = declared_scale(y, self.classes) or find_scale(labels)
-        ranks = self._scale.ranks(labels)
-        sample_weight = check_sample_weight(sample_weight, len(ranks))
-        weights = row_weights(sample_weight, self.class_weight, self._scale.levels, ranks)
-        require_two_classes(weights, self._scale.levels, ranks)
-        return TrainingData(X, ranks, sample_weight, weights)
+        scale = declared_scale(y, self.classes) or find_scale(labels)
+        sample_weight = check_sample_weight(sample_weight, len(labels))
+        data = TrainingData(X, scale, scale.ranks(labels), sample_weight, self.class_weight)
+        rows, weights = data.weighted_rows
+        require_two_classes(weights, scale.levels, data.ranks[rows])
+        numbers = getattr(self, "gamma", "scale"), self.degree, self.coef0
+        return data, self._spec(data, resolve_kernel(self.kernel, *numbers, X, sample_weight))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = with_defaults(type(self), state)
+        if "_scale" in state:
+            state["_model"] = self._pop_old_model(state)
+        super().__setstate__(state)
+
+    def _spec(self, data: TrainingData, kernel: Kernel) -> Spec:
+        raise NotImplementedError
+
+    def _pop_old_model(self, state: dict[str, Any]) -> Model:
+        return pop_ordinal_model(state)
+
+    def _fit_at(self, C: float, warm_start: bool, *rows: Any) -> tuple[TrainingData, Spec]:
+        """``fit(*rows)``, without its warnings."""
+        check_number("C", C)
+        check_choice("warm_start", warm_start, (True, False))
+        data, spec = self.__advord_task__(*rows)
+        start = self._model.warm_start if warm_start and hasattr(self, "_model") else None
+        (model,) = fit_path(data, spec, [C], start)
+        # The multipliers are several numbers a row: too much to keep unless asked.
+        start = model.warm_start if warm_start else spec.start_at_another_C(model)
+        self._model = replace(model, warm_start=start)
+        return data, spec
 
     def _read_rows(self, X: Any, *, reset: bool = False) -> Matrix:
         refuse_dask(self, X)
-        if not reset:
-            check_is_fitted(self)
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         if not sparse.issparse(X):
             return X if X.flags.forc else np.ascontiguousarray(X)

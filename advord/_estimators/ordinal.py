@@ -1,13 +1,13 @@
 """The adversarial ordinal classifier."""
 
-from dataclasses import replace
 from typing import Any, Self
 
-from advord._estimators.adversarial import AdversarialModel
-from advord._validation import check_choice, check_number, unchanged_on_failure
+from advord._estimators.adversarial import AdversarialClassifier
+from advord._estimators.diagnostics import check_fit
+from advord._validation import unchanged_on_failure
 
 
-class AdversarialOrdinalClassifier(AdversarialModel):
+class AdversarialOrdinalClassifier(AdversarialClassifier):
     """``min |w|^2 / 2 + rho |theta|^2 / 2 + C sum_i s_i AL(f(x_i), y_i)``, with a certificate.
 
     ``AL`` is the value of a game in which an adversary picks the label; for the absolute error it
@@ -129,12 +129,7 @@ class AdversarialOrdinalClassifier(AdversarialModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on ``X`` of shape (n, d), dense or sparse, or on a precomputed Gram matrix."""
-        check_number("C", self.C)
-        check_choice("warm_start", self.warm_start, (True, False))
         with unchanged_on_failure(self):
-            data = self._prepare(X, y, sample_weight)
-            start = getattr(self, "_last_point", None) if self.warm_start else None
-            point = self._train(data, self.C, self.gamma, start, bool(self.verbose))
-            # The multipliers are several numbers a row: too much to keep unless asked.
-            self._last_point = point if self.warm_start else replace(point, multipliers=None)
+            data, spec = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
+            check_fit(self._model, data, spec)
         return self

@@ -10,7 +10,10 @@ from advord._validation import check_choice
 
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
-    """``A`` is (K, n_scores) and ``B`` is (K, n_theta)."""
+    """``A`` is (K, n_scores) and ``B`` is (K, n_theta).
+
+    A model's offsets are its thresholds, or else an intercept for each level.
+    """
 
     name: str
     A: Floats
@@ -24,12 +27,20 @@ class FeatureMap:
     def n_theta(self) -> int:
         return self.B.shape[1]
 
+    @property
+    def has_thresholds(self) -> bool:
+        return self.name == "threshold"
+
     def potentials(self, scores: Floats, theta: Floats) -> Floats:
-        """(n, K) potentials from (n, n_scores) values of ``W x``."""
-        if self.name == "multiclass":
-            return scores + self.B @ theta
+        """(n, K) potentials from (n, n_scores) values of ``W x``, and theta or the offsets."""
+        if not self.has_thresholds:
+            return scores + (theta if len(theta) else 0.0)
         # Column-major, so that a maximum over the classes runs down whole columns.
         return (self.A * scores.T + (self.B @ theta)[:, None]).T
+
+    def offsets(self, theta: Floats, shift: Floats) -> Floats:
+        """The offsets that go with scores which are ``shift`` higher than the solver's."""
+        return theta + shift if self.has_thresholds else self.B @ theta - shift
 
 
 def feature_map(name: str, n_classes: int, fit_intercept: bool) -> FeatureMap:

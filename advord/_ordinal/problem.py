@@ -28,6 +28,9 @@ class Point:
     theta: Floats
     multipliers: Floats | None = None
 
+    def is_shaped_like(self, other: "Point") -> bool:
+        return (self.coef.shape, self.theta.shape) == (other.coef.shape, other.theta.shape)
+
 
 Start = Point  # its name in the first release's pickles
 
@@ -65,7 +68,7 @@ class Problem:
     @property
     def is_separable(self) -> bool:
         """Whether the loss splits into one term a threshold, with the same optimum."""
-        return self.features.name == "threshold" and self.loss.name == "absolute"
+        return self.features.has_thresholds and self.loss.slopes is not None
 
     def origin(self) -> Point:
         coef = np.zeros((self.design.n_coef, self.features.n_scores))

@@ -5,6 +5,7 @@ from importlib import import_module
 
 from scipy.optimize import isotonic_regression
 
+from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
 from advord._ordinal.problem import Problem, Solution
 from advord._solvers.settings import Settings
@@ -19,23 +20,27 @@ _SOLVERS = {
 }
 
 
-def choose_solver(name: str, loss: Loss, has_gram: bool) -> str:
-    """The solver that "auto" stands for. A pairing that cannot work is refused."""
+def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -> str:
+    """The solver that "auto" stands for. Refuses what cannot work, before allocating."""
     check_choice("solver", name, ("auto", *_SOLVERS))
     if name == "auto":
-        return "clarabel" if loss.pieces is None else "newton"
+        name = "clarabel" if loss.pieces is None else "newton"
     if name == "newton" and loss.pieces is None:
         raise ValueError(
             f"solver='newton' cannot handle this loss with {loss.n_classes} classes: its game has "
             "too many pieces to list. Use solver='clarabel' or solver='auto'."
         )
-    if name == "sag" and loss.name != "absolute":
+    if name == "sag" and loss.slopes is None:
         raise ValueError("solver='sag' handles loss='absolute' only. Use solver='auto'.")
-    if name == "sag" and has_gram:
+    if name == "sag" and gram_side:
         raise ValueError(
             "solver='sag' needs kernel='linear' or n_landmarks. Use solver='newton' for an exact "
             "kernel model."
         )
+    if name != "newton" and gram_side:
+        from advord.modeling._training_set import require_training_size
+
+        require_training_size(gram_side, 0, gram_side, features, loss)
     return name
 
 

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from advord._ordinal.design import DesignMatrix, Gram
-from advord._ordinal.features import FeatureMap
-from advord._ordinal.losses import Loss
 from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Settings
 from advord.modeling._backend import solve_tightly
@@ -27,11 +25,6 @@ def solve_clarabel(problem: Problem, settings: Settings) -> Solution:
 
 def solve_osqp(problem: Problem, settings: Settings) -> Solution:
     return _solve(problem, settings, "OSQP")
-
-
-def require_gram_size(n_rows: int, features: FeatureMap, loss: Loss) -> None:
-    """Refuse a kernel problem that is too large for cvxpy, before its Gram matrix is built."""
-    require_training_size(n_rows, 0, n_rows, features, loss)
 
 
 def _solve(problem: Problem, settings: Settings, backend: str) -> Solution:

@@ -9,7 +9,7 @@ from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV
 from advord._storage.archive import DamagedError, read_archive, write_archive
 from advord._storage.schema import gaussian, ordinal, ordinal_search, table
 from advord._storage.schema.record import Record
-from advord._tables.table_model import TableModel
+from advord._tables.table_model import TableModel, preprocessing_of
 
 _ESTIMATORS: dict[str, tuple[type, Any]] = {
     "ordinal": (AdversarialOrdinalClassifier, ordinal),
@@ -39,7 +39,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         If the model is not fitted, has a callable kernel, or exceeds the format's 2 GiB.
     """
     if isinstance(model, TableModel):
-        preprocessing = table.write(model._preprocessing)
+        preprocessing = table.write(preprocessing_of(model))
         fields = {"kind": _TABLE, **preprocessing, "estimator": _write_estimator(model.estimator)}
     else:
         fields = _write_estimator(model)

@@ -11,19 +11,20 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from tqdm import tqdm
 
+from advord._estimators.diagnostics import check_search
 from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._estimators.ordinal import AdversarialOrdinalClassifier
+from advord._kernels import KERNELS
 from advord._ordinal.losses import Abstain
 from advord._tables.loss_matrix import LossMatrix
 from advord._tables.words import fold
+from advord._training.search import Search
 from advord._typing import Floats, Ints, Labels, Matrix
-from advord._workflow.climbing_search import ClimbingSearch
 from advord._workflow.options import FitOptions
 from advord.exceptions import DegenerateModelWarning
 
 _MANY_ROWS = 500
 _GAUSSIAN_GRID = {"shrinkage": ["auto", 0.001, 0.03, 0.3], "n_components": [1, 4, 16]}
-_KERNEL_PARAMETERS = {"linear": [], "rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}
 
 
 def stratified_folds(ranks: Ints, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
@@ -87,26 +88,22 @@ class OrdinalLearner(Learner):
         self.template.set_params(loss=loss, actions=actions or None, classes=classes)
 
     def _search(self, X: Matrix, ranks: Ints, after_step: Callable[[], Any]) -> dict[str, Any]:
-        fixed, parameters = self.options.parameters, self.template.get_params()
-        for name in ("C", "gamma", "warm_start"):
-            del parameters[name]
-        search = ClimbingSearch(
-            Cs=[fixed["C"]] if "C" in fixed else None,
-            gammas=[fixed["gamma"]] if "gamma" in fixed else None,
-            cv=stratified_folds(ranks, _search_folds(ranks), self.options.seed),
-            n_jobs=self.options.jobs,
-            **parameters,
+        fixed, folds = self.options.parameters, _search_folds(ranks)
+        data, spec = clone(self.template).__advord_task__(X, self.levels[ranks], None)
+        search = Search(
+            data, spec, stratified_folds(ranks, folds, self.options.seed), self.options.jobs
         )
-        search.after_step = after_step
+        gamma = spec.basis.kernel.gamma if "gamma" in fixed else None
         # Threads start at once, and cannot outlive a Ctrl-C as worker processes would.
         with parallel_config(backend="threading"):
-            search.fit(X, self.levels[ranks])
-        self.last_search = search
-        return {"C": search.C_, "gamma": search.gamma_ or self.template.gamma}
+            search.climb(fixed.get("C"), gamma, after_step)
+        check_search(search)
+        self.last_search, best = search, search.best
+        return {"C": best.C, "gamma": best.gamma if search.has_gamma else self.template.gamma}
 
     @staticmethod
     def parameters(estimator: Any) -> dict[str, Any]:
-        of_kernel, loss = _KERNEL_PARAMETERS[estimator.kernel], estimator.loss
+        of_kernel, loss = KERNELS[estimator.kernel].parameters, estimator.loss
         settings = _settings(estimator, "features", "kernel", "C", *of_kernel, "n_landmarks")
         return settings | {"loss": "matrix" if isinstance(loss, np.ndarray) else str(loss)}
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from advord._ordinal.losses.absolute import MAE_IN_UNITS
 from advord._tables.block import Block
 from advord._tables.encoder import Encoder
 from advord._tables.grid import UNNAMED
@@ -19,7 +20,7 @@ from advord._tables.tables import read_blocks
 from advord._tables.target import Target
 from advord._tables.words import count, quote
 from advord._typing import Matrix
-from advord._workflow.scoring import MAE_IN_UNITS, Metric, Report
+from advord._workflow.scoring import Metric, Report
 
 _NO_AUC = "AUC needs rows of both classes, and these rows have only one."
 
@@ -95,7 +96,7 @@ def _as_it_is(estimator: Any, columns: Sequence[str]) -> Preprocessing:
     names, zeros = list(columns), np.zeros(len(columns))
     encoder = Encoder(names, zeros + np.nan, zeros, zeros + 1, {}, is_sparse=False)
     if hasattr(estimator, "levels_"):
-        target = Target(LABEL, estimator.levels_, estimator._scale.declared)
+        target = Target(LABEL, estimator.levels_, estimator.__advord_model__().scale.declared)
     else:
         target = Target(LABEL, estimator.classes_, declared=True)
     return Preprocessing(encoder, target, by_position=names)

@@ -8,17 +8,11 @@ from sklearn.metrics import roc_auc_score
 
 from advord._estimators.gaussian import GaussianAUCClassifier
 from advord._labels import Scale
-from advord._ordinal.losses import Abstain, resolve_loss
+from advord._ordinal.losses import resolve_loss
 from advord._typing import Floats, Ints, Labels, Matrix
 
 Report: TypeAlias = dict[str, Any]
 
-_METRICS = {
-    "absolute": "mean absolute error in ranks",
-    "squared": "mean squared error in ranks",
-    "zero_one": "error rate",
-}
-MAE_IN_UNITS = "mean absolute error"
 _ONE_MINUS_AUC = "1 - AUC"
 
 
@@ -42,18 +36,14 @@ class Metric:
     @classmethod
     def of(cls, estimator: Any, levels: Labels) -> "Metric":
         """The metric of an estimator, fitted or not, on this scale."""
-        loss, labels = getattr(estimator, "loss", "zero_one"), levels.tolist()
-        costs = resolve_loss(loss, len(levels)).matrix
-        if isinstance(loss, Abstain):
-            return cls("mean cost", labels, [*labels, loss.label], costs)
-        if not isinstance(loss, str):
-            extra = [] if estimator.actions is None else list(estimator.actions)
-            return cls("mean cost", labels, [*labels, *extra], costs)
-        if loss == "absolute" and Scale(levels, declared=True).has_units:
-            values = levels.astype(np.float64)
-            return cls(MAE_IN_UNITS, labels, labels, np.abs(values[:, None] - values))
-        metric = _ONE_MINUS_AUC if isinstance(estimator, GaussianAUCClassifier) else _METRICS[loss]
-        return cls(metric, labels, labels, costs)
+        scale = Scale(levels, declared=True)
+        loss = resolve_loss(getattr(estimator, "loss", "zero_one"), len(levels))
+        loss = loss.with_actions(getattr(estimator, "actions", None), scale)
+        costs = [loss.costs(scale, np.full(len(levels), a), levels) for a in range(loss.n_actions)]
+        name = (
+            _ONE_MINUS_AUC if isinstance(estimator, GaussianAUCClassifier) else loss.metric(scale)
+        )
+        return cls(name, levels.tolist(), [*levels.tolist(), *loss.extra_actions], np.array(costs))
 
     def answers(self, estimator: Any, X: Matrix) -> dict[str, Any]:
         """What ``outcome`` needs of the model, as arrays with an entry for each row."""

@@ -10,6 +10,7 @@ from advord._typing import Floats
 from advord._validation import check_choice
 from advord.baselines._hinge_base import HingeBaseline
 from advord.baselines._machine import Machine
+from advord.baselines._model import Rule, count_yeses, cut_one_score, highest_margin, vote_in_pairs
 
 
 class AllThresholdClassifier(HingeBaseline):
@@ -105,19 +106,12 @@ class ReductionClassifier(HingeBaseline):
 
     def _machines(self, n_classes: int) -> list[Machine]:
         check_choice("features", self.features, ("threshold", "multiclass"))
-        if self._cuts_one_score():
+        if self.features == "threshold":
             return [Machine(_hinges(_sides(n_classes)), "shrunk")]
         return [Machine(_hinges(signs)) for signs in _sides(n_classes)]
 
-    def _cuts_one_score(self) -> bool:
-        return self.features == "threshold"
-
-    def _by_level(self, margins: Floats) -> Floats:
-        if hasattr(self, "thresholds_"):
-            return super()._by_level(margins)
-        # The margins move the count by less than a half, so they grade it and never change it.
-        count = (margins > 0).sum(axis=1) + _squashed(margins).mean(axis=1)
-        return -((np.arange(len(self.levels_)) - count[:, None]) ** 2)
+    def _rule(self) -> Rule:
+        return cut_one_score if self.features == "threshold" else count_yeses
 
 
 class CostSensitiveClassifier(HingeBaseline):
@@ -169,7 +163,6 @@ class CostSensitiveClassifier(HingeBaseline):
 
     def _machines(self, n_classes: int) -> list[Machine]:
         check_choice("method", self.method, ("osr", "ovo", "ova"))
-        self._is_pairwise = self.method == "ovo"
         costs = np.abs(np.arange(n_classes)[:, None] - np.arange(n_classes))
         if self.method == "osr":
             tables = [_hinges(np.where(cost, -1, 1), margins=cost) for cost in costs]
@@ -184,20 +177,8 @@ class CostSensitiveClassifier(HingeBaseline):
             tables = [_hinges(np.where(gain > 0, 1, -1), weights=abs(gain)) for gain in gains]
         return [Machine(table) for table in tables]
 
-    def _cuts_one_score(self) -> bool:
-        return False
-
-    def _by_level(self, margins: Floats) -> Floats:
-        if not self._is_pairwise:
-            return margins
-        votes, support = np.zeros((2, len(margins), len(self.levels_)))
-        pairs = combinations(range(len(self.levels_)), 2)
-        for (lower, higher), margin in zip(pairs, margins.T, strict=True):
-            votes[:, lower] += margin <= 0
-            votes[:, higher] += margin > 0
-            support[:, lower] -= margin
-            support[:, higher] += margin
-        return votes + _squashed(support)
+    def _rule(self) -> Rule:
+        return vote_in_pairs if self.method == "ovo" else highest_margin
 
 
 def _sides(n_classes: int) -> Floats:
@@ -208,8 +189,3 @@ def _sides(n_classes: int) -> Floats:
 def _hinges(signs: Any, margins: Any = 1, weights: Any = 1) -> Hinges:
     tables = np.broadcast_arrays(np.atleast_2d(signs), margins, weights)
     return Hinges(*(np.array(table, np.float64, order="C") for table in tables))
-
-
-def _squashed(values: Floats) -> Floats:
-    """In the same order, but within a third of zero."""
-    return values / (3 * (1 + np.abs(values)))

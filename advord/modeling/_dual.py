@@ -103,7 +103,7 @@ def state_dual(design: Design, data: TrainingSet) -> StatedDual:
     alpha: cp.Expression | None
     beta: cp.Expression | None
     # The variables are distributions whatever C is, which keeps the problem well scaled.
-    if data.loss.name == "absolute":
+    if data.loss.slopes is not None:
         up, down = cp.Variable(shape, nonneg=True), cp.Variable(shape, nonneg=True)
         constraints = [cp.sum(up, axis=1) == 1, cp.sum(down, axis=1) == 1]
         alpha, beta = cp.multiply(row_C / 2, up), cp.multiply(row_C / 2, down)

@@ -47,7 +47,7 @@ def surrogate(F: Any, y: Any, *, loss: Any = "absolute") -> cp.Expression:
     n_rows, n_classes = F.shape
     game = resolve_loss(loss, n_classes)
     f_y = cp.sum(cp.multiply(F, np.eye(n_classes)[check_ranks(y, n_rows, n_classes)]), axis=1)
-    if game.name == "absolute":
+    if game.slopes is not None:
         j = np.tile(np.arange(1, n_classes + 1), (n_rows, 1))
         return cp.max(F + j, axis=1) / 2 + cp.max(F - j, axis=1) / 2 - f_y
     if (pieces := game.pieces) is not None:
@@ -98,7 +98,7 @@ def primal_problem(
         F = F + across(B @ theta, n_rows).T
         penalty += data.rho * cp.sum_squares(theta) / 2
     constraints: list[cp.Constraint] = []
-    if data.loss.name == "absolute":
+    if data.loss.slopes is not None:
         losses = surrogate(F, data.ranks)
     else:  # the game itself, which owes nothing to the pieces that the fast solver uses
         value, constraints = _game_values(F, data.loss.matrix)

@@ -31,7 +31,7 @@ def require_training_size(
     n_rows: int, n_nonzeros: int, rank: int, features: FeatureMap, loss: Loss
 ) -> None:
     """Refuse before building, given the data's non-zeros and its greatest possible rank."""
-    by_row = loss.n_classes * (8 if loss.name == "absolute" else loss.n_actions + 4)
+    by_row = loss.n_classes * (8 if loss.slopes is not None else loss.n_actions + 4)
     alternative = (
         "AdversarialOrdinalClassifier(solver='newton') has no such limit, where the loss allows "
         "it; otherwise use fewer rows, classes or landmarks."

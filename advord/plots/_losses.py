@@ -90,9 +90,9 @@ def loss_along_score(model: Any, y: Any, *, ax: Any = None) -> Any:
     ax.vlines(thresholds, 0, 1, GREY, "dotted", linewidth=0.8, transform=ax.get_xaxis_transform())
     surrogate = surrogate_loss(F, rank, loss=loss)
     ax.plot(scores, surrogate, color=BLUE, linewidth=2.5, label="Adversarial surrogate", zorder=3)
-    name = "Absolute error" if loss.name == "absolute" else "Loss of the prediction"
+    name = "Absolute error" if loss.slopes is not None else "Loss of the prediction"
     ax.step(scores, loss.matrix[decisions, rank], color="black", linewidth=1, label=name)
-    if loss.name == "absolute":
+    if loss.slopes is not None:
         sides = np.where(np.arange(len(thresholds)) < rank, 1, -1)
         hinges = np.maximum(0, 1 - sides * (scores[:, None] - thresholds))
         adjacent = hinges[:, max(rank - 1, 0) : rank + 1]
@@ -110,9 +110,11 @@ def _threshold_model(model: Any, y: Any) -> tuple[Floats, Loss, list[Any], int]:
     """The thresholds, the loss, the name of each action, and the rank of ``y``."""
     if hasattr(model, "predict"):
         needs = "loss_along_score needs a fitted ordinal model with features='threshold'"
-        found = estimator_with("thresholds_", model, needs)
-        rank = int(found._scale.ranks([y])[0])
-        return found.thresholds_, found._loss, found._action_labels().tolist(), rank
+        found = estimator_with("thresholds_", model, needs).__advord_model__()
+        if not np.isfinite(found.offsets).all():
+            raise ValueError(f"{needs} and finite thresholds; an end level had no training rows.")
+        actions = found.loss.action_labels(found.scale).tolist()
+        return found.offsets, found.loss, actions, int(found.scale.ranks([y])[0])
     thresholds = np.asarray(model, dtype=np.float64)
     is_list = thresholds.ndim == 1 and thresholds.size and np.isfinite(thresholds).all()
     if not is_list or (np.diff(thresholds) < 0).any():

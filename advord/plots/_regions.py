@@ -141,7 +141,8 @@ def _typical(column: pd.Series) -> pd.Series:
 
 def _scale(estimator: Any, y: Any) -> Scale:
     """The model's own order where it has one. Numbers that it never saw take their places."""
-    scale = getattr(estimator, "_scale", None) or declared_scale(y)
+    is_ordinal = hasattr(estimator, "levels_") and hasattr(estimator, "__advord_model__")
+    scale = estimator.__advord_model__().scale if is_ordinal else declared_scale(y)
     scale = scale or Scale(np.asarray(estimator.classes_), declared=False)
     if y is None or scale.declared or not scale.has_units:
         return scale

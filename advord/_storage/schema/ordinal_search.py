@@ -4,9 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from advord._storage.schema.ordinal import SHARED_PARAMETERS, read_fitted, write_fitted
+from advord._estimators.fitted import with_model
+from advord._storage.schema.ordinal import SHARED_PARAMETERS, read_model, write_model
 from advord._storage.schema.record import Record
-from advord._storage.schema.values import read_parameters, write_parameters
+from advord._storage.schema.values import (
+    read_inputs,
+    read_parameters,
+    write_inputs,
+    write_parameters,
+)
 
 PARAMETERS = ("Cs", "gammas", "cv", "n_jobs", *SHARED_PARAMETERS)
 
@@ -18,17 +24,18 @@ _COLUMNS = {
 }
 
 
-def write(model: Any) -> dict[str, Any]:
-    results = model.cv_results_
+def write(estimator: Any) -> dict[str, Any]:
+    results = estimator.cv_results_
     n_folds = sum(name.startswith("split") for name in results)
     by_fold = [results[f"split{fold}_test_score"] for fold in range(n_folds)]
     return {
-        **write_fitted(model),
-        "parameters": write_parameters(model, PARAMETERS),
+        **write_model(estimator.__advord_model__()),
+        **write_inputs(estimator),
+        "parameters": write_parameters(estimator, PARAMETERS),
         "search": {
-            "best_C": float(model.C_),
-            "best_gamma": None if model.gamma_ is None else float(model.gamma_),
-            "best_score": float(model.best_score_),
+            "best_C": float(estimator.C_),
+            "best_gamma": None if estimator.gamma_ is None else float(estimator.gamma_),
+            "best_score": float(estimator.best_score_),
             "Cs": results["param_C"],
             "gammas": results.get("param_gamma"),
             "fold_scores": np.array(by_fold),
@@ -39,24 +46,23 @@ def write(model: Any) -> dict[str, Any]:
 
 
 def read(record: Record, kind: Any) -> Any:
-    model = kind(**read_parameters(record, PARAMETERS))
-    read_fitted(record, model)
+    from advord._training.search import results_table  # a prediction needs no scikit-learn
+
+    estimator = with_model(kind(**read_parameters(record, PARAMETERS)), read_model(record))
+    read_inputs(record, estimator)
     search = record.record("search")
-    model.C_ = search.number("best_C")
-    model.gamma_ = search.number("best_gamma") if search.has("best_gamma") else None
-    model.best_score_ = search.number("best_score")
+    estimator.C_ = search.number("best_C")
+    estimator.gamma_ = search.number("best_gamma") if search.has("best_gamma") else None
+    estimator.best_score_ = search.number("best_score")
     grid = {"C": search.floats("Cs", None)}
     n_points = len(grid["C"])
     if search.has("gammas"):
         grid["gamma"] = search.floats("gammas", n_points)
-    points = zip(*(values.tolist() for values in grid.values()), strict=True)
-    by_fold = search.floats("fold_scores", None, n_points)
     search.require(n_points, "Cs", "is empty")
-    model.cv_results_ = {
-        "params": [dict(zip(grid, point, strict=True)) for point in points],
-        **{f"param_{name}": values for name, values in grid.items()},
-        **{f"split{fold}_test_score": scores for fold, scores in enumerate(by_fold)},
-        **{name: search.floats(field, n_points, finite=False) for field, name in _COLUMNS.items()},
-        "rank_test_score": search.indices("ranks", n_points).astype(np.int32),
-    }
-    return model
+    means, spreads, gaps = (search.floats(field, n_points, finite=False) for field in _COLUMNS)
+    by_fold, places = (
+        search.floats("fold_scores", None, n_points),
+        search.indices("ranks", n_points),
+    )
+    estimator.cv_results_ = results_table(grid, by_fold, means, spreads, places, gaps)
+    return estimator

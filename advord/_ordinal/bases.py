@@ -1,0 +1,119 @@
+"""Bases turn rows into a solver's design, and the solver's coefficients back into scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from advord._kernels import Kernel, Linear, Precomputed
+from advord._memory import require_memory, take_rows
+from advord._ordinal.design import Design, DesignMatrix, Gram
+from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
+from advord._typing import Floats, Ints, Matrix
+
+_LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
+
+
+class Reduction(NamedTuple):
+    """``invert(coef)`` gives the score function, and by how much it exceeds the design's scores."""
+
+    design: Design
+    invert: Callable[[Floats], tuple[ScoreFunction, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    kernel: Kernel
+    is_linear = has_gram = False
+
+    def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
+        """The design of ``X[rows]``; ``weights`` has one entry for each of those rows."""
+        raise NotImplementedError
+
+    def shared(self, X: Matrix) -> tuple["Basis", Matrix]:
+        """A basis and rows that give the same scores, with the work done that folds can share."""
+        return self, X
+
+    def _expansion(self, X: Matrix, support: Ints, coef: Floats) -> tuple[ScoreFunction, Floats]:
+        scores = KernelScores(self.kernel, support, self.kernel.vectors(X, support), coef.T.copy())
+        return scores, np.zeros(coef.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class LinearBasis(Basis):
+    """The columns themselves, less their weighted mean if ``centred``."""
+
+    centred: bool
+    is_linear = True
+
+    def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
+        X = take_rows(X, rows)
+        centre = X.T @ (weights / weights.sum()) if self.centred else np.zeros(X.shape[1])
+        design = DesignMatrix.centred(X, centre) if self.centred else DesignMatrix(X)
+        return Reduction(design, lambda coef: (LinearScores(coef.T.copy()), centre @ coef))
+
+
+class KernelBasis(Basis):
+    """The exact kernel between the rows."""
+
+    has_gram = True
+
+    def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
+        def invert(coef: Floats) -> tuple[ScoreFunction, Floats]:
+            used = coef.any(axis=1)
+            return self._expansion(X, rows[used], coef[used])
+
+        return Reduction(self._gram(X, rows), invert)
+
+    def shared(self, X: Matrix) -> tuple[Basis, Matrix]:
+        return _SharedGram(Precomputed()), self._gram(X, np.arange(X.shape[0])).matrix
+
+    def _gram(self, X: Matrix, rows: Ints) -> Gram:
+        # The solver's largest system, or the checks' copies, can be as large as the matrix itself.
+        n_copies = 2 if self.kernel.is_surely_psd else 4
+        what = f"An exact kernel fit on {len(rows):,} rows"
+        require_memory(8 * n_copies * len(rows) ** 2, what, _LANDMARK_ADVICE)
+        return Gram(self.kernel.gram(X, rows))
+
+
+class _SharedGram(KernelBasis):
+    """X is a Gram matrix that has been checked already."""
+
+    def _gram(self, X: Matrix, rows: Ints) -> Gram:
+        return Gram(X).take(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class NystroemBasis(Basis):
+    """Columns whose products equal the kernel wherever a landmark is involved."""
+
+    n_landmarks: int
+    random_state: Any
+
+    def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
+        count, kernel = min(self.n_landmarks, len(rows)), self.kernel
+        what = f"A fit on {len(rows):,} rows with {count:,} landmarks"
+        require_memory(8 * count * (1.5 * len(rows) + 5 * count), what, "Use fewer landmarks.")
+        landmarks = np.sort(check_random_state(self.random_state).choice(rows, count, False))
+        values, vectors = np.linalg.eigh(kernel.gram(X, landmarks))
+        if not (kept := values > 1e-12 * values[-1]).any():
+            raise ValueError(
+                "The kernel is zero on every landmark, so there is nothing to learn from."
+            )
+        whitening = vectors[:, kept] / np.sqrt(values[kept])
+        columns = kernel.apply(take_rows(X, rows), landmarks, X[landmarks], whitening)
+        return Reduction(
+            DesignMatrix(columns), lambda coef: self._expansion(X, landmarks, whitening @ coef)
+        )
+
+
+def choose_basis(
+    kernel: Kernel, centred: bool, n_landmarks: int | None = None, random_state: Any = None
+) -> Basis:
+    if n_landmarks is None:
+        return LinearBasis(kernel, centred) if kernel == Linear() else KernelBasis(kernel)
+    if kernel == Linear():
+        raise ValueError("n_landmarks approximates a kernel; kernel='linear' needs none.")
+    return NystroemBasis(kernel, n_landmarks, random_state)

@@ -1,0 +1,56 @@
+"""Losses. Each knows its game, its decision, what a prediction costs, and how it is stored.
+
+A loss sees (n, K) potentials and nothing else. Values here leave out the term ``-f_y``, which
+changes no strategy.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from advord._memory import require_memory
+from advord._ordinal.losses.absolute import Absolute
+from advord._ordinal.losses.abstention import Abstain, CheapAbstention, abstention
+from advord._ordinal.losses.base import NAMED_LOSSES, STORED_LOSSES, Loss, NamedLoss
+from advord._ordinal.losses.closed_forms import Squared, ZeroOne
+
+__all__ = [
+    "NAMED_LOSSES",
+    "STORED_LOSSES",
+    "Absolute",
+    "Abstain",
+    "CheapAbstention",
+    "Loss",
+    "NamedLoss",
+    "Squared",
+    "ZeroOne",
+    "resolve_loss",
+]
+
+
+def resolve_loss(loss: Any, n_classes: int) -> Loss:
+    """The ``Loss`` for a user's ``loss=`` argument."""
+    if isinstance(loss, Loss):
+        return loss
+    advice = "If the labels are measurements, cut them into fewer levels."
+    require_memory(64 * n_classes**2, f"A scale of {n_classes:,} levels", advice)
+    if isinstance(loss, str) and loss in NAMED_LOSSES:
+        return NAMED_LOSSES[loss](n_classes)
+    if isinstance(loss, Abstain):
+        return abstention(n_classes, float(loss.cost), (loss.label,))
+    try:
+        matrix = np.array(loss, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"loss must be {', '.join(map(repr, NAMED_LOSSES))}, advord.Abstain(cost) or a matrix "
+            f"of numbers [prediction, label]; got {loss!r}."
+        ) from None
+    if matrix.ndim != 2 or matrix.shape[1] != n_classes or len(matrix) < n_classes:
+        raise ValueError(
+            f"A loss matrix for {n_classes} classes has shape ({n_classes}, {n_classes}): a row "
+            "for each prediction and a column for each label, then a row for each extra action. "
+            f"Got shape {matrix.shape}."
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError("The loss matrix contains NaN or infinity; use finite costs.")
+    return Loss(matrix)

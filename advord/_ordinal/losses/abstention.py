@@ -1,0 +1,83 @@
+"""The zero-one loss with an option to abstain."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from advord._labels import Scale
+from advord._ordinal.losses.base import Loss, two_point_mix
+from advord._ordinal.pieces import MAX_PIECES, Pieces
+from advord._typing import Floats, Ints, Labels
+from advord._validation import check_number
+
+
+@dataclass(frozen=True)
+class Abstain:
+    """The zero-one loss with one more action, which costs ``cost`` whatever the label.
+
+    Parameters
+    ----------
+    cost : float
+        At least 0. A model abstains where its best guess is wrong with probability above this.
+    label : number, text or None, default="abstain"
+        What ``predict`` returns for an abstention. It must differ from every level.
+    """
+
+    cost: float
+    label: Any = "abstain"
+
+    def __post_init__(self) -> None:
+        check_number("The abstention cost", self.cost, strict=False)
+
+
+class Abstention(Loss):
+    """The game of an ``Abstain``."""
+
+    name = "abstain"
+
+    def __init__(self, n_classes: int, cost: float, extra_actions: tuple[Any, ...]) -> None:
+        super().__init__(np.vstack([1 - np.eye(n_classes), [cost] * n_classes]), extra_actions)
+        self.cost = cost
+
+    def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
+        is_wrong = actions != scale.fractional_ranks(labels)
+        return np.where(actions < self.n_classes, is_wrong, self.cost)
+
+    def fields(self) -> dict[str, Any]:
+        return {"cost": self.cost}
+
+    @classmethod
+    def from_fields(cls, record: Any, n_classes: int) -> Loss:
+        return abstention(n_classes, Abstain(record.number("cost")).cost)
+
+
+class CheapAbstention(Abstention):
+    """At a cost of at most 1/2, only the top two potentials matter."""
+
+    has_closed_form = True
+
+    def value(self, potentials: Floats) -> Floats:
+        second, first = np.sort(potentials, axis=1)[:, -2:].T
+        return first + self.cost * np.maximum(1 - (first - second), 0)
+
+    def strategies(self, potentials: Floats) -> tuple[Floats, Floats]:
+        rows = np.arange(len(potentials))
+        first, second = np.argsort(-potentials, axis=1, kind="stable")[:, :2].T
+        lead = np.minimum(potentials[rows, first] - potentials[rows, second], 1)
+        predictor = two_point_mix(self.n_actions, first, np.full_like(first, self.n_classes), lead)
+        return predictor, two_point_mix(self.n_classes, second, first, self.cost * (lead < 1))
+
+    @cached_property
+    def pieces(self) -> Pieces | None:
+        if self.n_classes**2 > MAX_PIECES:
+            return None
+        first, second = np.divmod(np.arange(self.n_classes**2), self.n_classes)
+        corners = np.unique(two_point_mix(self.n_classes, second, first, self.cost), axis=0)
+        return Pieces.at(corners, self.matrix)
+
+
+def abstention(n_classes: int, cost: float, extra_actions: tuple[Any, ...] = ()) -> Abstention:
+    """The game, in closed form where it has one."""
+    return (CheapAbstention if cost <= 0.5 else Abstention)(n_classes, cost, extra_actions)

@@ -1,0 +1,156 @@
+"""What every loss can do, from its matrix alone."""
+
+from copy import copy
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from advord._labels import Scale
+from advord._ordinal.pieces import Pieces, enumerate_pieces
+from advord._ordinal.pivoting import equilibria
+from advord._typing import Floats, Ints, Labels
+
+STORED_LOSSES: dict[str, type["Loss"]] = {}
+NAMED_LOSSES: dict[str, type["NamedLoss"]] = {}
+
+
+class Slopes(NamedTuple):
+    """Predicting p for y costs ``under (v_y - v_p)`` if too low, and else ``over (v_p - v_y)``."""
+
+    under: float
+    over: float
+    values: Floats
+
+
+class Loss:
+    """Any matrix ``[action, label]``. Subclasses replace what they have a closed form for."""
+
+    name = "matrix"
+    has_closed_form = False
+    slopes: Slopes | None = None
+    # The highest potential is the Bayes decision only if that decision is always a label with some
+    # probability. The squared loss fails this: its answer to "1 or 3" is 2.
+    decides_by_potential = False
+
+    def __init__(self, matrix: Floats, extra_actions: tuple[Any, ...] = ()) -> None:
+        self.matrix, self.extra_actions = matrix, extra_actions
+        self.n_actions, self.n_classes = matrix.shape
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            STORED_LOSSES[cls.name] = cls
+
+    def value(self, potentials: Floats) -> Floats:
+        """The value of each row's game."""
+        return (self.strategies(potentials)[0] @ self.matrix + potentials).max(axis=1)
+
+    def strategies(self, potentials: Floats) -> tuple[Floats, Floats]:
+        """An equilibrium: the predictor's (n, n_actions) and the adversary's (n, K)."""
+        return equilibria(self.matrix, potentials)
+
+    @cached_property
+    def pieces(self) -> Pieces | None:
+        """The value as a maximum of affine functions, or None if it takes too many."""
+        return enumerate_pieces(self.matrix)
+
+    def decide(self, potentials: Floats) -> Ints:
+        """The highest potential where that is consistent, else the predictor's likeliest action."""
+        twins = (
+            kind(self.n_classes) for kind in NAMED_LOSSES.values() if kind.decides_by_potential
+        )
+        if self.decides_by_potential or any(np.array_equal(self.matrix, t.matrix) for t in twins):
+            return potentials.argmax(axis=1)
+        return self.strategies(potentials)[0].round(9).argmax(axis=1)
+
+    def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
+        """What each action costs, given the true label beside it."""
+        return self.matrix[actions, scale.ranks(labels)]
+
+    def metric(self, scale: Scale) -> str:
+        """What a report calls the mean of ``costs``."""
+        return "mean cost"
+
+    def with_actions(self, actions: Any, scale: Scale) -> Self:
+        """This loss, with the user's labels for the actions beyond the levels."""
+        named, n_extra = copy(self), self.n_actions - self.n_classes
+        if actions is not None and self.extra_actions:
+            raise ValueError("Name an abstention with Abstain(cost, label=...), not with actions.")
+        if actions is not None:
+            named.extra_actions = tuple(np.atleast_1d(np.array(actions, dtype=object)).tolist())
+        names = list(named.extra_actions)
+        if len(names) != n_extra:
+            raise ValueError(
+                f"The loss has {n_extra} rows beyond the {self.n_classes} levels, so actions must "
+                f"name {n_extra} extra actions, as in actions=['refer']; got {actions!r}."
+            )
+        if not all(name is None or isinstance(name, str | Real) for name in names):
+            raise ValueError(f"An action's label must be a number, text or None; got {names}.")
+        if len({*names, *scale.levels.tolist()}) != self.n_actions:
+            raise ValueError(
+                f"The labels {names} of the extra actions must differ from each other and from "
+                "every level."
+            )
+        return named
+
+    def action_labels(self, scale: Scale) -> Labels:
+        """The levels and then the extra actions, in a type that changes none of them."""
+        if not self.extra_actions:
+            return scale.levels
+        labels = [*scale.levels.tolist(), *self.extra_actions]
+        numeric = scale.levels.dtype.kind in "iuf" and all(isinstance(a, Real) for a in labels)
+        return np.array(labels, dtype=None if numeric else object)
+
+    def fields(self) -> dict[str, Any]:
+        """What a model file keeps beside the name and the extra actions."""
+        return {"matrix": self.matrix}
+
+    @classmethod
+    def from_fields(cls, record: Any, n_classes: int) -> "Loss":
+        """The loss that wrote these ``fields``; ``record`` checks each as it is read."""
+        return cls(record.floats("matrix", None, n_classes))
+
+
+STORED_LOSSES[Loss.name] = Loss
+
+
+class NamedLoss(Loss):
+    """A formula in the two ranks. A subclass's ``name`` works wherever a loss is asked for."""
+
+    mean_name = "mean cost"
+
+    def __init__(self, n_classes: int) -> None:
+        self.ranks = np.arange(float(n_classes))
+        super().__init__(self.formula(self.ranks[:, None], self.ranks).astype(np.float64))
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        NAMED_LOSSES[cls.name] = cls
+
+    @staticmethod
+    def formula(predicted: Any, true: Any) -> Any:
+        """The cost, elementwise. A label that training never saw has a fractional rank."""
+        raise NotImplementedError
+
+    def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
+        return self.formula(actions, scale.fractional_ranks(labels))
+
+    def metric(self, scale: Scale) -> str:
+        return self.mean_name
+
+    def fields(self) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def from_fields(cls, record: Any, n_classes: int) -> Loss:
+        return cls(n_classes)
+
+
+def two_point_mix(width: int, chosen: Ints, other: Ints, share: Floats | float) -> Floats:
+    """Distributions with ``share`` on ``chosen`` and the rest on ``other``."""
+    rows = np.arange(len(chosen))
+    mixed = np.zeros((len(chosen), width))
+    mixed[rows, chosen] = share
+    mixed[rows, other] += 1 - share
+    return mixed

@@ -1,0 +1,99 @@
+"""A fitted model: one frozen value, which predicts with NumPy and SciPy alone.
+
+An estimator hands over its own from ``__advord_model__()``.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from advord._kernels import Kernel, Linear
+from advord._labels import Scale
+from advord._ordinal.features import FeatureMap
+from advord._ordinal.losses import Loss
+from advord._typing import Floats, Ints, Labels, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class LinearScores:
+    """``W x``, where ``coef`` is (n_scores, d)."""
+
+    coef: Floats
+    kernel = Linear()
+
+    def __call__(self, X: Matrix) -> Floats:
+        return X @ self.coef.T
+
+
+@dataclass(frozen=True, eq=False)
+class KernelScores:
+    """``dual_coef @ k(support vectors, x)``. ``support`` is their places in the training rows."""
+
+    kernel: Kernel
+    support: Ints
+    vectors: Matrix | None
+    dual_coef: Floats
+
+    def __call__(self, X: Matrix) -> Floats:
+        return self.kernel.apply(X, self.support, self.vectors, self.dual_coef.T)
+
+
+ScoreFunction: TypeAlias = LinearScores | KernelScores
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """The certified objective and relative gap, and the solver's own account of its way there."""
+
+    objective: float
+    duality_gap: float
+    converged: bool
+    n_iter: int
+    gap_history: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Scores, offsets and a rule that decides from them. ``warm_start`` is for a later fit only."""
+
+    scale: Scale
+    loss: Loss
+    scores: ScoreFunction
+    offsets: Floats
+    certificate: Convergence
+    warm_start: Any
+
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether the offsets cut one score, or are each added to a score of their own."""
+        raise NotImplementedError
+
+    def potentials(self, X: Matrix) -> Floats:
+        """(n, K) values from which the loss decides, in the order of the scale."""
+        raise NotImplementedError
+
+    def decide(self, X: Matrix) -> Ints:
+        """For each row, an index into the loss's actions."""
+        return self.loss.decide(self.potentials(X))
+
+    def predict(self, X: Matrix) -> Labels:
+        return self.loss.action_labels(self.scale)[self.decide(X)]
+
+    def mean_cost(self, X: Matrix, labels: Labels, weights: Floats) -> float:
+        costs = self.loss.costs(self.scale, self.decide(X), labels)
+        return float(np.average(costs, weights=weights))
+
+
+@dataclass(frozen=True, eq=False)
+class OrdinalModel(Model):
+    """The adversarial model, whose potentials are Eq. (6) or (7)."""
+
+    features: FeatureMap
+
+    @property
+    def has_thresholds(self) -> bool:
+        return self.features.has_thresholds
+
+    def potentials(self, X: Matrix) -> Floats:
+        return self.features.potentials(self.scores(X), self.offsets)

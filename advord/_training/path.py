@@ -1,0 +1,101 @@
+"""Fit a model at each of several values of C."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from advord._labels import Scale
+from advord._ordinal.bases import Basis, Reduction
+from advord._ordinal.features import FeatureMap
+from advord._ordinal.losses import Loss
+from advord._ordinal.model import Convergence, Model, OrdinalModel
+from advord._ordinal.problem import Point, Problem
+from advord._solvers import solve
+from advord._solvers.settings import Settings
+from advord._typing import Floats, Ints, Matrix
+from advord._validation import row_weights
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """Checked input. ``fold`` lists the rows to train on, if not all of them."""
+
+    X: Matrix
+    scale: Scale
+    ranks: Ints
+    sample_weight: Floats
+    class_weight: Any = None
+    fold: Ints | None = None
+
+    @cached_property
+    def weighted_rows(self) -> tuple[Ints, Floats]:
+        """The rows that count, and for each its sample weight times its class weight."""
+        rows = np.arange(len(self.ranks)) if self.fold is None else self.fold
+        levels, ranks = self.scale.levels, self.ranks[rows]
+        weights = row_weights(self.sample_weight[rows], self.class_weight, levels, ranks)
+        return rows[weights > 0], weights[weights > 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """All that defines a fit, but for its rows and C."""
+
+    basis: Basis
+    loss: Loss
+    tol: float
+    max_iter: int | None
+    verbose: bool = field(default=False, kw_only=True)
+
+    def train(
+        self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
+    ) -> Model:
+        """One model. ``start`` is None or another's ``warm_start``, whose shapes may not suit."""
+        raise NotImplementedError
+
+    def start_at_another_C(self, model: Model) -> Any:
+        return model.warm_start
+
+
+@dataclass(frozen=True, eq=False)
+class OrdinalSpec(Spec):
+    features: FeatureMap
+    rho: float
+    solver: str
+    random_state: Any = None
+
+    def train(
+        self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
+    ) -> OrdinalModel:
+        problem = Problem(reduction.design, ranks, row_C, self.features, self.rho, self.loss)
+        if start is not None and not start.is_shaped_like(problem.origin()):
+            start = None
+        is_random = self.solver == "sag"
+        seed = check_random_state(self.random_state).randint(2**31 - 1) if is_random else 0
+        settings = Settings(self.tol, self.max_iter, start, seed, self.verbose)
+        solution = solve(problem, self.solver, settings)
+        point, proof = solution.point, problem.certify(solution)
+        n_iter, history = max(solution.n_iter, 1), np.array([*solution.gaps[:-1], proof.gap])
+        is_met = bool(proof.gap <= self.tol)
+        certificate = Convergence(proof.primal, proof.gap, is_met, n_iter, history)
+        scores, shift = reduction.invert(point.coef)
+        offsets = self.features.offsets(point.theta, shift)
+        return OrdinalModel(scale, self.loss, scores, offsets, certificate, point, self.features)
+
+    def start_at_another_C(self, model: Model) -> Point:
+        # The multipliers at another C are too sharp a start; the parameters alone do better.
+        return Point(model.warm_start.coef, model.warm_start.theta)
+
+
+def fit_path(
+    data: TrainingData, spec: Spec, Cs: Iterable[float], start: Any = None
+) -> Iterator[Model]:
+    """A model for each C in turn. All share one design, and each starts from the one before."""
+    rows, weights = data.weighted_rows
+    reduction, ranks = spec.basis.apply(data.X, rows, weights), data.ranks[rows]
+    for C in Cs:
+        yield (model := spec.train(reduction, data.scale, ranks, C * weights, start))
+        start = spec.start_at_another_C(model)

@@ -1,0 +1,222 @@
+"""Choose C and gamma by cross-validation, sharing all the work that can be shared."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, TypeAlias
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from scipy.stats import rankdata
+from sklearn.model_selection import KFold, check_cv
+from tqdm import tqdm
+
+from advord._training.path import Spec, TrainingData, fit_path
+from advord._typing import Floats, Ints
+
+Fold: TypeAlias = tuple[Ints, Ints]
+
+# The grids of the paper's section 4.1, with gamma relative to "scale" so that units do not matter.
+LAMBDAS = 2.0 ** -np.arange(1, 14, 2)
+KERNEL_CS = 2.0 ** np.arange(0, 13, 3)
+_RELATIVE_GAMMAS = 2.0 ** np.arange(-9, 4, 3)
+_LINEAR_REFINEMENT = 2.0 ** (np.arange(-3, 4) / 2)
+_KERNEL_REFINEMENT = 2.0 ** np.arange(-2, 3)
+
+# In a climb, the place (i, j) is C = 4^i and gamma = 4^j times "scale".
+_C_POWERS, _GAMMA_POWERS = range(-3, 7), range(-5, 4)
+_FIRST_PLACE = (1, -1)
+# Fine structure gives no slope to climb near the start, so one narrow kernel is always tried.
+_SCOUT = (0, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One point of a grid, with a score and a certified gap for each fold."""
+
+    C: float
+    gamma: float
+    scores: Floats
+    gaps: Floats
+
+    @property
+    def mean_score(self) -> float:
+        return float(self.scores.mean().round(12))  # so that the order of a sum cannot break a tie
+
+
+def first_best(candidates: Iterable[Candidate]) -> Candidate:
+    return max(candidates, key=lambda candidate: candidate.mean_score)
+
+
+@dataclass(eq=False)
+class Search:
+    """Scores points of C and gamma on folds, each point once. ``spec`` has the gamma "scale".
+
+    With ``per_weight``, each fold divides C by its total weight: C is then the paper's 1 / lambda.
+    """
+
+    data: TrainingData
+    spec: Spec
+    folds: list[Fold]
+    n_jobs: int | None = None
+    verbose: bool = False
+    per_weight: bool = False
+    tried: dict[tuple[float, float], Candidate] = field(default_factory=dict)
+
+    @property
+    def best(self) -> Candidate:
+        return first_best(self.tried.values())
+
+    @property
+    def has_gamma(self) -> bool:
+        return "gamma" in self.spec.basis.kernel.parameters
+
+    @property
+    def cv_results_(self) -> dict[str, Any]:
+        tried = self.tried.values()
+        grid = {"C": np.array([candidate.C for candidate in tried])}
+        if self.has_gamma:
+            grid["gamma"] = np.array([candidate.gamma for candidate in tried])
+        scores = np.array([candidate.scores for candidate in tried])
+        places = rankdata([-candidate.mean_score for candidate in tried], method="min")
+        gaps = np.array([candidate.gaps.max() for candidate in tried])
+        return results_table(grid, scores.T, scores.mean(axis=1), scores.std(axis=1), places, gaps)
+
+    def spec_at(self, gamma: float) -> Spec:
+        basis = self.spec.basis
+        return replace(self.spec, basis=replace(basis, kernel=replace(basis.kernel, gamma=gamma)))
+
+    def score(self, points: Iterable[tuple[float, float]]) -> list[Candidate]:
+        """A task is one gamma on some folds: as many as leaves every worker something to do."""
+        points = [(float(C), float(gamma)) for C, gamma in points]
+        new, folds = [point for point in points if point not in self.tried], self.folds
+        grid = {gamma: sorted(C for C, other in new if other == gamma) for _, gamma in new}
+        n_workers = effective_n_jobs(self.n_jobs)
+        n_parts = min(len(folds), -(-n_workers // max(len(grid), 1)))
+        tasks = list(product(grid, np.array_split(range(len(folds)), n_parts)))
+        results = {gamma: np.empty((len(Cs), len(folds), 2)) for gamma, Cs in grid.items()}
+        name, total = "refining" if self.tried else "searching", len(new) * len(folds)
+        with tqdm(desc=name, total=total, unit="fit", disable=not self.verbose) as bar:
+            shared = self.data, self.per_weight, bar.update if n_workers == 1 else None
+            calls = (
+                delayed(_score_paths)(self.spec_at(g), grid[g], [folds[i] for i in part], *shared)
+                for g, part in tasks
+            )
+            done = Parallel(self.n_jobs, return_as="generator")(calls)
+            for (gamma, part), result in zip(tasks, done, strict=True):
+                results[gamma][:, part] = result
+                bar.update(result[..., 0].size * (n_workers > 1))
+        for C, gamma in new:
+            self.tried[C, gamma] = Candidate(C, gamma, *results[gamma][grid[gamma].index(C)].T)
+        return [self.tried[point] for point in points]
+
+    def in_two_stages(
+        self,
+        Cs: Any = None,
+        gammas: Any = None,
+        *,
+        coarse: tuple[Any, Any] | None = None,
+        choose: Callable[[list[Candidate]], Candidate] = first_best,
+    ) -> Candidate:
+        """The paper's search of whichever is not given: a coarse grid, then a finer one."""
+        gamma, is_linear = self.spec.basis.kernel.gamma, self.spec.basis.is_linear
+        gammas = gammas if self.has_gamma else [gamma]
+        coarse_Cs, coarse_gammas = coarse or (
+            1 / (LAMBDAS * self.data.weighted_rows[1].sum()) if is_linear else KERNEL_CS,
+            gamma * _RELATIVE_GAMMAS,
+        )
+        best = choose(self.score(product(Cs or coarse_Cs, gammas or coarse_gammas)))
+        if Cs and gammas:
+            return best
+        factors = _LINEAR_REFINEMENT if is_linear else _KERNEL_REFINEMENT
+        return choose(self.score(product(Cs or best.C * factors, gammas or best.gamma * factors)))
+
+    def climb(self, C: float | None, gamma: float | None, after_step: Callable[[], Any]) -> None:
+        """Score a place's neighbours, and move to the best until none is better.
+
+        A full grid spends nearly all its time where both C and gamma are large. On noisy data those
+        fits are the slowest and among the worst, and a climb never reaches them. It relies on the
+        columns being standardised. A C or a gamma that is given stays fixed.
+        """
+        if not self.has_gamma:  # the full search is quick already
+            self.in_two_stages([C] if C else None)
+            return
+        scale, best = self.spec.basis.kernel.gamma, _FIRST_PLACE
+        Cs = {best[0]: C} if C else {i: 4.0**i for i in _C_POWERS}
+        gammas = {best[1]: gamma} if gamma else {j: scale * 4.0**j for j in _GAMMA_POWERS}
+        scores: dict[tuple[int, int], float] = {}
+        while places := [
+            (i, j)
+            for i, j in product(Cs, gammas)
+            if (max(abs(i - best[0]), abs(j - best[1])) <= 1 or (i, j) == _SCOUT)
+            and (i, j) not in scores
+        ]:
+            # A tie goes to the place that was tried first, gamma by gamma.
+            order = [j for _, j in places]
+            places.sort(key=lambda place: order.index(place[1]))
+            scored = self.score((Cs[i], gammas[j]) for i, j in places)
+            scores |= {place: one.mean_score for place, one in zip(places, scored, strict=True)}
+            after_step()
+            # On a plateau, where every model predicts the median, the way out is a closer fit.
+            is_flat = len(set(scores.values())) == 1
+            best = max(scores) if is_flat else max(scores, key=scores.__getitem__)
+
+
+def make_folds(cv: Any, data: TrainingData, groups: Any) -> list[Fold]:
+    """scikit-learn's folds, drawn on the ranks, which no splitter takes for a continuous target."""
+    splitter = check_cv(cv, data.ranks, classifier=True)
+    if isinstance(cv, int | np.integer) and np.bincount(data.ranks).max() < cv:
+        splitter = KFold(cv, shuffle=True, random_state=0)  # no class is large enough to stratify
+    with warnings.catch_warnings():
+        # The scale is fixed already, so a class that a fold lacks does no harm.
+        warnings.filterwarnings("ignore", message="The least populated class")
+        warnings.filterwarnings("ignore", message="The number of unique classes")
+        splits = list(splitter.split(data.X, data.ranks, groups))
+    rows, counted = np.arange(len(data.ranks)), data.weighted_rows[0]
+    folds = [(rows[train], rows[test]) for train, test in splits]
+    if not folds or not all(
+        np.isin(a, counted).any() and data.sample_weight[b].any() for a, b in folds
+    ):
+        raise ValueError(
+            "cv must give folds with some weight in both their parts; use fewer folds."
+        )
+    return folds
+
+
+def results_table(
+    grid: dict[str, Floats], by_fold: Floats, means: Any, spreads: Any, places: Any, gaps: Any
+) -> dict[str, Any]:
+    """``cv_results_``, as ``GridSearchCV`` has it."""
+    points = zip(*(values.tolist() for values in grid.values()), strict=True)
+    return {
+        "params": [dict(zip(grid, point, strict=True)) for point in points],
+        **{f"param_{name}": values for name, values in grid.items()},
+        **{f"split{fold}_test_score": scores for fold, scores in enumerate(by_fold)},
+        "mean_test_score": means,
+        "std_test_score": spreads,
+        "rank_test_score": places.astype(np.int32),
+        "max_duality_gap": gaps,
+    }
+
+
+def _score_paths(
+    spec: Spec,
+    Cs: Sequence[float],
+    folds: list[Fold],
+    data: TrainingData,
+    per_weight: bool,
+    tick: Callable[[], Any] | None,
+) -> Floats:
+    """The score and the gap, as (len(Cs), len(folds), 2)."""
+    basis, X = spec.basis.shared(data.X)
+    spec, results = replace(spec, basis=basis), np.empty((len(Cs), len(folds), 2))
+    for f, (train, test) in enumerate(folds):
+        part = replace(data, X=X, fold=train)
+        held_out = X[test], data.scale.levels[data.ranks[test]], data.sample_weight[test]
+        divisor = part.weighted_rows[1].sum() if per_weight else 1.0
+        for c, model in enumerate(fit_path(part, spec, np.divide(Cs, divisor))):
+            results[c, f] = -model.mean_cost(*held_out), model.certificate.duality_gap
+            if tick is not None:
+                tick()
+    return results
