@@ -1,5 +1,6 @@
 """Run an experiment: in parallel, with progress, and only the parts not yet in the cache."""
 
+import json
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from advord._experiments.cache import ResultCache
+from advord._experiments.cache import open_cache
 from advord._experiments.protocol import Experiment, MissingDataError, Table
 from advord._typing import Floats
 from advord.exceptions import DegenerateModelWarning
@@ -68,7 +69,6 @@ def run_experiment(
 ) -> Results:
     """Load every set first, so that bad data stops the run before any fit."""
     tables = _select(experiment, datasets, models)
-    store = ResultCache(cache)
     data, not_run = {}, {}
     for name in dict.fromkeys(name for table in tables for name in table.datasets):
         try:
@@ -87,7 +87,7 @@ def run_experiment(
         if name in data
         for model in table.models
     }
-    run = partial(_run_tasks, store=store, n_jobs=n_jobs, progress=progress)
+    run = partial(_run_tasks, memory=open_cache(cache), n_jobs=n_jobs, progress=progress)
 
     settings: dict[tuple[str, str], dict[str, Any]] = {cell: {} for cell in keys}
     if experiment.tune is not None:
@@ -145,30 +145,31 @@ def _known(kind: str, asked: Sequence[str] | None, names: Iterable[str]) -> set[
 
 
 def _run_tasks(
-    tasks: list[_Task], stage: str, *, store: ResultCache, n_jobs: int, progress: bool
+    tasks: list[_Task], stage: str, *, memory: joblib.Memory, n_jobs: int, progress: bool
 ) -> list[dict[str, Any]]:
-    results: list[Any] = [store.get(task.key) for task in tasks]
-    waiting = [index for index, result in enumerate(results) if result is None]
-    done = len(tasks) - len(waiting)
-    with tqdm(desc=stage, total=len(tasks), initial=done, disable=not progress) as bar:
+    run = memory.cache(_run_task, ignore=["task"])
+    by_key = {json.dumps(task.key, sort_keys=True): task for task in tasks}
+    results = {
+        key: run(key, task) for key, task in by_key.items() if run.check_call_in_cache(key, task)
+    }
+    waiting = [key for key in by_key if key not in results]
+    with tqdm(desc=stage, total=len(tasks), initial=len(results), disable=not progress) as bar:
         # The sets are small, and memory maps would leave files behind after Ctrl-C.
-        parallel = joblib.Parallel(
-            n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None
-        )
-        calls = (joblib.delayed(_run_task)(index, tasks[index]) for index in waiting)
-        for index, result in parallel(calls) if waiting else ():
-            store.put(tasks[index].key, result)
-            results[index] = result
-            bar.set_postfix_str(tasks[index].label, refresh=False)
+        parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
+        calls = (joblib.delayed(run)(key, by_key[key]) for key in waiting)
+        for key, result in zip(waiting, parallel(calls) if waiting else (), strict=True):
+            results[key] = result
+            bar.set_postfix_str(by_key[key].label, refresh=False)
             bar.update()
-    return results
+    return [results[key] for key in by_key]
 
 
-def _run_task(index: int, task: _Task) -> tuple[int, dict[str, Any]]:
+def _run_task(key: str, task: _Task) -> dict[str, Any]:
+    """The result is cached under ``key`` alone."""
     # One thread, so that neither results nor times depend on the number of jobs.
     with threadpool_limits(1):
         try:
-            return index, task.work()
+            return task.work()
         except ValueError as error:
             raise ValueError(f"{task.label}: {error}") from error
 

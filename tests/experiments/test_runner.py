@@ -82,12 +82,13 @@ def test_the_cache_serves_nothing_of_other_data_seeds_or_code(tmp_path, monkeypa
 def test_damaged_entries_are_computed_again(tmp_path, damage):
     toy = Toy()
     expected = report.records(toy.run(cache=tmp_path))
-    for path in tmp_path.iterdir():
+    for path in tmp_path.rglob("*.pkl"):
         path.write_text(damage)
     assert report.records(toy.run(cache=tmp_path)) == expected
+    assert len(toy.calls) == 16
 
 
-def test_two_processes_give_the_results_of_one():
+def test_two_processes_give_the_results_of_one(tmp_path):
     def evaluate(data, model, split, seed, settings):
         return Outcome(np.random.default_rng([seed, split, len(model)]).random(), 0.0)
 
@@ -96,6 +97,9 @@ def test_two_processes_give_the_results_of_one():
     )
     one, two = (report.records(run_experiment(experiment, n_jobs=n)) for n in (1, 2))
     assert one == two
+    run_experiment(experiment, n_jobs=2, cache=tmp_path)
+    kept = run_experiment(replace(experiment, evaluate=None), cache=tmp_path)
+    assert report.records(kept) == one
 
 
 def test_subsets():
