@@ -9,6 +9,7 @@ import numpy as np
 from advord._memory import row_blocks
 from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import Loss, resolve_loss
+from advord._text_tables import text_table
 from advord._typing import Floats
 from advord._validation import check_choice, check_number
 
@@ -54,11 +55,12 @@ class GameReport:
     def __repr__(self) -> str:
         errors = self.errors
         shown = np.sort(np.argsort(-np.nan_to_num(errors, nan=np.inf), kind="stable")[:_ROWS_SHOWN])
-        lines = [f"{'game':>6}{'value':>14}{'LP value':>14}{'largest error':>15}"]
-        lines += [
-            f"{i:>6}{self.values[i]:>14.8f}{self.lp_values[i]:>14.8f}{errors[i]:>15.1e}"
+        rows = [("game", "value", "LP value", "largest error")]
+        rows += [
+            (str(i), f"{self.values[i]:.8f}", f"{self.lp_values[i]:.8f}", f"{errors[i]:.1e}")
             for i in shown
         ]
+        lines = [text_table(rows, widths=(6, 14, 14, 15))]
         count = f"{len(errors):,} game{'s' * (len(errors) > 1)}"
         if len(errors) > len(shown):
             count += f" (the worst {len(shown)} shown)"

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 from advord._experiments.fathony import evaluate, tune
 from advord._experiments.fathony_data import N_SPLITS, load
 from advord._experiments.fathony_published import SIZES, TABLE_3
-from advord._experiments.report import markdown_table
 from advord._optional import import_extra
+from advord._text_tables import markdown_table
 from advord._typing import Floats, Ints
 from advord.baselines import (
     AllThresholdClassifier,

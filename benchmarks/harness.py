@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 
-from advord._experiments.report import markdown_table
+from advord._text_tables import markdown_table
 from advord._typing import Floats, Ints
 
 DATA = Path(os.environ.get("ADVORD_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))

@@ -2,6 +2,8 @@
 
 import argparse
 
+from advord._text_tables import text_table
+
 _N_LEVELS = 5
 
 
@@ -45,11 +47,11 @@ def _run_ordinal_demo() -> bool:
         for kernel in grams
     }
     baseline = mae(y_test, np.full_like(y_test, np.median(y)))
-    print(f"  {'model':<20}{'held-out MAE':>14}{'duality gap':>14}")
-    print(f"  {'always the median':<20}{baseline:>14.3f}")
+    rows = [["  model", "held-out MAE", "duality gap"], ["  always the median", f"{baseline:.3f}"]]
     for kernel, model in models.items():
         error = mae(y_test, model.fit(X, y).predict(X_test))
-        print(f"  {kernel:<20}{error:>14.3f}{model.duality_gap_:>14.1e}")
+        rows.append([f"  {kernel}", f"{error:.3f}", f"{model.duality_gap_:.1e}"])
+    print(text_table(rows, n_left=1, widths=(22, 14, 14)))
 
     print("\nThe fast path against cvxpy")
     passed = True

@@ -1,25 +1,26 @@
 """The demo's part on prediction error and AUC."""
 
+import numpy as np
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from advord import F_AUC, ClassMoments, GaussianAUCClassifier, GaussianErrorClassifier
+from advord._text_tables import text_table
+
 _TOLERANCE = 1e-6
 
 
 def run_gaussian_demo() -> bool:
     """Train on the breast cancer data, print the results, and return whether the checks passed."""
-    import numpy as np
-    from sklearn.datasets import load_breast_cancer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import accuracy_score, roc_auc_score
-    from sklearn.model_selection import train_test_split
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    from advord import F_AUC, ClassMoments, GaussianAUCClassifier, GaussianErrorClassifier
-
     data = load_breast_cancer()
     labels = data.target_names[data.target]
     X, X_test, y, y_test = train_test_split(data.data, labels, stratify=labels, random_state=0)
     print(f"Error and AUC from class moments: breast cancer, {len(X)} rows, {X.shape[1]} columns")
-    print(f"  {f'On {len(X_test)} held-out rows':<25}accuracy    AUC")
+    rows = [[f"  On {len(X_test)} held-out rows", "accuracy", "AUC"]]
     models = {
         "GaussianErrorClassifier": GaussianErrorClassifier(),
         "GaussianAUCClassifier": GaussianAUCClassifier(),
@@ -28,7 +29,8 @@ def run_gaussian_demo() -> bool:
     for name, model in models.items():
         accuracy = accuracy_score(y_test, model.fit(X, y).predict(X_test))
         auc = roc_auc_score(y_test, model.decision_function(X_test))
-        print(f"  {name:<25}{accuracy:8.3f}{auc:7.3f}")
+        rows.append([f"  {name}", f"{accuracy:.3f}", f"{auc:.3f}"])
+    print(text_table(rows, n_left=1, widths=(27, 8, 7)))
 
     moments = ClassMoments.from_data(X, y)
     best = np.linalg.solve(moments.covariances.sum(axis=0), moments.means[1] - moments.means[0])

@@ -8,18 +8,12 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 
+from advord._cli.checks import check_output, check_seed_and_jobs
 from advord._cli.loss_option import read_loss
 from advord._cli.model_options import PARAMETERS, add_model_arguments, check_model_arguments, given
 from advord._cli.printing import print_report
-from advord._cli.reading import (
-    FILE_HELP,
-    add_reading_arguments,
-    check_output,
-    comma_list,
-    read_options,
-)
+from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._optional import import_extra
-from advord._storage.atomic import require_writable
 from advord._workflow.options import FitOptions
 
 
@@ -49,10 +43,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_model_arguments(args)
+    check_seed_and_jobs(args)
     if args.out == "-":
         raise ValueError("--out needs a file's name: standard output carries the report.")
     if args.out is not None:
-        check_output(args.out, args.file)
+        check_output("--out", args.out, args.file)
     with _killed_by_ctrl_c():
         if args.plot is not None:
             _check_plot(args)
@@ -83,13 +78,9 @@ def _options(args: argparse.Namespace) -> FitOptions:
 
 def _check_plot(args: argparse.Namespace) -> None:
     """Refuse, before any training, a picture that could not be made."""
-    path = Path(args.plot)
-    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+    if Path(args.plot).suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg; got {args.plot!r}.")
-    require_writable(path)
-    for other in (args.file, args.out):
-        if other is not None and Path(other).resolve() == path.resolve():
-            raise ValueError(f"--plot would overwrite {other}. Choose another name.")
+    check_output("--plot", args.plot, args.file, args.out)
     import_extra("matplotlib", "plots", "--plot")
 
 

@@ -42,7 +42,7 @@ def _columns_table(notes: dict[str, str]) -> str:
     if len(names) > _MOST_LINES:
         names.sort(key=lambda name: notes[name].startswith("number") and ";" not in notes[name])
     rows = [(name, notes[name]) for name in names[:_MOST_LINES]]
-    return aligned("Columns", rows, right=False) + _more(len(names))
+    return aligned("Columns", rows, n_left=2) + _more(len(names))
 
 
 def _model_lines(report: Report) -> str:

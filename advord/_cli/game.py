@@ -2,14 +2,12 @@
 
 import argparse
 import json
-import re
 
 from advord._cli.loss_option import add_loss_arguments, read_loss
+from advord._text_tables import text_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    # Left to itself, argparse takes -2e-1 for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
         "potentials", metavar="POTENTIAL", type=float, nargs="+", help="one a level, lowest first"
     )
@@ -40,13 +38,13 @@ def run(args: argparse.Namespace) -> int:
         }
         print(json.dumps(answer))
         return 0 if report.ok else 1
-    n_classes = len(args.potentials)
-    print(f"{'rank':>8}{'potential':>12}{'predictor':>12}{'adversary':>12}")
+    rows = [["rank", "potential", "predictor", "adversary"]]
     for rank, share in enumerate(solution.predictor):
-        if rank < n_classes:
-            potential, adversary = args.potentials[rank], solution.adversary[rank]
-            print(f"{rank:>8}{potential:>12.6g}{share:>12.4f}{adversary:>12.4f}")
+        if (extra := rank + 1 - len(args.potentials)) > 0:
+            rows.append([f"extra {extra}", "", f"{share:.4f}"])
         else:
-            print(f"{f'extra {rank - n_classes + 1}':>8}{'':>12}{share:>12.4f}")
+            potential, adversary = args.potentials[rank], solution.adversary[rank]
+            rows.append([str(rank), f"{potential:.6g}", f"{share:.4f}", f"{adversary:.4f}"])
+    print(text_table(rows, widths=(8, 12, 12, 12)))
     print(f"\n{report}")
     return 0 if report.ok else 1

@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,8 @@ _COMMANDS = {
 }
 # argparse would take a value such as -1,0,1 for an option.
 _MAY_START_WITH_A_DASH = ("--order", "--na", "--abstain-label")
+# It would take a potential such as -2e-1 for one too, but not after a space, which float ignores.
+_NEGATIVE_NUMBER = re.compile(r"-\.?\d[\d._eE+-]*")
 # As a shell reports a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -53,7 +56,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
-    words = _join_values(sys.argv[1:] if argv is None else argv)
+    words = _shield_values(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a label's letters
     try:
@@ -73,12 +76,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
-def _join_values(argv: Sequence[str]) -> list[str]:
+def _shield_values(argv: Sequence[str]) -> list[str]:
     words: list[str] = []
     for word in argv:
         is_option = word.startswith("--") and word[2:3].isalpha()
         if words and words[-1] in _MAY_START_WITH_A_DASH and not is_option:
             words[-1] += f"={word}"
+        elif words[:1] == ["game"] and _NEGATIVE_NUMBER.fullmatch(word):
+            words.append(f" {word}")
         else:
             words.append(word)
     return words

@@ -84,12 +84,8 @@ def check_model_arguments(args: argparse.Namespace) -> None:
             raise ValueError(f"{_flag(name)} needs --kernel {' or '.join(_KERNELS_FOR[name])}.")
     if args.C is not None and not 0 < args.C < float("inf"):
         raise ValueError(f"-C must be a finite number above 0; got {args.C:g}.")
-    if args.jobs == 0:
-        raise ValueError("--jobs must be a number of threads, or -1 for one a core.")
     if args.folds < 2:
         raise ValueError(f"--folds must be at least 2; got {args.folds}.")
-    if not 0 <= args.seed < 2**32:
-        raise ValueError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}.")
 
 
 def _flag(name: str) -> str:

@@ -10,13 +10,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from advord._cli.reading import (
-    FILE_HELP,
-    add_reading_arguments,
-    check_output,
-    comma_list,
-    read_options,
-)
+from advord._cli.checks import check_output
+from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._storage.atomic import atomic_write, held_back
 from advord._tables.words import count, fold, spell
 
@@ -48,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     if _COLUMN in map(fold, args.keep):
         raise ValueError(f"--keep cannot copy a column named {_COLUMN!r}: the output has its own.")
     if args.out != "-":
-        check_output(args.out, args.model, args.file)
+        check_output("--out", args.out, args.model, args.file)
     answers = predict_table(load(args.model), args.file, read_options(args), args.keep)
     n_rows = first_row = last_row = 0
     # Standard output is held back too, so that a bad row cannot leave half a file behind a ">".

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from textwrap import indent
 from typing import Any, TypeAlias
 
 from advord._tables.words import count, spell
+from advord._text_tables import text_table
 
 Report: TypeAlias = dict[str, Any]
 
@@ -16,18 +18,9 @@ def print_report(report: Report, as_text: Callable[[Report], list[str]], as_json
     print(json.dumps(report, allow_nan=False) if as_json else "\n\n".join(as_text(report)))
 
 
-def aligned(title: str, rows: Iterable[Sequence[str]], *, right: bool = True) -> str:
-    """An indented table under a title. The first column is flush left."""
-    rows = list(rows)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [title]
-    for row in rows:
-        cells = [
-            cell.rjust(width) if right and place else cell.ljust(width)
-            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ]
-        lines.append(("  " + "  ".join(cells)).rstrip())
-    return "\n".join(lines)
+def aligned(title: str, rows: Iterable[Sequence[str]], *, n_left: int = 1) -> str:
+    """An indented table under a title."""
+    return f"{title}\n{indent(text_table(rows, n_left=n_left, gap='  '), '  ')}"
 
 
 def rows_line(report: Report) -> str:

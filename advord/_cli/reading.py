@@ -1,10 +1,8 @@
-"""The options that say how to read a table, and the check on where output goes."""
+"""The options that say how to read a table."""
 
 import argparse
 import csv
-import os
 
-from advord._storage.atomic import require_writable
 from advord._tables.options import ReadOptions
 
 FILE_HELP = "CSV, TSV, xlsx, Parquet or LIBSVM text, gzipped or not; - for standard input"
@@ -42,11 +40,3 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
     names = "sheet", "delimiter", "decimal", "encoding", "header_row"
     given = {name: getattr(args, name) for name in names}
     return ReadOptions(**given, na=tuple(args.na), command_line=True)
-
-
-def check_output(out: str, *inputs: str) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    require_writable(out)
-    for path in inputs:
-        if os.path.isfile(out) and os.path.isfile(path) and os.path.samefile(out, path):
-            raise ValueError(f"--out would overwrite the input {path}. Choose another name.")

@@ -2,10 +2,10 @@
 
 import argparse
 import json
-import os
 import sys
 from pathlib import Path
 
+from advord._cli.checks import check_output, check_seed_and_jobs
 from advord._experiments import EXPERIMENTS, find_experiment
 
 _INTERRUPTED = 130
@@ -33,7 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    _check(args)
+    if args.data is not None and not args.data.is_dir():
+        raise ValueError(f"--data must be a folder, and {args.data} is not one.")
+    check_seed_and_jobs(args)
+    if args.markdown is not None:
+        check_output("--markdown", args.markdown)
+    if args.csv is not None:
+        check_output("--csv", args.csv, args.markdown)
     import pooch
 
     from advord._experiments import report
@@ -71,19 +77,3 @@ def _names(text: str) -> list[str]:
     if not (names := [name.strip() for name in text.split(",") if name.strip()]):
         raise argparse.ArgumentTypeError("give at least one name")
     return names
-
-
-def _check(args: argparse.Namespace) -> None:
-    """Find now what would otherwise fail after a long run."""
-    if args.data is not None and not args.data.is_dir():
-        raise ValueError(f"--data must be a folder, and {args.data} is not one.")
-    if not 0 <= args.seed < 2**32:
-        raise ValueError(f"--seed must be from 0 to 2^32 - 1; got {args.seed}.")
-    if args.jobs == 0:
-        raise ValueError("--jobs must be at least 1, or -1 for every core.")
-    if args.markdown and args.csv and args.markdown.resolve() == args.csv.resolve():
-        raise ValueError("--markdown and --csv name the same file.")
-    for path in filter(None, (args.markdown, args.csv)):
-        writable = os.access(path if path.exists() else path.parent, os.W_OK)
-        if path.is_dir() or not (path.parent.is_dir() and writable):
-            raise ValueError(f"Cannot write {path}: it must be a file in a writable folder.")

@@ -11,6 +11,7 @@ from scipy import stats
 
 from advord._experiments.protocol import Table
 from advord._experiments.runner import Results
+from advord._text_tables import markdown_table
 from advord._typing import Floats
 
 _ALPHA = 0.05
@@ -77,14 +78,6 @@ def not_run_notes(results: Results) -> list[str]:
     for name, reason in results.not_run.items():
         names.setdefault(reason, []).append(name)
     return [f"Not run: {', '.join(group)}. {reason}" for reason, group in names.items()]
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Padded, so that it also reads well in a terminal."""
-    lines = [header, *rows]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def _row_records(results: Results, table: Table, dataset: str) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from advord._tables.encoder import Encoder
 from advord._tables.grid import UNNAMED
 from advord._tables.libsvm import LABEL
 from advord._tables.options import ReadOptions
-from advord._tables.table_model import Preprocessing, TableModel, encode_blocks
+from advord._tables.table_model import Preprocessing, TableModel, encode_blocks, preprocessing_of
 from advord._tables.tables import read_blocks
 from advord._tables.target import Target
 from advord._tables.words import count, quote
@@ -72,7 +72,7 @@ def _encode(
     ``target`` replaces the name of the labels' column, and ``extras`` are known not to be features.
     """
     if isinstance(model, TableModel):
-        estimator, preprocessing = model.estimator, model._preprocessing
+        estimator, preprocessing = model.estimator, preprocessing_of(model)
     else:
         estimator, preprocessing = model, _as_it_is(model, getattr(model, "feature_names_in_", []))
     blocks = read_blocks(source, preprocessing.read_options(reading))
