@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 
 from advord._estimators.gaussian_base import GaussianClassifier
 from advord._gaussian.blocks import blocks_of
+from advord._gaussian.model import Fit
 from advord._gaussian.summary import Rows
 
 _COLLAPSED_RECALL = 0.01
@@ -25,7 +26,7 @@ _SHARED_DOC = """
     fit_intercept : bool, default=True
         If False, the score is ``w.x``.
     class_weight : dict, "balanced" or None, default=None
-        The cost of an error on each class. It multiplies the priors and changes nothing else.
+        The weight of an error on each class. It multiplies the priors and changes nothing else.
     solver : {"lbfgs", "gradient_descent"}, default="lbfgs"
         SciPy's L-BFGS, or gradient descent with backtracking. Both start from LDA's direction.
     tol : float, default=1e-6
@@ -72,8 +73,8 @@ class GaussianErrorClassifier(GaussianClassifier):
         ranks, scores, weights = self._scored(X, y, sample_weight)
         return float(accuracy_score(ranks, scores > 0, sample_weight=weights))
 
-    def _degeneracy(self, rows: Rows | None) -> str | None:
-        if (winner := self._only_prediction(rows)) is None:
+    def _degeneracy(self, fit: Fit, rows: Rows | None) -> str | None:
+        if (winner := self._only_prediction(fit, rows)) is None:
             return None
         return (
             f"The model has collapsed: it predicts one class, {self.classes_.tolist()[winner]!r}, "
@@ -81,9 +82,9 @@ class GaussianErrorClassifier(GaussianClassifier):
             "find the other class, set class_weight='balanced' or use GaussianAUCClassifier."
         )
 
-    def _only_prediction(self, rows: Rows | None) -> int | None:
-        scores = self._scores
-        if not self.coef_.any() or not scores.spreads.all():
+    def _only_prediction(self, fit: Fit, rows: Rows | None) -> int | None:
+        scores = fit.scores
+        if not fit.coef.any() or not scores.spreads.all():
             return int(scores.means[0] > 0)
         hits = scores.shares * ndtr(scores.signs * scores.means / scores.spreads)
         recalls = np.bincount(scores.positive, hits)
@@ -94,7 +95,7 @@ class GaussianErrorClassifier(GaussianClassifier):
         # A Gaussian's tail can cross the threshold where no real row does.
         seen: set[bool] = set()
         for block in blocks_of(rows.X):
-            positive = rows.X[block] @ self.coef_[0] + self.intercept_[0] > 0
+            positive = fit(rows.X[block]) > 0
             seen.update(np.unique(positive[rows.weights[block] > 0]).tolist())
             if len(seen) == 2:
                 return None
@@ -116,7 +117,7 @@ class GaussianAUCClassifier(GaussianClassifier):
         ranks, scores, weights = self._scored(X, y, sample_weight)
         return float(roc_auc_score(ranks, scores, sample_weight=weights))
 
-    def _degeneracy(self, rows: Rows | None) -> str | None:
-        if self.objective_ < 0.5 - 1e-9:
+    def _degeneracy(self, fit: Fit, rows: Rows | None) -> str | None:
+        if fit.objective < 0.5 - 1e-9:
             return None
         return "The classes have the same mean, so the model ranks no better than chance."

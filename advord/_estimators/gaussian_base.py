@@ -11,10 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from advord._estimators.fitted import FittedAttribute
+from advord._estimators.old_pickles import pop_gaussian_model, with_defaults
 from advord._gaussian import distributed
-from advord._gaussian.blocks import blocks_of
 from advord._gaussian.components import class_components, shrink
 from advord._gaussian.mixtures import mixture_components
+from advord._gaussian.model import Fit, GaussianModel
 from advord._gaussian.moments import ClassMoments, summary_of
 from advord._gaussian.solvers import SOLVERS
 from advord._gaussian.summary import (
@@ -43,6 +45,17 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
     """A linear classifier trained on class moments. Subclasses choose the objective."""
 
     _maximises_auc: ClassVar[bool]
+    _model: GaussianModel
+
+    classes_ = FittedAttribute("scale.levels")
+    coef_ = FittedAttribute("fit.coef")
+    intercept_ = FittedAttribute("fit.intercept")
+    objective_ = FittedAttribute("fit.objective")
+    objective_history_ = FittedAttribute("fit.history")
+    gradient_norm_ = FittedAttribute("fit.gradient_norm")
+    shrinkage_ = FittedAttribute("shrinkage")
+    converged_ = FittedAttribute("converged")
+    n_iter_ = FittedAttribute("n_iter")
 
     def __init__(
         self,
@@ -103,15 +116,16 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         self._check_parameters()
         self._require_one_component("is for fit only: partial_fit keeps no rows to cluster")
         with unchanged_on_failure(self):
-            first = not hasattr(self, "_summary")
-            summary, _ = self._read(X, y, sample_weight, reset=first)
-            if not first:
-                summary = merge(self._summary, summary)
+            earlier: GaussianModel | None = getattr(self, "_model", None)
+            summary, _ = self._read(X, y, sample_weight, reset=earlier is None)
+            scale = None
+            if earlier is not None:
+                summary, scale = merge(earlier.seen, summary), earlier.scale
             if classes is not None:
-                self._declare(classes)
-            if hasattr(self, "classes_"):
-                Scale(self.classes_, declared=True).ranks(summary.classes)
-            self._summary: Summary = summary
+                scale = _declared_scale(classes, scale)
+            if scale is not None:
+                scale.ranks(summary.classes)
+            self._model = GaussianModel(summary, scale)
             if np.count_nonzero(summary.weights) == 2:
                 self._train(summary)
         return self
@@ -147,6 +161,17 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             return positive.map_blocks(self.classes_.take, meta=self.classes_[:0])
         return self.classes_[positive]
 
+    def __advord_model__(self) -> GaussianModel:
+        if not hasattr(self, "_model"):  # one class is enough for a model, but not for a fit
+            check_is_fitted(self)
+        return self._model
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = with_defaults(type(self), state)
+        if "_summary" in state:
+            state["_model"] = pop_gaussian_model(state)
+        super().__setstate__(state)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
@@ -181,15 +206,13 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             self, msg="This %(name)s is not fitted: it has not yet been given both classes."
         )
         self._note_columns(X, reset=False)
-        return partial(_linear_scores, coef=self.coef_[0], intercept=self.intercept_[0])
+        return partial(_checked_scores, self._model.fit)
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Ints, Floats, Any]:
         """Each row's class as 0 or 1, its score, and its weight."""
-        score = self._scorer_for(X)
-        if any(map(is_dask, (X, y, sample_weight))):
-            scores, y, sample_weight = distributed.collect_scores(score, X, y, sample_weight)
-        else:
-            scores = score(X)
+        scores, y, sample_weight = distributed.collect_scores(
+            self._scorer_for(X), X, y, sample_weight
+        )
         return Scale(self.classes_, declared=True).ranks(y), scores, sample_weight
 
     def _note_columns(self, X: Any, *, reset: bool) -> None:
@@ -208,20 +231,11 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         classes, rows = read_rows(X, y, sample_weight)
         return summarise(classes, rows, getattr(self, "feature_names_in_", None)), rows
 
-    def _declare(self, classes: Any) -> None:
-        labels = as_labels(classes, "classes")
-        if len(set(labels.tolist())) < 2:
-            raise ValueError(f"classes must list both labels; got {labels.tolist()}.")
-        declared = binary_classes(labels)
-        if declared.tolist() != getattr(self, "classes_", declared).tolist():
-            raise ValueError(
-                f"classes={declared.tolist()} differs from the earlier {self.classes_.tolist()}."
-            )
-        self.classes_: Labels = declared
-
     def _train(self, summary: Summary, rows: Rows | None = None) -> None:
-        costs = summary.weights * class_weights(self.class_weight, summary.classes, summary.weights)
-        if not costs.all():
+        masses = summary.weights * class_weights(
+            self.class_weight, summary.classes, summary.weights
+        )
+        if not masses.all():
             raise ValueError("class_weight leaves only one class with weight; both need some.")
         if rows is not None and self.n_components > 1:
             random = check_random_state(self.random_state)
@@ -231,25 +245,22 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         amounts = shrink(components, self._fixed_shrinkage(summary))
         fit = train(
             components,
-            costs / costs.sum(),
+            masses / masses.sum(),
             partial(SOLVERS[self.solver], tol=self.tol, max_iter=self.max_iter),
             auc=self._maximises_auc,
             fit_intercept=self.fit_intercept,
         )
-        self._summary = summary
-        self._scores = fit.scores
-        self.classes_ = summary.classes.copy()
-        self.coef_ = fit.coef[None, :]
-        self.intercept_ = np.array([fit.intercept])
-        self.shrinkage_ = amounts
-        self.objective_ = fit.history[-1]
-        self.objective_history_ = np.array(fit.history)
-        self.gradient_norm_ = fit.gradient_norm
-        self.converged_ = bool(fit.gradient_norm <= self.tol)
-        self.n_iter_ = max(len(fit.history) - 1, 1)
+        self._model = GaussianModel(
+            summary,
+            Scale(summary.classes.copy(), declared=True),
+            fit,
+            amounts,
+            converged=bool(fit.gradient_norm <= self.tol),
+            n_iter=max(len(fit.history) - 1, 1),
+        )
         if not self.converged_:
             self._warn_stopped_short()
-        if (problem := self._degeneracy(rows)) is not None:
+        if (problem := self._degeneracy(fit, rows)) is not None:
             warnings.warn(problem, DegenerateModelWarning, stacklevel=3)
 
     def _fixed_shrinkage(self, summary: Summary) -> float | None:
@@ -280,15 +291,26 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             stacklevel=4,
         )
 
-    def _degeneracy(self, rows: Rows | None) -> str | None:
+    def _degeneracy(self, fit: Fit, rows: Rows | None) -> str | None:
         """Why the fitted model is of no use, if it is."""
         raise NotImplementedError
 
 
-def _linear_scores(X: Any, coef: Floats, intercept: float) -> Floats:
-    if getattr(X, "shape", None) == (0, len(coef)):  # an empty Dask partition
+def _declared_scale(classes: Any, earlier: Scale | None) -> Scale:
+    labels = as_labels(classes, "classes")
+    if len(set(labels.tolist())) < 2:
+        raise ValueError(f"classes must list both labels; got {labels.tolist()}.")
+    declared = binary_classes(labels)
+    if earlier is not None and declared.tolist() != earlier.levels.tolist():
+        raise ValueError(
+            f"classes={declared.tolist()} differs from the earlier {earlier.levels.tolist()}."
+        )
+    return Scale(declared, declared=True)
+
+
+def _checked_scores(fit: Any, X: Any) -> Floats:
+    if getattr(X, "shape", None) == (0, fit.coef.size):  # an empty Dask partition
         return np.empty(0)
     X = check_array(X, input_name="X", **ARRAY_CHECKS)
     assert_all_finite(X, input_name="X")
-    # In blocks, because the product would convert all of a float32 X at once.
-    return np.concatenate([X[block] @ coef for block in blocks_of(X)]) + intercept
+    return fit(X)

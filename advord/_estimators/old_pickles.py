@@ -4,7 +4,9 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
+from advord._gaussian.model import Fit, GaussianModel
 from advord._kernels import KERNELS, Custom
+from advord._labels import Scale
 from advord._ordinal.losses import Absolute, NamedLoss
 from advord._ordinal.model import Convergence, KernelScores, LinearScores, OrdinalModel
 
@@ -41,3 +43,12 @@ def pop_ordinal_model(state: dict[str, Any]) -> OrdinalModel:
     loss = type(old)(old.n_classes) if isinstance(old, NamedLoss) else old
     loss.extra_actions = state.pop("_extra_actions")
     return replace(model, loss=loss)
+
+
+def pop_gaussian_model(state: dict[str, Any]) -> GaussianModel:
+    scale = Scale(state.pop("classes_"), declared=True) if "classes_" in state else None
+    if state.pop("objective_", None) is None:
+        return GaussianModel(state.pop("_summary"), scale)
+    line = ("coef_", "intercept_", "_scores", "objective_history_", "gradient_norm_")
+    outcome = map(state.pop, ("shrinkage_", "converged_", "n_iter_"))
+    return GaussianModel(state.pop("_summary"), scale, Fit(*map(state.pop, line)), *outcome)

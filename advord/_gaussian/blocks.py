@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import assert_all_finite
 
 from advord._memory import require_memory, row_blocks
 from advord._typing import Floats, Ints, Matrix
@@ -99,9 +98,15 @@ def group_moments(X: Matrix, groups: Ints, weights: Floats, n_groups: int) -> Gr
                     total.absorb(group, *_block_moments(chosen, block_weights[members]))
             # A NaN in a row with weight reaches a mean, which saves looking at every entry.
             if not (weighted.all() and np.isfinite(total.means).all()):
-                assert_all_finite(rows, input_name="X")
+                refuse_non_finite(rows)
     refuse_overflow(total.scatters)
     return total
+
+
+def refuse_non_finite(X: Matrix) -> None:
+    from sklearn.utils import assert_all_finite  # a prediction needs no scikit-learn
+
+    assert_all_finite(X, input_name="X")
 
 
 def refuse_overflow(squares: Floats) -> None:

@@ -44,6 +44,8 @@ def collect_scores(
 
     They leave the same task together, because a shuffled frame has no fixed order of rows.
     """
+    if not any(map(is_dask, (X, y, sample_weight))):
+        return function(X), y, sample_weight
     dask = import_extra("dask", "dask", "Scoring Dask data")
     blocks = dask.compute(*_block_tasks(partial(_score_block, function), X, y, sample_weight))
     if not (filled := [block for block in blocks if block is not None]):

@@ -1,35 +1,16 @@
 """The two objectives. Each sees the data only through the Gaussians that its scores follow."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from advord._gaussian.model import Scores
 from advord._gaussian.moments import ClassMoments, finite_array, summary_of
 from advord._gaussian.summary import Rows
 from advord._typing import Floats
 
 _FAR = 40.0  # beyond this many standard deviations, the normal density is zero in float64
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """The Gaussians of the scores: each one's class, share of that class, mean and spread."""
-
-    positive: NDArray[np.bool_]
-    shares: Floats
-    means: Floats
-    spreads: Floats
-
-    @property
-    def signs(self) -> Floats:
-        return np.where(self.positive, 1.0, -1.0)
-
-    def masses(self, priors: Floats) -> Floats:
-        """Each Gaussian's share of both classes together."""
-        return self.shares * np.where(self.positive, priors[1], priors[0])
 
 
 class Slopes(NamedTuple):

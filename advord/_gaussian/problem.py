@@ -7,7 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from advord._gaussian.components import Components
-from advord._gaussian.objectives import Scores, auc_slopes, error_slopes
+from advord._gaussian.model import Scores
+from advord._gaussian.objectives import auc_slopes, error_slopes
 from advord._typing import Floats
 
 # Added to each score's variance, as a share of the overall one, so that none is zero.

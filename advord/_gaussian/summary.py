@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import assert_all_finite, check_array, check_consistent_length
 
-from advord._gaussian.blocks import Groups, group_moments
+from advord._gaussian.blocks import Groups, group_moments, refuse_non_finite
 from advord._labels import Scale, as_labels
 from advord._memory import require_memory
 from advord._typing import Floats, Ints, Labels, Matrix
@@ -94,6 +93,11 @@ def column_names(X: Any) -> Labels | None:
 
 def read_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Labels, Rows]:
     """Check data that is in memory or memory-mapped. The rows are not copied."""
+    from sklearn.utils import (
+        check_array,
+        check_consistent_length,
+    )  # a prediction needs no scikit-learn
+
     X = check_array(X, input_name="X", **ARRAY_CHECKS)
     labels = as_labels(y)
     check_consistent_length(X, labels)
@@ -114,7 +118,7 @@ def summarise(classes: Labels, rows: Rows, feature_names: Labels | None = None) 
         f"Working in the span of {n_kept:,} rows of {summary.width:,} columns",
         "Select fewer columns, or project them first, for example with TruncatedSVD.",
     )
-    assert_all_finite(rows.X, input_name="X")
+    refuse_non_finite(rows.X)
     kept = np.flatnonzero(rows.weights)
     X = (sparse.csr_array(rows.X) if is_sparse else rows.X)[kept].astype(np.float64, copy=False)
     return replace(summary, content=Rows(X, rows.ranks[kept], rows.weights[kept]))

@@ -1,12 +1,13 @@
 """From Gaussians to a linear classifier: choose the starts, descend, and undo the scaling."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from advord._gaussian.components import Components
-from advord._gaussian.objectives import Scores, error_slopes
+from advord._gaussian.model import Fit, Scores
+from advord._gaussian.objectives import error_slopes
 from advord._gaussian.problem import Problem
 from advord._gaussian.solvers import Descent, Objective
 from advord._gaussian.threshold import best_threshold
@@ -15,17 +16,6 @@ from advord._typing import Floats
 Solver = Callable[[Objective, Floats], Descent]
 
 _EQUAL = np.array([0.5, 0.5])
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A classifier in the user's units, with the Gaussians that its scores follow."""
-
-    coef: Floats
-    intercept: float
-    scores: Scores
-    history: list[float]
-    gradient_norm: float
 
 
 def train(
@@ -43,7 +33,7 @@ def train(
     if fit_intercept or not has_offset:
         return fit
     coef = fit.coef + fit.intercept * constants / (constants @ constants)
-    return replace(fit, coef=coef, intercept=0.0)
+    return replace(fit, coef=coef, intercept=np.zeros(1))
 
 
 def _descend(
@@ -71,10 +61,10 @@ def _descend(
     if auc:
         shift = -best_threshold(scores, priors) if has_offset else at_mean
     return Fit(
-        coef / spread,
-        (offset + shift - at_mean) / spread if has_offset else 0.0,
+        coef[None] / spread,
+        np.array([(offset + shift - at_mean) / spread if has_offset else 0.0]),
         replace(scores, means=(scores.means + shift) / spread, spreads=scores.spreads / spread),
-        descent.history,
+        np.array(descent.history),
         float(np.linalg.norm(problem(point)[1])),
     )
 
@@ -99,4 +89,5 @@ def _constant_fit(components: Components, priors: Floats, auc: bool, has_offset:
     zeros = np.zeros_like(components.weights)
     scores = Scores(components.positive, components.shares, zeros + intercept, zeros)
     value = 0.5 if auc else error_slopes(scores, priors).value
-    return Fit(np.zeros_like(components.columns.mean), intercept, scores, [value], 0.0)
+    coef = np.zeros_like(components.columns.mean)[None]
+    return Fit(coef, np.array([intercept]), scores, np.array([value]), 0.0)

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import norm
 
-from advord._gaussian.objectives import Scores, error_slopes
+from advord._gaussian.distributed import collect_scores
+from advord._gaussian.model import Scores
+from advord._gaussian.objectives import error_slopes
 from advord._typing import Floats
 from advord.plots._models import estimator_input, estimator_with
 from advord.plots._style import BLUE, VERMILION, axes_or_new, label_text, legend_below
@@ -34,11 +36,13 @@ def projected_scores(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     Axes
     """
     needs = "projected_scores needs a fitted GaussianErrorClassifier or GaussianAUCClassifier"
-    estimator = estimator_with("_scores", model, needs)
-    ranks, scores, _ = estimator._scored(estimator_input(model, X), y, None)
+    estimator = estimator_with("objective_history_", model, needs)
+    frozen = estimator.__advord_model__()
+    scores, y, _ = collect_scores(estimator.decision_function, estimator_input(model, X), y, None)
+    ranks = frozen.scale.ranks(y)
     if len(ranks) != len(scores):
         raise ValueError(f"X has {len(scores)} rows, but y has {len(ranks)} labels.")
-    fitted: Scores = estimator._scores
+    fitted: Scores = frozen.fit.scores
     edges = np.histogram_bin_edges(scores, min(_MOST_BINS, 5 + int(np.sqrt(len(scores)))))
     reach = np.concatenate([edges, *(fitted.means + side * fitted.spreads for side in (-3, 3))])
     steps = np.linspace(reach.min(), reach.max(), _N_CURVE_POINTS)

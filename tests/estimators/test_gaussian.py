@@ -298,8 +298,9 @@ def test_the_kept_gaussians_are_those_of_the_scores(Model):
     X, y = two_classes()
     model = Model(shrinkage=0).fit(X, y)
     scores = model.decision_function(X)
-    np.testing.assert_allclose(model._scores.means, [scores[y == k].mean() for k in (0, 1)])
-    np.testing.assert_allclose(model._scores.spreads, [scores[y == k].std() for k in (0, 1)])
+    fitted = model.__advord_model__().fit.scores
+    np.testing.assert_allclose(fitted.means, [scores[y == k].mean() for k in (0, 1)])
+    np.testing.assert_allclose(fitted.spreads, [scores[y == k].std() for k in (0, 1)])
     assert scores.std() == pytest.approx(1)
 
 

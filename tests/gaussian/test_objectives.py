@@ -6,7 +6,8 @@ from scipy.stats import norm
 from advord import F_AUC, ClassMoments, F_error
 from advord._gaussian.components import class_components
 from advord._gaussian.mixtures import mixture_components
-from advord._gaussian.objectives import Scores, auc_slopes, error_slopes
+from advord._gaussian.model import Scores
+from advord._gaussian.objectives import auc_slopes, error_slopes
 from advord._gaussian.problem import Problem
 from advord._gaussian.solvers import SOLVERS
 from advord._gaussian.summary import read_rows, summarise

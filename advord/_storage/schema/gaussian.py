@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from advord._estimators.fitted import with_model
 from advord._gaussian.blocks import Groups
-from advord._gaussian.objectives import Scores
+from advord._gaussian.model import Fit, GaussianModel, Scores
 from advord._gaussian.summary import Rows, Summary
+from advord._labels import Scale
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import (
     read_inputs,
@@ -31,63 +33,67 @@ PARAMETERS = (
 )
 
 
-def write(model: Any) -> dict[str, Any]:
-    # After a first batch of one class there are moments, perhaps classes, and no solution yet.
+def write(estimator: Any) -> dict[str, Any]:
+    model = estimator.__advord_model__()
     return {
-        "parameters": write_parameters(model, PARAMETERS),
-        **write_inputs(model),
-        "classes": write_labels(model.classes_) if hasattr(model, "classes_") else None,
-        "seen": _write_summary(model._summary),
-        "solution": _write_solution(model) if hasattr(model, "coef_") else None,
+        "parameters": write_parameters(estimator, PARAMETERS),
+        **write_inputs(estimator),
+        "classes": None if model.scale is None else write_labels(model.scale.levels),
+        "seen": _write_summary(model.seen),
+        "solution": None if model.fit is None else _write_solution(model, model.fit),
     }
 
 
 def read(record: Record, kind: Any) -> Any:
-    model = kind(**read_parameters(record, PARAMETERS))
-    width = read_inputs(record, model)
-    names = getattr(model, "feature_names_in_", None)
-    model._summary = _read_summary(record.record("seen"), width, names)
+    estimator = kind(**read_parameters(record, PARAMETERS))
+    read_inputs(record, estimator)
+    return with_model(estimator, read_model(record))
+
+
+def read_model(record: Record) -> GaussianModel:
+    """The frozen model, without an estimator around it."""
+    width, names, scale = record.size("n_features"), None, None
+    if record.has("feature_names"):
+        names = np.array(record.texts("feature_names", width), dtype=object)
+    seen = _read_summary(record.record("seen"), width, names)
     if record.has("classes") or record.has("solution"):
-        model.classes_ = read_levels(record, "classes", most=2)
-    if record.has("solution"):
-        _read_solution(record.record("solution"), model, width)
-    return model
+        scale = Scale(read_levels(record, "classes", most=2), declared=True)
+    if not record.has("solution"):
+        return GaussianModel(seen, scale)
+    solution = record.record("solution")
+    return GaussianModel(
+        seen,
+        scale,
+        _read_fit(solution, width),
+        solution.floats("shrinkage", None),
+        solution.get("converged", bool),
+        solution.size("iterations"),
+    )
 
 
-def _write_solution(model: Any) -> dict[str, Any]:
-    scores = model._scores
+def _write_solution(model: GaussianModel, fit: Fit) -> dict[str, Any]:
     return {
-        "weights": model.coef_[0],
-        "intercept": float(model.intercept_[0]),
-        "objective_history": model.objective_history_,
-        "gradient_norm": float(model.gradient_norm_),
-        "converged": model.converged_,
-        "iterations": model.n_iter_,
-        "shrinkage": np.asarray(model.shrinkage_, dtype=np.float64),
-        "score_classes": scores.positive.astype(np.int64),
-        "score_shares": scores.shares,
-        "score_means": scores.means,
-        "score_spreads": scores.spreads,
+        "weights": fit.coef[0],
+        "intercept": float(fit.intercept[0]),
+        "objective_history": fit.history,
+        "gradient_norm": float(fit.gradient_norm),
+        "converged": model.converged,
+        "iterations": model.n_iter,
+        "shrinkage": np.asarray(model.shrinkage, dtype=np.float64),
+        "score_classes": fit.scores.positive.astype(np.int64),
+        "score_shares": fit.scores.shares,
+        "score_means": fit.scores.means,
+        "score_spreads": fit.scores.spreads,
     }
 
 
-def _read_solution(record: Record, model: Any, width: int) -> None:
-    model.coef_ = record.floats("weights", width)[None, :]
-    model.intercept_ = np.array([record.number("intercept")])
-    model.objective_history_ = record.floats("objective_history", None)
-    record.require(len(model.objective_history_), "objective_history", "is empty")
-    model.objective_ = float(model.objective_history_[-1])
-    model.gradient_norm_ = record.number("gradient_norm")
-    model.converged_ = record.get("converged", bool)
-    model.n_iter_ = record.size("iterations")
-    model.shrinkage_ = record.floats("shrinkage", None)
+def _read_fit(record: Record, width: int) -> Fit:
+    history = record.floats("objective_history", None)
+    record.require(len(history), "objective_history", "is empty")
     positive = record.indices("score_classes", None, 2).astype(bool)
-    model._scores = Scores(
-        positive,
-        shares=record.floats("score_shares", len(positive)),
-        means=record.floats("score_means", len(positive)),
-        spreads=record.floats("score_spreads", len(positive)),
-    )
+    parts = (record.floats(f"score_{key}", len(positive)) for key in ("shares", "means", "spreads"))
+    coef, intercept = record.floats("weights", width)[None], np.array([record.number("intercept")])
+    return Fit(coef, intercept, Scores(positive, *parts), history, record.number("gradient_norm"))
 
 
 def _write_summary(summary: Summary) -> dict[str, Any]:

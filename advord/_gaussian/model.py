@@ -1,0 +1,65 @@
+"""A fitted Gaussian classifier: one frozen value, which predicts with NumPy and SciPy alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from advord._gaussian.blocks import blocks_of
+from advord._gaussian.summary import Summary
+from advord._labels import Scale
+from advord._typing import Floats, Labels, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The Gaussians of the scores: each one's class, share of that class, mean and spread."""
+
+    positive: NDArray[np.bool_]
+    shares: Floats
+    means: Floats
+    spreads: Floats
+
+    @property
+    def signs(self) -> Floats:
+        return np.where(self.positive, 1.0, -1.0)
+
+    def masses(self, priors: Floats) -> Floats:
+        """Each Gaussian's share of both classes together."""
+        return self.shares * np.where(self.positive, priors[1], priors[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """``w.x + b`` in the user's units, with the Gaussians that it follows and the way to it."""
+
+    coef: Floats  # (1, d)
+    intercept: Floats  # (1,)
+    scores: Scores
+    history: Floats
+    gradient_norm: float
+
+    @property
+    def objective(self) -> float:
+        return float(self.history[-1])
+
+    def __call__(self, X: Matrix) -> Floats:
+        # In blocks, because the product would convert all of a float32 X at once.
+        return np.concatenate([X[block] @ self.coef[0] for block in blocks_of(X)]) + self.intercept
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianModel:
+    """After batches of one class only, it has what it has seen, any declared scale, and no more."""
+
+    seen: Summary
+    scale: Scale | None = None  # the negative class, and then the positive
+    fit: Fit | None = None
+    shrinkage: Floats | None = None
+    converged: bool | None = None
+    n_iter: int | None = None
+
+    def predict(self, X: Matrix) -> Labels:
+        if self.scale is None or self.fit is None:
+            raise ValueError("This model has seen only one class so far, so it cannot predict.")
+        return self.scale.levels[(self.fit(X) > 0).astype(np.intp)]
