@@ -24,7 +24,7 @@ LAYERS = [
     ["_jit", "_memory", "_optional", "_threads", "_typing", "_validation", "exceptions"],
 ]
 DEPTHS = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
-ONLY_IMPORTER = {"cvxpy": "modeling", "torch": "torch", "advord.torch": "torch"}
+ONLY_IMPORTER = {"argparse": "_cli", "cvxpy": "modeling", "torch": "torch", "advord.torch": "torch"}
 SOURCES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from advord._cli.checks import check_output, check_seed_and_jobs
 from advord._cli.loss_option import read_loss
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _options(args: argparse.Namespace) -> FitOptions:
     """An option that is not built here is the value of the flag of its name."""
-    values = vars(args) | {
+    values: dict[str, Any] = vars(args) | {
         "reading": replace(read_options(args), categorical=tuple(args.categorical)),
         "loss": read_loss(args),
         "parameters": given(args, PARAMETERS),

@@ -1,16 +1,18 @@
-"""The rows of a table that a model can learn from."""
+"""The rows of a table that a model can learn from, and what a report says of them."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from advord._tables.block import Block
+from advord._tables.encoder import Encoder
 from advord._tables.features import Selection, select_features
 from advord._tables.libsvm import LABEL
 from advord._tables.tables import read_whole
 from advord._tables.target import Target, find_target
-from advord._tables.words import listing, quote
+from advord._tables.words import count, listing, quote
 from advord._typing import Ints
 from advord._workflow.options import FitOptions
 
@@ -47,6 +49,36 @@ def read_labelled(source: Any, options: FitOptions, *, is_binary: bool) -> Label
         table.take(labelled) if n_unlabelled else table, name, options.ignore
     )
     return LabelledRows(target, ranks[labelled], selection, n_unlabelled)
+
+
+def describe_rows(data: LabelledRows, encoder: Encoder) -> dict[str, Any]:
+    """What was read, and what was done to each column."""
+    edges = data.target.edges
+    return {
+        "target": data.target.name,
+        "rows": len(data.ranks),
+        "rows_without_label": data.n_unlabelled,
+        "bin_edges": None if edges is None else edges.tolist(),
+        "columns": _column_notes(data, encoder),
+    }
+
+
+def _column_notes(data: LabelledRows, encoder: Encoder) -> dict[str, str]:
+    features = data.selection.features
+    notes = {}
+    if sparse.issparse(features.numbers):
+        notes = dict.fromkeys(features.number_names, "number, divided by its largest magnitude")
+    else:
+        n_empties = np.isnan(features.numbers).sum(axis=0)
+        for name, n_empty, fill in zip(encoder.number_names, n_empties, encoder.fill, strict=True):
+            filled = f"; {count(n_empty, 'empty cell')} filled with the median, {fill:g}"
+            notes[name] = "number, standardised" + (filled if n_empty else "")
+    for name, (values, codes) in features.words.items():
+        n_empty = int((codes < 0).sum())
+        categories = f"{count(len(values), 'category', 'categories')} ({listing(values, 4)})"
+        filled = f"; {count(n_empty, 'empty cell')} filled with a category of their own"
+        notes[name] = f"text, one-hot encoded: {categories}" + (filled if n_empty else "")
+    return notes | {name: f"left out: {why}" for name, why in data.selection.left_out.items()}
 
 
 def _target_column(table: Block, name: str | None) -> str:

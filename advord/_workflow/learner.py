@@ -19,7 +19,7 @@ from advord._ordinal.losses import Abstain
 from advord._tables.loss_matrix import LossMatrix
 from advord._tables.words import fold
 from advord._training.search import Search
-from advord._typing import Floats, Ints, Labels, Matrix
+from advord._typing import Ints, Labels, Matrix
 from advord._workflow.options import FitOptions
 from advord.exceptions import DegenerateModelWarning
 
@@ -69,10 +69,25 @@ class Learner(ABC):
     def parameters(estimator: Any) -> dict[str, Any]:
         """The settings that are worth reporting."""
 
-    @staticmethod
-    @abstractmethod
-    def weights(estimator: Any, levels: Labels) -> Floats | None:
-        """One row, which pushes toward the upper levels, or one for each level, if it is linear."""
+    @classmethod
+    def solution(cls, estimator: Any, levels: Labels, columns: list[str]) -> dict[str, Any]:
+        """The objective, whichever certificate the estimator has, and any weights by column.
+
+        A column has one weight, which pushes toward the upper levels, or one for each level.
+        """
+        weights = None
+        if (coef := getattr(estimator, "coef_", None)) is not None:
+            if cls.is_binary and estimator.classes_[1] != levels[1]:
+                coef = -coef
+            by_column = coef[0] if len(coef) == 1 else coef.T
+            weights = dict(zip(columns, by_column.tolist(), strict=True))
+        return {
+            "objective": estimator.objective_,
+            "duality_gap": getattr(estimator, "duality_gap_", None),
+            "gradient_norm": getattr(estimator, "gradient_norm_", None),
+            "converged": bool(estimator.converged_),
+            "weights": weights,
+        }
 
 
 class OrdinalLearner(Learner):
@@ -107,10 +122,6 @@ class OrdinalLearner(Learner):
         settings = _settings(estimator, "features", "kernel", "C", *of_kernel, "n_landmarks")
         return settings | {"loss": "matrix" if isinstance(loss, np.ndarray) else str(loss)}
 
-    @staticmethod
-    def weights(estimator: Any, levels: Labels) -> Floats | None:
-        return getattr(estimator, "coef_", None)
-
 
 class GaussianLearner(Learner):
     is_binary = True
@@ -135,10 +146,6 @@ class GaussianLearner(Learner):
     @staticmethod
     def parameters(estimator: Any) -> dict[str, Any]:
         return _settings(estimator, "shrinkage", "n_components")
-
-    @staticmethod
-    def weights(estimator: Any, levels: Labels) -> Floats:
-        return estimator.coef_ if estimator.classes_[1] == levels[1] else -estimator.coef_
 
 
 class ErrorLearner(GaussianLearner):

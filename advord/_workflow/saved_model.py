@@ -95,11 +95,8 @@ def _as_it_is(estimator: Any, columns: Sequence[str]) -> Preprocessing:
         raise ValueError("This model has seen only one class so far, so it cannot predict.")
     names, zeros = list(columns), np.zeros(len(columns))
     encoder = Encoder(names, zeros + np.nan, zeros, zeros + 1, {}, is_sparse=False)
-    if hasattr(estimator, "levels_"):
-        target = Target(LABEL, estimator.levels_, estimator.__advord_model__().scale.declared)
-    else:
-        target = Target(LABEL, estimator.classes_, declared=True)
-    return Preprocessing(encoder, target, by_position=names)
+    scale = estimator.__advord_model__().scale
+    return Preprocessing(encoder, Target(LABEL, scale.levels, scale.declared), by_position=names)
 
 
 def _columns_in_order(estimator: Any, block: Block, extras: Sequence[str]) -> list[str]:

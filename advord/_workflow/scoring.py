@@ -68,7 +68,7 @@ class Metric:
         """The outcomes together, with their error under ``key``."""
         confusions, baselines, rankings = zip(*outcomes, strict=True)
         confusion = np.sum(confusions, axis=0)
-        report = {
+        report: Report = {
             key: self._mean_cost(confusion),
             "baseline_error": self._mean_cost(np.sum(baselines, axis=0)),
             "baseline_prediction": self.actions[self._best_constant(ranks)],
@@ -87,7 +87,7 @@ class Metric:
 
     def _confusion(self, ranks: Ints, actions: list[int] | int) -> Ints:
         counts = np.zeros((len(self.levels), len(self.actions)), dtype=np.intp)
-        np.add.at(counts, (ranks, actions), 1)
+        np.add.at(counts, (ranks, np.asarray(actions)), 1)
         return counts
 
     def _mean_cost(self, confusion: Ints) -> float:

@@ -8,10 +8,9 @@ from tqdm import tqdm
 
 from advord._tables.encoder import Encoder
 from advord._tables.table_model import Preprocessing, TableModel
-from advord._workflow.labelled import LabelledRows, read_labelled
+from advord._workflow.labelled import LabelledRows, describe_rows, read_labelled
 from advord._workflow.learner import LEARNERS, stratified_folds
 from advord._workflow.options import FitOptions
-from advord._workflow.report import describe_rows, describe_solution
 from advord._workflow.scoring import Metric, Report
 
 _NO_AUC = "No fold holds both classes, which AUC needs. Use fewer --folds."
@@ -67,7 +66,7 @@ def fit_table(source: Any, options: FitOptions) -> TableFit:
         "metric": metric.name,
         "folds": len(folds),
         **metric.summary(outcomes, ranks, "cv_error", _NO_AUC),
-        **describe_solution(estimator, kind.weights(estimator, levels), encoder.names),
+        **kind.solution(estimator, levels, encoder.names),
     }
     steps = Preprocessing(encoder, data.target, data.selection.by_position, options.reading.na)
     return TableFit(TableModel(estimator, steps), report, data, encoder, search)

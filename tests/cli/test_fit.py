@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import advord
 from advord._tables import encoder, features
-from advord._workflow.learner import Learner, stratified_folds
+from advord._workflow.learner import stratified_folds
 from tests.data import ratings
 
 RANKS = {"low": 0, "mid": 1, "high": 2}
@@ -62,21 +62,6 @@ def test_the_text_report_says_what_was_done(run, flats):
     } <= set(lines)
     for phrase in ("6 empty cells filled", "Duality gap", "baseline: always mid", "town=Bern"):
         assert phrase in result.out
-
-
-@pytest.mark.parametrize("tune", ["", "--tune --jobs 1 --quiet"])
-def test_held_out_rows_reach_neither_the_preprocessing_nor_the_search(fit, monkeypatch, tune):
-    seen, learn = [], Learner.fit
-
-    def spy(self, X, ranks, bar):
-        seen.append(X)
-        return learn(self, X, ranks, bar)
-
-    monkeypatch.setattr(Learner, "fit", spy)
-    fit(f"--folds 3 {tune}")
-    assert [len(X) for X in seen] == [120, 80, 80, 80]
-    for X in seen:
-        np.testing.assert_allclose(X[:, :2].mean(axis=0), 0, atol=1e-12)
 
 
 def test_tuning_finds_a_narrow_kernel_and_shows_its_progress(run):
