@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 
 from advord._typing import Floats, Ints
 from advord._validation import check_choice
-from advord.datasets._ordinal_sources import FILES, SOURCES
+from advord.datasets._ordinal_sources import FILES, SOURCES, SPLIT_FILES
 
 with warnings.catch_warnings():
     # In a notebook without ipywidgets, pooch's progress bar warns, though we never show it.
@@ -66,7 +66,7 @@ def fetch_ordinal(
     stem = name.removesuffix(EQUAL_FREQUENCY)
     source = SOURCES[stem]
     folder = Path(pooch.os_cache("advord"), "ordinal") if data_home is None else Path(data_home)
-    files = [source.file, *(["diabetes.train", "diabetes.test"] if name == "diabetes" else [])]
+    files = [source.file, *(SPLIT_FILES if name == "diabetes" else ())]
     path, *split_paths = _local_copies(files, folder.expanduser(), mirror, download_if_missing)
     if stem in BINNED:
         columns, table = _read_arff(path)
