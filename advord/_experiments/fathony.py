@@ -28,13 +28,11 @@ Setting: TypeAlias = dict[str, float]
 
 # The intercept penalties follow the authors' code: none on a linear model's thresholds, and that
 # of any other weight on the multiclass intercepts and in the kernel's Eq. (10).
-_THRESHOLD = {
+_LINEAR = {
     "ALord-th": AdversarialOrdinalClassifier(),
     "RED-th": ReductionClassifier(),
     "AT": AllThresholdClassifier(),
     "IT": ImmediateThresholdClassifier(),
-}
-_MULTICLASS = {
     "ALord-mc": AdversarialOrdinalClassifier(features="multiclass", intercept_penalty=1.0),
     "RED-mc": ReductionClassifier(features="multiclass"),
     "CSOSR": CostSensitiveClassifier(method="osr"),
@@ -55,9 +53,8 @@ def tune(models: dict[str, Any], data: OrdinalSet, model: str, seed: int) -> Set
     """Two stages of five-fold cross-validation on the first split's training rows."""
     train = data.split(0)[0]
     X, y = StandardScaler().fit_transform(data.X[train]), data.y[train]
-    rows, spec = (
-        clone(models[model]).set_params(classes=np.unique(data.y)).__advord_task__(X, y, None)
-    )
+    estimator = clone(models[model]).set_params(classes=np.unique(data.y))
+    rows, spec = estimator.__advord_task__(X, y, None)
     folds = list(KFold(_N_FOLDS, shuffle=True, random_state=seed).split(X))
     sizes, is_linear = [len(held_out) for _, held_out in folds], spec.basis.is_linear
 
@@ -87,12 +84,11 @@ def evaluate(
     return Outcome(-estimator.score(X[test], data.y[test]), seconds)
 
 
-def _experiment(name: str, published: Any, parts: dict[str, dict[str, Any]]) -> Experiment:
-    models = {model: estimator for part in parts.values() for model, estimator in part.items()}
+def _experiment(name: str, title: str, published: Any, models: dict[str, Any]) -> Experiment:
     datasets = tuple(dataset for dataset in SIZES if (dataset, "ALord-th") in published)
     return Experiment(
         name=name,
-        tables=tuple(Table(title, datasets, tuple(part)) for title, part in parts.items()),
+        tables=(Table(title, datasets, tuple(models)),),
         published=published,
         n_splits=N_SPLITS,
         higher_is_better=False,
@@ -104,9 +100,5 @@ def _experiment(name: str, published: Any, parts: dict[str, dict[str, Any]]) -> 
     )
 
 
-ORDINAL = _experiment(
-    "ordinal", TABLE_3, {"Table 3: mean absolute error, linear models": _THRESHOLD | _MULTICLASS}
-)
-KERNEL = _experiment(
-    "kernel", TABLE_4, {"Table 4: mean absolute error, Gaussian kernel": _GAUSSIAN}
-)
+ORDINAL = _experiment("ordinal", "Table 3: mean absolute error, linear models", TABLE_3, _LINEAR)
+KERNEL = _experiment("kernel", "Table 4: mean absolute error, Gaussian kernel", TABLE_4, _GAUSSIAN)

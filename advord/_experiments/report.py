@@ -1,12 +1,11 @@
 """Results as records, CSV and Markdown, with the paired t-tests that decide the bold marks."""
 
-import csv
-import io
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from advord._experiments.protocol import Table
@@ -46,11 +45,7 @@ def records(results: Results) -> list[dict[str, Any]]:
 
 def as_csv(results: Results) -> str:
     rows = [{**record, "settings": json.dumps(record["settings"])} for record in records(results)]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return pd.DataFrame(rows).to_csv(index=False, lineterminator="\n")
 
 
 def as_markdown(results: Results) -> str:

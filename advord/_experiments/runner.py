@@ -19,6 +19,8 @@ from advord._experiments.protocol import Experiment, MissingDataError, Table
 from advord._typing import Floats
 from advord.exceptions import DegenerateModelWarning
 
+_Split = tuple[float, float, bool, bool]  # score, seconds, unconverged, degenerate
+
 
 @dataclass(frozen=True, eq=False)
 class Cell:
@@ -53,7 +55,7 @@ class Results:
 class _Task:
     label: str
     key: Any
-    work: Callable[[], dict[str, Any]]
+    work: Callable[[], Any]
 
 
 def run_experiment(
@@ -146,7 +148,7 @@ def _known(kind: str, asked: Sequence[str] | None, names: Iterable[str]) -> set[
 
 def _run_tasks(
     tasks: list[_Task], stage: str, *, memory: joblib.Memory, n_jobs: int, progress: bool
-) -> list[dict[str, Any]]:
+) -> list[Any]:
     run = memory.cache(_run_task, ignore=["task"])
     by_key = {json.dumps(task.key, sort_keys=True): task for task in tasks}
     results = {
@@ -164,7 +166,7 @@ def _run_tasks(
     return [results[key] for key in by_key]
 
 
-def _run_task(key: str, task: _Task) -> dict[str, Any]:
+def _run_task(key: str, task: _Task) -> Any:
     """The result is cached under ``key`` alone."""
     # One thread, so that neither results nor times depend on the number of jobs.
     with threadpool_limits(1):
@@ -183,7 +185,7 @@ def _tune(experiment: Experiment, data: Any, model: str, seed: int) -> dict[str,
         return experiment.tune(data, model, seed)
 
 
-def _evaluate(experiment: Experiment, *arguments: Any) -> dict[str, Any]:
+def _evaluate(experiment: Experiment, *arguments: Any) -> _Split:
     """Warnings are kept with the result, so that a resumed run still reports them."""
     counted = (ConvergenceWarning, DegenerateModelWarning)
     with warnings.catch_warnings(record=True) as caught:
@@ -198,19 +200,9 @@ def _evaluate(experiment: Experiment, *arguments: Any) -> dict[str, Any]:
     unconverged, degenerate = (
         any(issubclass(warning.category, category) for warning in caught) for category in counted
     )
-    return {
-        "score": float(outcome.score),
-        "seconds": float(outcome.seconds),
-        "unconverged": unconverged,
-        "degenerate": degenerate,
-    }
+    return float(outcome.score), float(outcome.seconds), unconverged, degenerate
 
 
-def _cell(outcomes: list[dict[str, Any]], settings: dict[str, Any]) -> Cell:
-    return Cell(
-        np.array([outcome["score"] for outcome in outcomes]),
-        np.array([outcome["seconds"] for outcome in outcomes]),
-        settings,
-        sum(outcome["unconverged"] for outcome in outcomes),
-        sum(outcome["degenerate"] for outcome in outcomes),
-    )
+def _cell(splits: list[_Split], settings: dict[str, Any]) -> Cell:
+    scores, seconds, unconverged, degenerate = zip(*splits, strict=True)
+    return Cell(np.array(scores), np.array(seconds), settings, sum(unconverged), sum(degenerate))
