@@ -56,7 +56,9 @@ def collect_scores(
 def empty_like(X: Any) -> Any:
     """No rows, but the columns of X, for checking their number and names."""
     X = _whole_rows(X)
-    return np.empty((0, X.shape[1])) if _is_array(X) else X._meta
+    if _is_array(X):
+        return np.empty((0, X.shape[1]))
+    return import_extra("dask.dataframe.utils", "dask", "Reading a Dask frame").make_meta(X)
 
 
 def _is_array(data: Any) -> bool:
