@@ -33,9 +33,8 @@ class Columns:
         total = groups.weights.sum()
         mean = groups.means[0] + groups.weights @ (groups.means - groups.means[0]) / total
         within = groups.scatters.diagonal(axis1=1, axis2=2).sum(axis=0)
-        return cls.of_variances(
-            mean, (within + groups.weights @ (groups.means - mean) ** 2) / total
-        )
+        between = groups.weights @ (groups.means - mean) ** 2
+        return cls.of_variances(mean, (within + between) / total)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +110,8 @@ def _in_span(rows: Rows, positive: NDArray[np.bool_]) -> Components:
     """
     with np.errstate(over="ignore", invalid="ignore"):
         Z, mean, left = centre(rows.X.copy(), rows.weights)
-        columns = Columns.of_variances(
-            mean, (Z * Z).T @ rows.weights / rows.weights.sum() - left**2
-        )
+        variances = (Z * Z).T @ rows.weights / rows.weights.sum() - left**2
+        columns = Columns.of_variances(mean, variances)
     Z = Z @ sparse.diags_array(columns.scale) if sparse.issparse(Z) else Z * columns.scale
     left, origin = left * columns.scale, -mean * columns.scale
     # The origin can be 1e8 spreads away, so it joins the rows at unit length.

@@ -64,12 +64,9 @@ class ClassMoments:
             _require_covariance(covariance, f"The covariance of the {name} class")
         if cross_covariance is not None:
             cross_covariance = finite_array("cross_covariance", cross_covariance, (width, width))
-            _require_covariance(
-                np.block(
-                    [[covariances[1], cross_covariance], [cross_covariance.T, covariances[0]]]
-                ),
-                "With this cross_covariance, the joint covariance of a pair",
-            )
+            cross = cross_covariance
+            joint = np.block([[covariances[1], cross], [cross.T, covariances[0]]])
+            _require_covariance(joint, "With this cross_covariance, the joint covariance of a pair")
         labels = as_labels(classes, "classes").copy()
         if len(labels) != 2 or not labels[0] < labels[1]:
             raise ValueError(f"classes must be two labels in sorted order; got {classes!r}.")

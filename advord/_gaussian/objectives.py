@@ -83,9 +83,9 @@ def F_error(
     if not return_gradient:
         return slopes.value
     gradient = slopes.by_mean @ moments.means + 2 * slopes.by_variance @ products
-    return slopes.value, (
-        gradient if intercept is None else np.append(gradient, slopes.by_mean.sum())
-    )
+    if intercept is not None:
+        gradient = np.append(gradient, slopes.by_mean.sum())
+    return slopes.value, gradient
 
 
 def F_AUC(w: Any, moments: ClassMoments, *, return_gradient: bool = False) -> Any:

@@ -93,10 +93,8 @@ def column_names(X: Any) -> Labels | None:
 
 def read_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Labels, Rows]:
     """Check data that is in memory or memory-mapped. The rows are not copied."""
-    from sklearn.utils import (
-        check_array,
-        check_consistent_length,
-    )  # a prediction needs no scikit-learn
+    # A prediction needs no scikit-learn.
+    from sklearn.utils import check_array, check_consistent_length
 
     X = check_array(X, input_name="X", **ARRAY_CHECKS)
     labels = as_labels(y)

@@ -15,7 +15,7 @@ feasible for the problem above, and judged on that.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -51,14 +51,14 @@ class Trained:
     n_iter: int
 
 
-@dataclass(frozen=True, eq=False)
 class MachineProblem:
     """``row_C`` holds ``C`` times each row's weight."""
 
-    machine: Machine
-    design: Design
-    ranks: Ints
-    row_C: Floats
+    def __init__(self, machine: Machine, design: Design, ranks: Ints, row_C: Floats) -> None:
+        self.machine, self.design, self.ranks, self.row_C = machine, design, ranks, row_C
+        self._signs = machine.hinges.signs.take(ranks, axis=1)
+        self._margins = machine.hinges.margins.take(ranks, axis=1)
+        self._caps = machine.hinges.weights.take(ranks, axis=1) * row_C
 
     def solve(self, settings: Settings) -> Trained:
         n_theta, total_C = len(self._signs), float(self._caps.sum())
@@ -88,18 +88,6 @@ class MachineProblem:
             rho, tol = rho / 10, tol / 4
         best = min(attempts, key=lambda attempt: attempt.primal - attempt.dual)
         return replace(best, n_iter=len(record.gaps))
-
-    @cached_property
-    def _signs(self) -> Floats:
-        return self.machine.hinges.signs.take(self.ranks, axis=1)
-
-    @cached_property
-    def _margins(self) -> Floats:
-        return self.machine.hinges.margins.take(self.ranks, axis=1)
-
-    @cached_property
-    def _caps(self) -> Floats:
-        return self.machine.hinges.weights.take(self.ranks, axis=1) * self.row_C
 
     def _judge(self, point: Point, n_iter: int) -> Trained:
         assert point.multipliers is not None

@@ -116,10 +116,8 @@ def read_model(record: Record) -> OrdinalModel:
     require_memory(32 * n_levels**2, f"A model of {n_levels:,} levels", "It cannot be opened here.")
     name = record.choice("feature_map", ("threshold", "multiclass"))
     features = feature_map(name, n_levels, record.get("has_offsets", bool))
-    loss, scores = (
-        read_loss(record.record("loss"), n_levels),
-        _read_scores(record, features.n_scores),
-    )
+    loss = read_loss(record.record("loss"), n_levels)
+    scores = _read_scores(record, features.n_scores)
     offsets = record.floats("offsets", n_levels - features.has_thresholds)
     proof = record.record("certificate")
     certificate = Convergence(

@@ -60,9 +60,7 @@ def read(record: Record, kind: Any) -> Any:
         grid["gamma"] = search.floats("gammas", n_points)
     search.require(n_points, "Cs", "is empty")
     means, spreads, gaps = (search.floats(field, n_points, finite=False) for field in _COLUMNS)
-    by_fold, places = (
-        search.floats("fold_scores", None, n_points),
-        search.indices("ranks", n_points),
-    )
+    by_fold = search.floats("fold_scores", None, n_points)
+    places = search.indices("ranks", n_points)
     estimator.cv_results_ = results_table(grid, by_fold, means, spreads, places, gaps)
     return estimator

@@ -95,12 +95,11 @@ def write_inputs(estimator: Any) -> dict[str, Any]:
     }
 
 
-def read_inputs(record: Record, estimator: Any) -> int:
-    """Set what ``write_inputs`` wrote, and return the number of columns."""
+def read_inputs(record: Record, estimator: Any) -> None:
+    """Set what ``write_inputs`` wrote."""
     width = estimator.n_features_in_ = record.size("n_features")
     if record.has("feature_names"):
         estimator.feature_names_in_ = np.array(record.texts("feature_names", width), dtype=object)
-    return width
 
 
 def write_parameters(estimator: Any, names: Sequence[str]) -> dict[str, Any]:
