@@ -29,7 +29,7 @@ def check_optimum(name: str, model: AdversarialOrdinalClassifier, gram: Floats, 
         C=model.C,
         features=model.features,
         fit_intercept=model.fit_intercept,
-        intercept_penalty=model.intercept_penalty,
+        intercept_penalty=float(model.intercept_penalty),
     ).problem.solve()
     what = f"{name}, objective {model.objective_:.4f} against {optimum:.4f} from Eq. (10)"
     return report(what, abs(model.objective_ / optimum - 1), _OBJECTIVE_TOLERANCE)

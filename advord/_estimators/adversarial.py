@@ -1,5 +1,6 @@
 """What the adversarial estimators share: their parameters' meaning, and the game's outputs."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,19 @@ from advord._validation import check_choice, check_number
 _AUTO_INTERCEPT_PENALTY = 1e-4
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdversarialClassifier(OrderedClassifier):
-    """Subclasses supply the parameters and ``fit``."""
+    """Subclasses supply ``fit``."""
 
-    features: str
-    loss: Any
-    actions: Any
-    fit_intercept: bool
-    intercept_penalty: Any
-    solver: str
-    n_landmarks: int | None
-    random_state: Any
-    verbose: bool
+    features: str = "threshold"
+    loss: Any = "absolute"
+    actions: Any = None
+    fit_intercept: bool = True
+    intercept_penalty: float | str = "auto"
+    solver: str = "auto"
+    n_landmarks: int | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def potentials(self, X: Any) -> Floats:
         """The (n, K) potentials ``f_j(x)`` of Eq. (6) or (7), in the order of ``levels_``."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,7 @@ from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from advord._estimators.fitted import FittedAttribute
-from advord._estimators.old_pickles import pop_gaussian_model, with_defaults
+from advord._estimators.old_pickles import pop_gaussian_model
 from advord._gaussian import distributed
 from advord._gaussian.components import class_components, shrink
 from advord._gaussian.mixtures import mixture_components
@@ -41,11 +42,11 @@ from advord._validation import (
 from advord.exceptions import DegenerateModelWarning
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GaussianClassifier(ClassifierMixin, BaseEstimator):
     """A linear classifier trained on class moments. Subclasses choose the objective."""
 
     _maximises_auc: ClassVar[bool]
-    _model: GaussianModel
 
     classes_ = FittedAttribute("scale.levels")
     coef_ = FittedAttribute("fit.coef")
@@ -57,26 +58,14 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
     converged_ = FittedAttribute("converged")
     n_iter_ = FittedAttribute("n_iter")
 
-    def __init__(
-        self,
-        *,
-        shrinkage: float | str = "auto",
-        n_components: int = 1,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        solver: str = "lbfgs",
-        tol: float = 1e-6,
-        max_iter: int = 5000,
-        random_state: Any = 0,
-    ) -> None:
-        self.shrinkage = shrinkage
-        self.n_components = n_components
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
+    shrinkage: float | str = "auto"
+    n_components: int = 1
+    fit_intercept: bool = True
+    class_weight: Any = None
+    solver: str = "lbfgs"
+    tol: float = 1e-6
+    max_iter: int = 5000
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Measure the moments of X in one pass, and train on them.
@@ -125,7 +114,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
                 scale = _declared_scale(classes, scale)
             if scale is not None:
                 scale.ranks(summary.classes)
-            self._model = GaussianModel(summary, scale)
+            self._model: GaussianModel = GaussianModel(summary, scale)
             if np.count_nonzero(summary.weights) == 2:
                 self._train(summary)
         return self
@@ -167,7 +156,6 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         return self._model
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = with_defaults(type(self), state)
         if "_summary" in state:
             state["_model"] = pop_gaussian_model(state)
         super().__setstate__(state)

@@ -1,7 +1,6 @@
 """Bring the state of an estimator that the first release pickled up to date."""
 
 from dataclasses import replace
-from inspect import signature
 from typing import Any
 
 from advord._gaussian.model import Fit, GaussianModel
@@ -9,12 +8,6 @@ from advord._kernels import KERNELS, Custom
 from advord._labels import Scale
 from advord._ordinal.losses import Absolute, NamedLoss
 from advord._ordinal.model import Convergence, KernelScores, LinearScores, OrdinalModel
-
-
-def with_defaults(kind: type, state: dict[str, Any]) -> dict[str, Any]:
-    """A parameter that is newer than the pickle takes its default."""
-    listed = signature(kind).parameters.values()
-    return {p.name: p.default for p in listed if p.default is not p.empty} | state
 
 
 def pop_model_fields(state: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What every classifier of ordered labels shares: its input, its attributes and its score."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from advord._estimators.fitted import FittedAttribute
-from advord._estimators.old_pickles import pop_ordinal_model, with_defaults
+from advord._estimators.old_pickles import pop_ordinal_model
 from advord._kernels import Kernel, require_square, resolve_kernel
 from advord._labels import as_labels, declared_scale, find_scale
 from advord._ordinal.model import Model
@@ -25,8 +25,20 @@ from advord._validation import (
 )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class OrderedClassifier(ClassifierMixin, BaseEstimator):
-    """Wraps a frozen ``Model``. Subclasses have the parameters, and turn them into a ``Spec``."""
+    """Wraps a frozen ``Model``. The fields are parameters, of which a subclass makes a ``Spec``.
+
+    A parameter that is newer than a pickle falls back on its default here.
+    """
+
+    kernel: Any = "linear"
+    degree: int = 3
+    coef0: float = 1.0
+    classes: Any = None
+    class_weight: Any = None
+    tol: float = 1e-6
+    max_iter: int | None = None
 
     levels_ = FittedAttribute("scale.levels")
     coef_ = FittedAttribute("scores.coef")
@@ -40,15 +52,6 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     converged_ = FittedAttribute("certificate.converged")
     n_iter_ = FittedAttribute("certificate.n_iter")
     gap_history_ = FittedAttribute("certificate.gap_history")
-
-    kernel: Any
-    degree: int
-    coef0: float
-    classes: Any
-    class_weight: Any
-    tol: float
-    max_iter: int | None
-    _model: Model
 
     @property
     def classes_(self) -> Labels:
@@ -119,7 +122,6 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = with_defaults(type(self), state)
         if "_scale" in state:
             state["_model"] = self._pop_old_model(state)
         super().__setstate__(state)
@@ -139,7 +141,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         (model,) = fit_path(data, spec, [C], start)
         # The multipliers are several numbers a row: too much to keep unless asked.
         start = model.warm_start if warm_start else spec.start_at_another_C(model)
-        self._model = replace(model, warm_start=start)
+        self._model: Model = replace(model, warm_start=start)
         return data, spec
 
     def _read_rows(self, X: Any, *, reset: bool = False) -> Matrix:

@@ -1,5 +1,6 @@
 """The adversarial ordinal classifier."""
 
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from advord._estimators.adversarial import AdversarialClassifier
@@ -7,6 +8,7 @@ from advord._estimators.diagnostics import check_fit
 from advord._validation import unchanged_on_failure
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdversarialOrdinalClassifier(AdversarialClassifier):
     """``min |w|^2 / 2 + rho |theta|^2 / 2 + C sum_i s_i AL(f(x_i), y_i)``, with a certificate.
 
@@ -84,48 +86,9 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         The scores are ``kernel(X, support_vectors_) @ dual_coef_.T``.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        features: str = "threshold",
-        kernel: Any = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        loss: Any = "absolute",
-        actions: Any = None,
-        fit_intercept: bool = True,
-        intercept_penalty: float | str = "auto",
-        classes: Any = None,
-        class_weight: Any = None,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int | None = None,
-        warm_start: bool = False,
-        n_landmarks: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.features = features
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.loss = loss
-        self.actions = actions
-        self.fit_intercept = fit_intercept
-        self.intercept_penalty = intercept_penalty
-        self.classes = classes
-        self.class_weight = class_weight
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_landmarks = n_landmarks
-        self.random_state = random_state
-        self.verbose = verbose
+    C: float = field(default=1.0, kw_only=False)
+    gamma: float | str = "scale"
+    warm_start: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on ``X`` of shape (n, d), dense or sparse, or on a precomputed Gram matrix."""

@@ -1,6 +1,6 @@
 """The adversarial ordinal classifier, with C and gamma chosen by cross-validation."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from advord._training.search import Search, make_folds
 from advord._validation import check_number, unchanged_on_failure
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     """An ``AdversarialOrdinalClassifier`` at the C and gamma with the best cross-validated score.
 
@@ -41,50 +42,10 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
         As ``GridSearchCV`` has it, without the times, and with each point's ``max_duality_gap``.
     """
 
-    def __init__(
-        self,
-        *,
-        Cs: Any = None,
-        gammas: Any = None,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        features: str = "threshold",
-        kernel: Any = "linear",
-        degree: int = 3,
-        coef0: float = 1.0,
-        loss: Any = "absolute",
-        actions: Any = None,
-        fit_intercept: bool = True,
-        intercept_penalty: float | str = "auto",
-        classes: Any = None,
-        class_weight: Any = None,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int | None = None,
-        n_landmarks: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.features = features
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.loss = loss
-        self.actions = actions
-        self.fit_intercept = fit_intercept
-        self.intercept_penalty = intercept_penalty
-        self.classes = classes
-        self.class_weight = class_weight
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_landmarks = n_landmarks
-        self.random_state = random_state
-        self.verbose = verbose
+    Cs: Any = None
+    gammas: Any = None
+    cv: Any = 5
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then train on all rows. ``sample_weight`` weighs the fits and their scores."""

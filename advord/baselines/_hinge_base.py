@@ -1,6 +1,7 @@
 """What the ordinal baselines share: each trains one or more hinge machines on the same rows."""
 
 import warnings
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
@@ -28,33 +29,13 @@ from advord.baselines._model import (
 _ARRAYS_A_HINGE = 12
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class HingeBaseline(OrderedClassifier):
     """Subclasses list their machines, and unless they cut one score, say how those decide."""
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        kernel: Any = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        classes: Any = None,
-        class_weight: Any = None,
-        tol: float = 1e-6,
-        max_iter: int | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.classes = classes
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
+    C: float = field(default=1.0, kw_only=False)
+    gamma: float | str = "scale"
+    warm_start: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on ``X`` of shape (n, d), dense or sparse, or on a precomputed Gram matrix."""

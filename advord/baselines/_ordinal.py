@@ -1,5 +1,6 @@
 """The hinge-loss methods that Fathony, Bashiri and Ziebart (2017) compare with."""
 
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -60,6 +61,7 @@ class ImmediateThresholdClassifier(HingeBaseline):
         return [Machine(_hinges(_sides(n_classes), weights=adjacent), "ordered")]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ReductionClassifier(HingeBaseline):
     """``min |v|^2 / 2 + C sum_i s_i sum_k max(0, 1 - z_ik f_k(x_i))``: Li and Lin's reduction.
 
@@ -75,34 +77,7 @@ class ReductionClassifier(HingeBaseline):
     The other parameters and attributes are those of ``AllThresholdClassifier``.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        features: str = "threshold",
-        kernel: Any = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        classes: Any = None,
-        class_weight: Any = None,
-        tol: float = 1e-6,
-        max_iter: int | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        super().__init__(
-            C,
-            kernel=kernel,
-            gamma=gamma,
-            degree=degree,
-            coef0=coef0,
-            classes=classes,
-            class_weight=class_weight,
-            tol=tol,
-            max_iter=max_iter,
-            warm_start=warm_start,
-        )
-        self.features = features
+    features: str = "threshold"
 
     def _machines(self, n_classes: int) -> list[Machine]:
         check_choice("features", self.features, ("threshold", "multiclass"))
@@ -114,6 +89,7 @@ class ReductionClassifier(HingeBaseline):
         return cut_one_score if self.features == "threshold" else count_yeses
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CostSensitiveClassifier(HingeBaseline):
     """``min |w|^2 / 2 + C sum_i s_i loss_i(w.x_i + b)``, for each level or each pair of levels.
 
@@ -132,34 +108,7 @@ class CostSensitiveClassifier(HingeBaseline):
     for ``thresholds_``. Pairs run (0, 1), (0, 2), ..., and a positive score favours the higher.
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        method: str = "osr",
-        kernel: Any = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        classes: Any = None,
-        class_weight: Any = None,
-        tol: float = 1e-6,
-        max_iter: int | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        super().__init__(
-            C,
-            kernel=kernel,
-            gamma=gamma,
-            degree=degree,
-            coef0=coef0,
-            classes=classes,
-            class_weight=class_weight,
-            tol=tol,
-            max_iter=max_iter,
-            warm_start=warm_start,
-        )
-        self.method = method
+    method: str = "osr"
 
     def _machines(self, n_classes: int) -> list[Machine]:
         check_choice("method", self.method, ("osr", "ovo", "ova"))
