@@ -5,13 +5,23 @@ piecewise linear, so the maximum is reached at one of its finitely many corners.
 """
 
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, lru_cache
 
 import numpy as np
 
-from advord._typing import Floats
+from advord._ordinal.corners import list_corners, require_few_entries
+from advord._ordinal.rational import as_fractions, as_integers
+from advord._typing import Exact, Floats
+from advord.exceptions import ProblemTooLargeError
 
 MAX_PIECES = 5000
-_MAX_CLASSES_TO_ENUMERATE = 12  # the corners, and Qhull's time, grow exponentially with K
+WITHOUT_PIECES = (
+    "At any size, fit the absolute loss or WeightedAbsolute with temperature=1, and take the "
+    "cheapest action under predict_proba; or merge levels until the loss has fewer pieces."
+)
+_SIMPLE_DENOMINATOR = 10**6
+_ROUNDING = Fraction(1, 2**48)  # sixteen units in the last place
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,31 +39,39 @@ class Pieces:
 
 
 def enumerate_pieces(matrix: Floats) -> Pieces | None:
-    """The pieces of any loss matrix, or None if there are too many to list."""
-    from scipy.spatial import HalfspaceIntersection, QhullError
+    """The pieces of any loss matrix, or None if they are too many or too much work to list."""
+    corners = _corners(matrix.tobytes(), matrix.shape[1])
+    return None if corners is None else Pieces.at(corners, matrix)
 
-    n_classes = matrix.shape[1]
-    if n_classes > _MAX_CLASSES_TO_ENUMERATE or len(matrix) > 2 * _MAX_CLASSES_TO_ENUMERATE:
-        return None
-    # A constant added to a column moves no corner.
-    regret = matrix - matrix.min(axis=0)
-    regret = regret / (regret.max() or 1.0)
-    # Coordinates are (q_1..q_{K-1}, t). Each row (a, b) of a block says a.x + b <= 0.
-    free = n_classes - 1
-    non_negative = np.column_stack([-np.eye(free), np.zeros((free, 2))])
-    at_most_one = np.r_[np.ones(free), 0, -1]
-    last = regret[:, -1:]
-    under_each_action = np.hstack([last - regret[:, :-1], np.ones_like(last), -last])
-    floor = np.r_[np.zeros(free), -1, -1]
-    halfspaces = np.vstack([non_negative, at_most_one, under_each_action, floor])
-    inside = np.r_[np.full(free, 1 / n_classes), -0.5]
+
+@lru_cache(maxsize=4)  # every fold of a search asks again
+def _corners(entries: bytes, n_classes: int) -> Floats | None:
+    matrix = np.frombuffer(entries).reshape(-1, n_classes)
     try:
-        vertices = HalfspaceIntersection(halfspaces, inside).intersections
-    except QhullError:
+        require_few_entries(*matrix.shape)
+        weights, _ = list_corners(as_integers(_unrounded_regret(matrix))[0])
+    except ProblemTooLargeError:
         return None
-    heads = vertices[vertices[:, -1] > -0.5, :-1]
-    corners = np.column_stack([heads, 1 - heads.sum(axis=1)])
+    corners = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float64)
+    # Rounding in the matrix can still have split a corner into several that are as good as equal.
     corners[corners < 1e-12] = 0
     corners = corners[np.unique(corners.round(11), axis=0, return_index=True)[1]]
-    corners /= corners.sum(axis=1, keepdims=True)
-    return Pieces.at(corners, matrix) if len(corners) <= MAX_PIECES else None
+    return corners / corners.sum(axis=1, keepdims=True) if len(corners) <= MAX_PIECES else None
+
+
+def _unrounded_regret(matrix: Floats) -> Exact:
+    """The matrix shifted and scaled, which moves no corner, with its simple fractions restored.
+
+    In floats 0.1 + 0.2 is not 0.3, and every tie that breaks so would multiply the corners.
+    """
+    floors = matrix.min(axis=0)
+    spread = max(as_fractions("loss", matrix.max(axis=0)) - as_fractions("loss", floors)) or 1
+
+    @cache
+    def unrounded(entry: float, floor: float) -> Fraction:
+        regret = (Fraction(entry) - Fraction(floor)) / spread
+        simple = regret.limit_denominator(_SIMPLE_DENOMINATOR)
+        rounding = _ROUNDING * Fraction(max(abs(entry), abs(floor))) / spread
+        return simple if abs(simple - regret) <= rounding else regret
+
+    return np.frompyfunc(unrounded, 2, 1)(matrix, floors)
