@@ -17,6 +17,7 @@ _HOMES = {
     "F_error": "_gaussian.objectives",
     "GaussianAUCClassifier": "_estimators.gaussian",
     "GaussianErrorClassifier": "_estimators.gaussian",
+    "WeightedAbsolute": "_ordinal.losses",
     "load": "_storage.model_file",
     "read_table": "_tables.tables",
     "save": "_storage.model_file",
@@ -35,6 +36,7 @@ __all__ = [
     "F_error",
     "GaussianAUCClassifier",
     "GaussianErrorClassifier",
+    "WeightedAbsolute",
     "load",
     "read_table",
     "save",
@@ -50,7 +52,7 @@ if _TYPE_CHECKING:
     from advord._games import solve_game, surrogate_loss, verify_games
     from advord._gaussian.moments import ClassMoments
     from advord._gaussian.objectives import F_AUC, F_error
-    from advord._ordinal.losses import Abstain
+    from advord._ordinal.losses import Abstain, WeightedAbsolute
     from advord._storage.model_file import load, save
     from advord._tables.tables import read_table
 

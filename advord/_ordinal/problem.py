@@ -4,7 +4,8 @@ primal:  1/2 |W|^2 + rho/2 |theta|^2 + sum_i c_i (value(f_i) - f_i[y_i])
 dual:    sum_i c_i min_a (L q_i)_a - 1/2 |sum_i A' m_i x_i'|^2 - |sum_i B' m_i|^2 / (2 rho)
 
 ``q_i`` is the adversary's distribution and ``m_i = c_i (q_i - e_{y_i})`` its mismatch. Any
-parameters bound the optimum from above, and any distributions bound it from below.
+parameters bound the optimum from above, and any distributions bound it from below. A soft
+game adds the adversary's entropy to the dual's first term.
 """
 
 from dataclasses import dataclass, field
@@ -37,7 +38,10 @@ Start = Point  # its name in the first release's pickles
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """What a solver claims. ``gaps`` is its own account of its progress, and proves nothing."""
+    """What a solver claims. ``gaps`` is its own account of its progress, and proves nothing.
+
+    ``adversary`` has a row for each example, in the form that the loss's ``risk`` takes.
+    """
 
     point: Point
     adversary: Floats
@@ -68,7 +72,7 @@ class Problem:
     @property
     def is_separable(self) -> bool:
         """Whether the loss splits into one term a threshold, with the same optimum."""
-        return self.features.has_thresholds and self.loss.slopes is not None
+        return self.features.has_thresholds and self.loss.is_absolute
 
     def origin(self) -> Point:
         coef = np.zeros((self.design.n_coef, self.features.n_scores))
@@ -111,9 +115,7 @@ class Problem:
             cumulative = (self.features.B.T @ adversary.T).clip(0, 1)
             risk = np.minimum(cumulative, 1 - cumulative).sum(axis=0)
             return np.diff(cumulative, axis=0, prepend=0, append=1).T, risk
-        shares = np.maximum(adversary, 1e-100)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares, (self.loss.matrix @ shares.T).min(axis=0)
+        return self.loss.risk(adversary)
 
     def _blocks(self) -> list[slice]:
         return list(row_blocks(len(self.ranks), self.loss.n_classes, _CACHE_BYTES))

@@ -18,11 +18,19 @@ _SOLVERS = {
     "clarabel": ("convex", "solve_clarabel"),
     "osqp": ("convex", "solve_osqp"),
 }
+_SMOOTH = ("smooth.newton", "solve_smooth")
 
 
 def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -> str:
     """The solver that "auto" stands for. Refuses what cannot work, before allocating."""
     check_choice("solver", name, ("auto", *_SOLVERS))
+    if loss.temperature and name in ("sag", "osqp"):
+        raise ValueError(
+            f"solver={name!r} cannot fit a temperature, which makes the loss smooth. Use "
+            "solver='newton' or solver='clarabel', or temperature=0."
+        )
+    if loss.temperature and name in ("auto", "newton"):
+        return "newton"
     if name == "auto":
         name = "clarabel" if loss.pieces is None else "newton"
     if name == "newton" and loss.pieces is None:
@@ -30,7 +38,7 @@ def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -
             f"solver='newton' cannot handle this loss with {loss.n_classes} classes: its game has "
             "too many pieces to list. Use solver='clarabel' or solver='auto'."
         )
-    if name == "sag" and loss.slopes is None:
+    if name == "sag" and not loss.is_absolute:
         raise ValueError("solver='sag' handles loss='absolute' only. Use solver='auto'.")
     if name == "sag" and gram_side:
         raise ValueError(
@@ -46,7 +54,7 @@ def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -
 
 def solve(problem: Problem, name: str, settings: Settings) -> Solution:
     """Run the solver that ``choose_solver`` named."""
-    module, function = _SOLVERS[name]
+    module, function = _SMOOTH if name == "newton" and problem.loss.temperature else _SOLVERS[name]
     solution = getattr(import_module(f"{__name__}.{module}"), function)(problem, settings)
     theta = solution.point.theta
     if problem.is_separable and (theta[1:] < theta[:-1]).any():

@@ -90,9 +90,9 @@ def loss_along_score(model: Any, y: Any, *, ax: Any = None) -> Any:
     ax.vlines(thresholds, 0, 1, GREY, "dotted", linewidth=0.8, transform=ax.get_xaxis_transform())
     surrogate = surrogate_loss(F, rank, loss=loss)
     ax.plot(scores, surrogate, color=BLUE, linewidth=2.5, label="Adversarial surrogate", zorder=3)
-    name = "Absolute error" if loss.slopes is not None else "Loss of the prediction"
+    name = "Absolute error" if loss.is_absolute else "Loss of the prediction"
     ax.step(scores, loss.matrix[decisions, rank], color="black", linewidth=1, label=name)
-    if loss.slopes is not None:
+    if loss.is_absolute:
         sides = np.where(np.arange(len(thresholds)) < rank, 1, -1)
         hinges = np.maximum(0, 1 - sides * (scores[:, None] - thresholds))
         adjacent = hinges[:, max(rank - 1, 0) : rank + 1]

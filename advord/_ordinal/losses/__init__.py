@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from advord._memory import require_memory
-from advord._ordinal.losses.absolute import Absolute
+from advord._ordinal.losses.absolute import Absolute, Weighted, WeightedAbsolute
 from advord._ordinal.losses.abstention import Abstain, CheapAbstention, abstention
 from advord._ordinal.losses.base import NAMED_LOSSES, STORED_LOSSES, Loss, NamedLoss
 from advord._ordinal.losses.closed_forms import Squared, ZeroOne
+from advord._ordinal.losses.soft import Soft
+from advord._validation import check_number
 
 __all__ = [
     "NAMED_LOSSES",
@@ -22,14 +24,22 @@ __all__ = [
     "CheapAbstention",
     "Loss",
     "NamedLoss",
+    "Soft",
     "Squared",
+    "WeightedAbsolute",
     "ZeroOne",
     "resolve_loss",
 ]
 
 
-def resolve_loss(loss: Any, n_classes: int) -> Loss:
-    """The ``Loss`` for a user's ``loss=`` argument."""
+def resolve_loss(loss: Any, n_classes: int, temperature: float = 0.0) -> Loss:
+    """The ``Loss`` for a user's ``loss=`` and ``temperature=`` arguments."""
+    check_number("temperature", temperature, strict=False)
+    hard = _hard_loss(loss, n_classes)
+    return Soft(hard, float(temperature)) if temperature else hard
+
+
+def _hard_loss(loss: Any, n_classes: int) -> Loss:
     if isinstance(loss, Loss):
         return loss
     advice = "If the labels are measurements, cut them into fewer levels."
@@ -38,12 +48,15 @@ def resolve_loss(loss: Any, n_classes: int) -> Loss:
         return NAMED_LOSSES[loss](n_classes)
     if isinstance(loss, Abstain):
         return abstention(n_classes, float(loss.cost), (loss.label,))
+    if isinstance(loss, WeightedAbsolute):
+        return Weighted(loss, n_classes)
     try:
         matrix = np.array(loss, dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(
-            f"loss must be {', '.join(map(repr, NAMED_LOSSES))}, advord.Abstain(cost) or a matrix "
-            f"of numbers [prediction, label]; got {loss!r}."
+            f"loss must be {', '.join(map(repr, NAMED_LOSSES))}, advord.Abstain(cost), "
+            f"advord.WeightedAbsolute(...) or a matrix of numbers [prediction, label]; "
+            f"got {loss!r}."
         ) from None
     if matrix.ndim != 2 or matrix.shape[1] != n_classes or len(matrix) < n_classes:
         raise ValueError(
@@ -53,4 +66,4 @@ def resolve_loss(loss: Any, n_classes: int) -> Loss:
         )
     if not np.isfinite(matrix).all():
         raise ValueError("The loss matrix contains NaN or infinity; use finite costs.")
-    return Loss(matrix)
+    return Weighted.recognised(matrix) or Loss(matrix)

@@ -1,23 +1,88 @@
-"""The absolute error, whose game is two maxima at any number of classes."""
+"""The absolute error and its weighted forms, whose game is two maxima at any number of levels."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from advord._labels import Scale
-from advord._ordinal.losses.base import NamedLoss, Slopes, two_point_mix
+from advord._ordinal.losses.base import Loss, NamedLoss, Slopes, two_point_mix
 from advord._ordinal.pieces import Pieces
 from advord._typing import Floats, Ints, Labels
+from advord._validation import check_number
 
 MAE_IN_UNITS = "mean absolute error"
 
 
-class Absolute(NamedLoss):
+@dataclass(frozen=True)
+class WeightedAbsolute:
+    """``under (v_y - v_p)`` for predicting p below the label y, and ``over (v_p - v_y)`` above it.
+
+    The best decision is the ``under / (under + over)`` quantile of the label. The game has a closed
+    form at any number of levels, and takes a temperature.
+
+    Parameters
+    ----------
+    under, over : float, default=1.0
+        What a prediction costs for each unit by which it is too low, or too high. Above 0.
+    values : sequence of float, optional
+        ``v``: where each level lies, in ascending order. By default the levels are one apart.
+
+    Examples
+    --------
+    >>> from advord import WeightedAbsolute, surrogate_loss
+    >>> surrogate_loss([0, 0, 0], 0, loss=WeightedAbsolute(under=3, values=[0, 1, 4]))
+    3.0
+    """
+
+    under: float = 1.0
+    over: float = 1.0
+    values: Any = None
+
+    def __post_init__(self) -> None:
+        check_number("under", self.under)
+        check_number("over", self.over)
+        if self.values is None:
+            return
+        if np.ndim(self.values) != 1 or len(self.values) < 2:
+            raise ValueError(f"values must list a number for each level; got {self.values!r}.")
+        values = tuple(np.asarray(self.values, dtype=object).tolist())
+        for value in values:
+            check_number("Each of values", value, minimum=-np.inf)
+        if not (np.diff(np.array(values, dtype=np.float64)) > 0).all():
+            raise ValueError(f"values must rise from the lowest level on; got {list(values)}.")
+        object.__setattr__(self, "values", values)
+
+
+class TwoMaxima(Loss):
+    """``[b max_j (f_j + a v_j) + a max_l (f_l - b v_l)] / (a + b)``, for slopes ``a`` and ``b``."""
+
+    has_closed_form = True
+    slopes: Slopes
+
+    def value(self, potentials: Floats) -> Floats:
+        up, down = ((potentials + tilt).max(axis=1) for tilt in self.slopes.tilts)
+        return self.slopes.shares[0] * up + self.slopes.shares[1] * down
+
+    def strategies(self, potentials: Floats) -> tuple[Floats, Floats]:
+        up, down = (potentials + tilt for tilt in self.slopes.tilts)
+        labels, share = (up.argmax(axis=1), down.argmax(axis=1)), self.slopes.shares[0]
+        predictor = rounded_at_random(self.slopes, up.max(axis=1) - down.max(axis=1))
+        return predictor, two_point_mix(self.n_classes, *labels, share)
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        weights = 2 * self.slopes.shares[:, None]
+        corners = np.kron(weights, np.eye(self.n_classes))
+        return Pieces(corners, (weights * self.slopes.tilts).ravel(), n_groups=2)
+
+
+class Absolute(TwoMaxima, NamedLoss):
     """``|prediction - label|``, whose value is Eq. (5)."""
 
     name = "absolute"
-    has_closed_form = decides_by_potential = True
+    decides_by_potential = True
 
     def __init__(self, n_classes: int) -> None:
         super().__init__(n_classes)
@@ -27,23 +92,68 @@ class Absolute(NamedLoss):
     def formula(predicted: Any, true: Any) -> Any:
         return np.abs(predicted - true)
 
-    def value(self, potentials: Floats) -> Floats:
-        return ((potentials + self.ranks).max(axis=1) + (potentials - self.ranks).max(axis=1)) / 2
-
-    def strategies(self, potentials: Floats) -> tuple[Floats, Floats]:
-        up, down = potentials + self.ranks, potentials - self.ranks
-        mean = ((up.max(axis=1) - down.max(axis=1)) / 2).clip(0, self.n_classes - 1)
-        predictor = np.maximum(1 - np.abs(mean[:, None] - self.ranks), 0)
-        return predictor, two_point_mix(self.n_classes, up.argmax(axis=1), down.argmax(axis=1), 0.5)
-
-    @cached_property
-    def pieces(self) -> Pieces:
-        corners = np.vstack([np.eye(self.n_classes)] * 2)
-        return Pieces(corners, np.r_[self.ranks, -self.ranks], n_groups=2)
-
     def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
         """In the labels' own units, if they have any."""
         return self.formula(scale.positions(scale.levels)[actions], scale.positions(labels))
 
     def metric(self, scale: Scale) -> str:
         return MAE_IN_UNITS if scale.has_units else f"{MAE_IN_UNITS} in ranks"
+
+
+class Weighted(TwoMaxima):
+    """The game of a ``WeightedAbsolute``."""
+
+    name = "weighted_absolute"
+
+    def __init__(self, stated: WeightedAbsolute, n_classes: int) -> None:
+        given = range(1, n_classes + 1) if stated.values is None else stated.values
+        if len(given) != n_classes:
+            raise ValueError(
+                f"WeightedAbsolute has {len(given)} values, but there are {n_classes} levels. If "
+                "some level has no rows, declare them all with classes=[...]."
+            )
+        self.slopes = Slopes(float(stated.under), float(stated.over), np.array(given, np.float64))
+        super().__init__(self._cost(self.slopes.values[:, None], self.slopes.values))
+        if not np.isfinite(self.matrix).all():
+            raise ValueError("The costs of this WeightedAbsolute overflow; use a larger unit.")
+
+    @classmethod
+    def recognised(cls, matrix: Floats) -> "Weighted | None":
+        """The loss that has this matrix, if there is one."""
+        values, under, over = matrix[0], matrix[0, 1], matrix[1, 0]
+        if len(matrix) != len(values) or min(under, over, np.diff(values).min()) <= 0:
+            return None
+        if not np.diff(values / under).all():
+            return None
+        loss = cls(WeightedAbsolute(under, over, values / under), len(values))
+        return loss if np.allclose(loss.matrix, matrix, rtol=1e-12, atol=0) else None
+
+    def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
+        """A number that training never saw lies between its neighbours, or one step beyond."""
+        values = self.slopes.values
+        padded = np.r_[2 * values[0] - values[1], values, 2 * values[-1] - values[-2]]
+        true = np.interp(scale.fractional_ranks(labels), np.arange(-1, len(values) + 1), padded)
+        return self._cost(values[actions], true)
+
+    def fields(self) -> dict[str, Any]:
+        return self.slopes._asdict()
+
+    @classmethod
+    def from_fields(cls, record: Any, n_classes: int) -> Loss:
+        slopes = record.number("under"), record.number("over"), record.floats("values", n_classes)
+        return cls(WeightedAbsolute(*slopes), n_classes)
+
+    def _cost(self, predicted: Floats, true: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            too_low, too_high = true - predicted, predicted - true
+            return np.maximum(self.slopes.under * too_low, self.slopes.over * too_high)
+
+
+def rounded_at_random(slopes: Slopes, difference: Floats) -> Floats:
+    """The predictor's strategy, from the first maximum less the second.
+
+    It plays the two levels around the value ``difference / (under + over)``, with that as its mean.
+    """
+    ranks, mean = np.arange(len(slopes.values)), difference / (slopes.under + slopes.over)
+    place = np.interp(mean, slopes.values - slopes.values[0], ranks)
+    return np.maximum(1 - np.abs(place[:, None] - ranks), 0)

@@ -23,6 +23,16 @@ class Slopes(NamedTuple):
     over: float
     values: Floats
 
+    @property
+    def shares(self) -> Floats:
+        """The weights of the two maxima: over ``f + under v``, and over ``f - over v``."""
+        return np.array([self.over, self.under]) / (self.under + self.over)
+
+    @property
+    def tilts(self) -> Floats:
+        """(2, K): what each of the two maxima adds to the potentials."""
+        return np.outer([self.under, -self.over], self.values - self.values[0])
+
 
 class Loss:
     """Any matrix ``[action, label]``. Subclasses replace what they have a closed form for."""
@@ -30,6 +40,7 @@ class Loss:
     name = "matrix"
     has_closed_form = False
     slopes: Slopes | None = None
+    temperature = 0.0
     # The highest potential is the Bayes decision only if that decision is always a label with some
     # probability. The squared loss fails this: its answer to "1 or 3" is 2.
     decides_by_potential = False
@@ -55,14 +66,38 @@ class Loss:
         """The value as a maximum of affine functions, or None if it takes too many."""
         return enumerate_pieces(self.matrix)
 
+    @property
+    def is_absolute(self) -> bool:
+        """Whether the game is exactly that of Eq. (5)."""
+        if self.slopes is None or self.temperature:
+            return False
+        return bool((np.abs(self.slopes.tilts) == np.arange(self.n_classes)).all())
+
+    @property
+    def unit(self) -> float:
+        """The typical cost of being one level out, which is 1 for every named loss."""
+        regrets = np.abs(self.matrix[: self.n_classes] - self.matrix.diagonal())
+        one_out = (regrets.diagonal(1) + regrets.diagonal(-1)).mean() / 2
+        return float(one_out or (regrets[regrets > 0].min() if regrets.any() else 1.0))
+
+    def risk(self, adversary: Floats) -> tuple[Floats, Floats]:
+        """True distributions near those claimed, and the least expected loss against each."""
+        shares = distributions(adversary)
+        return shares, (self.matrix @ shares.T).min(axis=0)
+
     def decide(self, potentials: Floats) -> Ints:
         """The highest potential where that is consistent, else the predictor's likeliest action."""
-        twins = (
-            kind(self.n_classes) for kind in NAMED_LOSSES.values() if kind.decides_by_potential
-        )
-        if self.decides_by_potential or any(np.array_equal(self.matrix, t.matrix) for t in twins):
+        if self.decides_by_potential or self._is_a_multiple_of_one_that_does():
             return potentials.argmax(axis=1)
         return self.strategies(potentials)[0].round(9).argmax(axis=1)
+
+    def preferences(self, potentials: Floats) -> Floats:
+        """The (n, K) values that ``decision_function`` shows."""
+        return potentials
+
+    def bayes(self, probabilities: Floats) -> Ints:
+        """The action of least expected cost under each row's probabilities; the first on a tie."""
+        return (probabilities @ self.matrix.T).argmin(axis=1)
 
     def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
         """What each action costs, given the true label beside it."""
@@ -111,6 +146,13 @@ class Loss:
         """The loss that wrote these ``fields``; ``record`` checks each as it is read."""
         return cls(record.floats("matrix", None, n_classes))
 
+    def _is_a_multiple_of_one_that_does(self) -> bool:
+        kinds = (kind for kind in NAMED_LOSSES.values() if kind.decides_by_potential)
+        return self.n_actions == self.n_classes and any(
+            np.allclose(self.matrix / self.unit, kind(self.n_classes).matrix, rtol=1e-12, atol=0)
+            for kind in kinds
+        )
+
 
 STORED_LOSSES[Loss.name] = Loss
 
@@ -145,6 +187,13 @@ class NamedLoss(Loss):
     @classmethod
     def from_fields(cls, record: Any, n_classes: int) -> Loss:
         return cls(n_classes)
+
+
+def distributions(shares: Floats) -> Floats:
+    """The last axis, made positive and scaled to sum to 1."""
+    shares = np.maximum(shares, 1e-100)
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return shares
 
 
 def two_point_mix(width: int, chosen: Ints, other: Ints, share: Floats | float) -> Floats:

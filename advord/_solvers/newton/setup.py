@@ -37,7 +37,8 @@ def _cold_envelope(problem: Problem) -> ThresholdEnvelope | SimplexEnvelope:
     if problem.is_separable:
         truth = (np.arange(loss.n_classes - 1)[:, None] >= problem.ranks).T
         return ThresholdEnvelope(problem.ranks, problem.row_C, truth, truth, 1.0)
-    truth = (pieces.corners == 1).take(problem.ranks, axis=1).T
+    is_pure = np.count_nonzero(pieces.corners, axis=1)[:, None] == 1
+    truth = (is_pure & (pieces.corners > 0)).take(problem.ranks, axis=1).T
     unit = np.ptp(loss.matrix, axis=0).max() / (loss.n_classes - 1) or 1.0
     table = PieceTable(pieces, problem.features)
     return SimplexEnvelope(problem.ranks, problem.row_C, truth, truth, 1 / unit, table)
