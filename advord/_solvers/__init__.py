@@ -48,7 +48,7 @@ def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -
     if name != "newton" and gram_side:
         from advord.modeling._training_set import require_training_size
 
-        require_training_size(gram_side, 0, gram_side, features, loss)
+        require_training_size(gram_side, 0, gram_side, features.n_scores, loss)
     return name
 
 

@@ -1,53 +1,59 @@
 """Solve the cvxpy statement of Eq. (10), and read the parameters off its solution."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from advord._ordinal.design import DesignMatrix, Gram
-from advord._ordinal.problem import Point, Problem, Solution
-from advord._solvers.settings import Settings
-from advord.modeling._backend import solve_tightly
+from advord._ordinal.problem import Problem, Solution
+from advord._solvers.osqp_rounds import osqp_rounds
+from advord._solvers.settings import Settings, progress
+from advord.modeling._backend import clarabel_attempts, quadratic_program, solve_tightly
 from advord.modeling._dual import state_dual
 from advord.modeling._training_set import TrainingSet, require_training_size
 
-# Tried in turn until our own gap is met. OSQP's adaptive step often loses to a fixed one here.
-_ATTEMPTS: dict[str, list[dict[str, Any]]] = {
-    "CLARABEL": [{}],
-    "OSQP": [{"adaptive_rho": False, "rho": 0.3}, {}],
-}
-
 
 def solve_clarabel(problem: Problem, settings: Settings) -> Solution:
-    return _solve(problem, settings, "CLARABEL")
+    return _solve(problem, settings, "clarabel")
 
 
 def solve_osqp(problem: Problem, settings: Settings) -> Solution:
-    return _solve(problem, settings, "OSQP")
+    return _solve(problem, settings, "osqp")
 
 
-def _solve(problem: Problem, settings: Settings, backend: str) -> Solution:
+def answers(statement: Any, solver: str, unit: float, settings: Settings) -> Iterator[int]:
+    """Load one answer after another into a cvxpy problem, and yield the iterations so far."""
+    if solver == "osqp":
+        yield from osqp_rounds(quadratic_program(statement), unit, settings.max_iter)
+        return
+    n_iter, limit = 0, {} if settings.max_iter is None else {"max_iter": settings.max_iter}
+    for options in clarabel_attempts(statement):
+        outcome = solve_tightly(statement, "CLARABEL", settings.verbose, **options, **limit)
+        n_iter += outcome.n_iter
+        if outcome:
+            yield n_iter
+        if outcome.n_iter == settings.max_iter:
+            return
+
+
+def _solve(problem: Problem, settings: Settings, solver: str) -> Solution:
     if isinstance(problem.design, DesignMatrix):
-        X = problem.design.X
-        require_training_size(X.shape[0], X.size, min(X.shape), problem.features, problem.loss)
-    data = TrainingSet(problem.ranks, problem.row_C, problem.features, problem.rho, problem.loss)
-    dual = state_dual(problem.design, data)
-    limit = {} if settings.max_iter is None else {"max_iter": settings.max_iter}
-    # If no attempt gives values, the certificate of this answer tells the user its worth.
-    best, least_gap, n_iter = Solution(problem.origin(), data.observed, 0), np.inf, 0
-    for options in _ATTEMPTS[backend]:
-        if not solve_tightly(
-            dual.model.problem, backend, verbose=settings.verbose, **options, **limit
-        ):
-            continue
-        n_iter += dual.model.problem.solver_stats.num_iters or 0
-        solution = Solution(Point(*dual.parameters()), np.asarray(dual.model.adversary.value), 0)
-        if (gap := problem.certify(solution).gap) < least_gap:
-            best, least_gap = solution, gap
-        if gap <= settings.tol:
-            break
-    best = replace(best, n_iter=n_iter)
+        X, n_scores = problem.design.X, problem.features.n_scores
+        require_training_size(X.shape[0], X.size, min(X.shape), n_scores, problem.loss)
+    dual = state_dual(problem.design, data := TrainingSet.of(problem))
+    # If no run gives values, the certificate of this answer tells the user its worth.
+    best, least_gap, n_iter = Solution(problem.origin(), data.truthful, 0), np.inf, 0
+    with progress(settings, solver, "rounds") as record:
+        for n_iter in answers(dual.problem, solver, problem.row_C.mean(), settings):
+            solution = dual.solution(n_iter)
+            record.record(gap := problem.certify(solution).gap)
+            if gap < least_gap:
+                best, least_gap = solution, gap
+            if gap <= settings.tol:
+                break
+    best = replace(best, n_iter=n_iter, gaps=record.gaps)
     return _pruned(problem, best, settings.tol) if isinstance(problem.design, Gram) else best
 
 

@@ -10,6 +10,7 @@ from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import resolve_loss
 from advord._typing import Floats
 from advord.modeling._backend import ClarabelProblem, require_size
+from advord.modeling._players import across, down, row_maxima, sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +20,16 @@ class GameLP:
     problem: cp.Problem
     predictor: cp.Variable
     value: cp.Variable
-    _no_label_pays_more: cp.Constraint
+    _no_label_pays_more: list[cp.Constraint]
 
     @property
     def adversary(self) -> Floats | None:
         """The adversary's strategy, which is the LP's dual solution. None before solving."""
-        return self._no_label_pays_more.dual_value
+        duals = [constraint.dual_value for constraint in self._no_label_pays_more]
+        return None if duals[0] is None else np.sum(duals, axis=0).reshape(*self.value.shape, -1)
 
 
-def game_lp(potentials: Any, y: Any, *, loss: Any = "absolute") -> GameLP:
+def game_lp(potentials: Any, y: Any, *, loss: Any = "absolute", temperature: float = 0.0) -> GameLP:
     """``min v  subject to  sum_a p_a L[a, j] + f_j - f_y <= v`` for each label ``j``: Eq. (3).
 
     Parameters
@@ -36,7 +38,10 @@ def game_lp(potentials: Any, y: Any, *, loss: Any = "absolute") -> GameLP:
         A batch becomes one LP, which minimises the sum of the games' values.
     y : int or array of shape (n,)
         The true labels, as ranks from 0.
-    loss : str, Abstain or matrix, default="absolute"
+    loss : str, Abstain, WeightedAbsolute or matrix, default="absolute"
+    temperature : float, default=0.0
+        Above 0, ``v`` must also cover the soft maximum of what the labels pay if the predictor's
+        mean is too low, and if it is too high. The problem then has exponential cones.
 
     Returns
     -------
@@ -45,20 +50,21 @@ def game_lp(potentials: Any, y: Any, *, loss: Any = "absolute") -> GameLP:
         the array ``adversary``.
     """
     F, ranks, single = check_potentials(potentials, y)
-    L = resolve_loss(loss, F.shape[1]).matrix
-    require_size(len(F) * L.size, 0, "advord.solve_game solves a large batch in blocks.")
-    advantage = F - F[np.arange(len(F)), ranks, None]
-    batch = () if single else (len(F),)
+    game = resolve_loss(loss, F.shape[1], temperature)
+    L, (n_games, n_classes) = game.matrix, F.shape
+    require_size(n_games * L.size, "advord.solve_game solves a large batch in blocks.")
+    advantage = F - F[np.arange(n_games), ranks, None]
+    batch = () if single else (n_games,)
 
     predictor = cp.Variable((*batch, len(L)), nonneg=True, name="predictor")
     value = cp.Variable(batch, name="value")
-    payoff = predictor @ L + advantage.reshape(*batch, -1)
-    no_label_pays_more = payoff <= (value if single else across(value, F.shape[1]))
-    constraints = [no_label_pays_more, cp.sum(predictor, axis=len(batch)) == 1]
-    problem = ClarabelProblem(cp.Minimize(cp.sum(value)), constraints)
+    plays = cp.reshape(predictor, (n_games, len(L)), order="C")
+    no_label_pays_more = [plays @ L + advantage <= across(value, n_classes)]
+    constraints = [cp.sum(plays, axis=1) == 1]
+    for _, tilt in sides(game) if game.temperature else ():
+        payoffs = cp.Variable(F.shape)
+        excess = down(tilt, n_games) - across(plays @ tilt, n_classes)
+        no_label_pays_more.append(excess + advantage <= payoffs)
+        constraints.append(row_maxima(payoffs, game.temperature) <= value)
+    problem = ClarabelProblem(cp.Minimize(cp.sum(value)), no_label_pays_more + constraints)
     return GameLP(problem, predictor, value, no_label_pays_more)
-
-
-def across(column: cp.Expression, width: int) -> cp.Expression:
-    """An (n,) expression repeated in ``width`` columns; cvxpy compiles broadcasting slowly."""
-    return cp.reshape(column, (column.size, 1), order="C") @ np.ones((1, width))

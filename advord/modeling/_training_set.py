@@ -1,71 +1,127 @@
 """The arguments that the primal and the dual share."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
+import cvxpy as cp
 import numpy as np
 
+from advord._ordinal.design import Design
 from advord._ordinal.features import FeatureMap, feature_map
 from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import Loss, resolve_loss
+from advord._ordinal.pieces import WITHOUT_PIECES
+from advord._ordinal.problem import Problem
 from advord._typing import Floats, Ints
-from advord._validation import check_number, check_sample_weight
-from advord.modeling._backend import require_size
+from advord._validation import check_choice, check_number, check_sample_weight
+from advord.modeling._backend import MAX_ENTRIES, require_size
+from advord.modeling._features import JointDesign
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
+    """A row's loss counts ``factor * row_C`` times; ``factor`` is C if that is a parameter.
+
+    Joint features give each label a score of its own, from its own row of the design.
+    """
+
     ranks: Ints
     row_C: Floats
     features: FeatureMap
     rho: float
     loss: Loss
+    factor: cp.Parameter | float = 1.0
+    is_joint: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        return cls(problem.ranks, problem.row_C, problem.features, problem.rho, problem.loss)
 
     @property
     def observed(self) -> Floats:
         """The labels, one-hot."""
         return np.eye(self.loss.n_classes)[self.ranks]
 
+    @property
+    def truthful(self) -> Floats:
+        """The claim of an adversary who plays the true labels."""
+        return np.tile(self.observed, 2 if self.loss.temperature else 1)
+
+    def at_current_C(self) -> Self:
+        if not isinstance(self.factor, cp.Parameter):
+            return self
+        check_number("C", C := np.asarray(self.factor.value).item())
+        return replace(self, row_C=C * self.row_C, factor=1.0)
+
+    def judge(self, design: Design) -> Problem:
+        """The problem in NumPy's terms, which certifies an answer."""
+        if self.is_joint:
+            design = cast(Design, JointDesign(design, self.loss.n_classes))
+        row_C = self.at_current_C().row_C
+        return Problem(design, self.ranks, row_C, self.features, self.rho, self.loss)
+
 
 def require_training_size(
-    n_rows: int, n_nonzeros: int, rank: int, features: FeatureMap, loss: Loss
+    n_rows: int, n_nonzeros: int, rank: int, n_scores: int, loss: Loss
 ) -> None:
     """Refuse before building, given the data's non-zeros and its greatest possible rank."""
-    by_row = loss.n_classes * (8 if loss.slopes is not None else loss.n_actions + 4)
+    by_label = loss.n_actions + 4 if loss.slopes is None else 24 if loss.temperature else 8
+    entries = n_nonzeros * n_scores + n_rows * loss.n_classes * by_label
+    entries += (rank * n_scores) ** 2 / 2
     alternative = (
-        "AdversarialOrdinalClassifier(solver='newton') has no such limit, where the loss allows "
-        "it; otherwise use fewer rows, classes or landmarks."
+        "AdversarialOrdinalClassifier(solver='newton') has no such limit; otherwise use fewer "
+        "rows, classes or landmarks."
     )
-    n_scores = features.n_scores
-    require_size(n_nonzeros * n_scores + n_rows * by_row, rank * n_scores, alternative)
+    # Listing the pieces takes time, so only a refusal asks for them.
+    if entries > MAX_ENTRIES and loss.slopes is None and loss.pieces is None:
+        n_fitting = int(n_rows * MAX_ENTRIES / entries)
+        alternative = f"About {n_fitting:,} rows would fit. {WITHOUT_PIECES}"
+    require_size(entries, alternative)
+
+
+def joint_classes(n_classes: int | None, found: int) -> int:
+    """K, which joint features fix by their shape."""
+    if n_classes not in (None, found):
+        raise ValueError(f"n_classes is {n_classes!r}, but the joint features have {found} labels.")
+    return found
 
 
 def training_set(
     n_rows: int,
     y: Any,
     n_classes: int | None,
-    C: float,
+    C: float | cp.Parameter,
     features: str,
     fit_intercept: bool,
     intercept_penalty: float,
     sample_weight: Any,
     loss: Any,
+    temperature: float,
 ) -> TrainingSet:
-    check_number("C", C)
+    weights = check_sample_weight(sample_weight, n_rows)
+    check_coefficient("C", C, strict=True)
     check_number("intercept_penalty", intercept_penalty)
+    check_choice("features", features, ("threshold", "multiclass", "joint"))
     if n_classes is not None:
         check_number("n_classes", n_classes, minimum=1, integer=True)
     elif np.ndim(loss) == 2:
         n_classes = np.shape(loss)[1]
+    elif (values := getattr(loss, "values", None)) is not None:
+        n_classes = len(values)
     ranks = check_ranks(y, n_rows, n_classes)
     n_classes = n_classes or int(ranks.max()) + 1
     if n_classes < 2:
         raise ValueError("y has only one class; pass n_classes if the scale has more.")
-    game = resolve_loss(loss, n_classes)
-    return TrainingSet(
-        ranks,
-        C * check_sample_weight(sample_weight, n_rows),
-        feature_map(features, n_classes, fit_intercept),
-        float(intercept_penalty),
-        game,
-    )
+    game = resolve_loss(loss, n_classes, temperature)
+    is_joint = features == "joint"
+    mapping = feature_map("multiclass" if is_joint else features, n_classes, fit_intercept)
+    row_C, factor = (weights, C) if isinstance(C, cp.Parameter) else (C * weights, 1.0)
+    return TrainingSet(ranks, row_C, mapping, float(intercept_penalty), game, factor, is_joint)
+
+
+def check_coefficient(name: str, value: Any, *, strict: bool) -> None:
+    """Require a number, or a parameter that cvxpy knows to be a non-negative scalar."""
+    if not isinstance(value, cp.Expression):
+        check_number(name, value, strict=strict)
+    elif not (isinstance(value, cp.Parameter) and value.shape == () and value.is_nonneg()):
+        raise ValueError(f"{name} must be a number or cp.Parameter(nonneg=True); got {value!r}.")
