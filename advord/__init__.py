@@ -18,6 +18,8 @@ _HOMES = {
     "GaussianAUCClassifier": "_estimators.gaussian",
     "GaussianErrorClassifier": "_estimators.gaussian",
     "WeightedAbsolute": "_ordinal.losses",
+    "check_consistency": "_games",
+    "derive_surrogate": "_games",
     "load": "_storage.model_file",
     "read_table": "_tables.tables",
     "save": "_storage.model_file",
@@ -37,6 +39,8 @@ __all__ = [
     "GaussianAUCClassifier",
     "GaussianErrorClassifier",
     "WeightedAbsolute",
+    "check_consistency",
+    "derive_surrogate",
     "load",
     "read_table",
     "save",
@@ -49,7 +53,13 @@ if _TYPE_CHECKING:
     from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
     from advord._estimators.ordinal import AdversarialOrdinalClassifier
     from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV
-    from advord._games import solve_game, surrogate_loss, verify_games
+    from advord._games import (
+        check_consistency,
+        derive_surrogate,
+        solve_game,
+        surrogate_loss,
+        verify_games,
+    )
     from advord._gaussian.moments import ClassMoments
     from advord._gaussian.objectives import F_AUC, F_error
     from advord._ordinal.losses import Abstain, WeightedAbsolute

@@ -1,8 +1,18 @@
-"""The ``--loss`` option, which ``fit`` and ``game`` share."""
+"""The ``--loss`` option, which ``fit``, ``game`` and ``derive`` share."""
 
 import argparse
+import math
 import os
+from fractions import Fraction
 from typing import Any
+
+
+def number(text: str) -> Fraction | float:
+    """A decimal or a fraction such as 1/3, as written. NaN and infinity are refused later."""
+    try:
+        return Fraction(text) if "/" in text or math.isfinite(float(text)) else float(text)
+    except ZeroDivisionError:
+        raise ValueError(text) from None  # argparse reports this kind
 
 
 def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +25,7 @@ def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--abstain-cost",
-        type=float,
+        type=number,
         metavar="COST",
         help="the cost of abstaining, where a wrong answer costs 1",
     )
@@ -26,7 +36,7 @@ def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_loss(args: argparse.Namespace) -> Any:
+def read_loss(args: argparse.Namespace, exact: bool = False) -> Any:
     """A name, an ``Abstain``, or the ``LossMatrix`` that a file holds."""
     from advord._ordinal.losses import NAMED_LOSSES, Abstain
 
@@ -36,7 +46,8 @@ def read_loss(args: argparse.Namespace) -> Any:
     if name == "abstain":
         if args.abstain_cost is None:
             raise ValueError("Abstention needs a cost, as in --loss abstain --abstain-cost 0.3.")
-        return Abstain(args.abstain_cost, label=args.abstain_label or "abstain")
+        cost = args.abstain_cost if exact else float(args.abstain_cost)
+        return Abstain(cost, label=args.abstain_label or "abstain")
     if abstains:
         raise ValueError(f"--abstain-cost and --abstain-label need --loss abstain, not {given}.")
     if name in NAMED_LOSSES:
@@ -48,4 +59,12 @@ def read_loss(args: argparse.Namespace) -> Any:
         )
     from advord._tables.loss_matrix import read_loss_matrix
 
-    return read_loss_matrix(given)
+    return read_loss_matrix(given, exact)
+
+
+def read_game_loss(args: argparse.Namespace, exact: bool) -> Any:
+    """A value for ``loss=``. With no levels to order it by, a matrix keeps its file's order."""
+    from advord._tables.loss_matrix import LossMatrix
+
+    loss = read_loss(args, exact)
+    return loss.costs if isinstance(loss, LossMatrix) else loss

@@ -7,6 +7,7 @@ from scipy.optimize import isotonic_regression
 
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
+from advord._ordinal.pieces import MAX_PIECES, WITHOUT_PIECES
 from advord._ordinal.problem import Problem, Solution
 from advord._solvers.settings import Settings
 from advord._validation import check_choice
@@ -36,7 +37,8 @@ def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -
     if name == "newton" and loss.pieces is None:
         raise ValueError(
             f"solver='newton' cannot handle this loss with {loss.n_classes} classes: its game has "
-            "too many pieces to list. Use solver='clarabel' or solver='auto'."
+            f"over {MAX_PIECES:,} pieces, or they are too much work to list. On a small table use "
+            f"solver='clarabel', as solver='auto' does. {WITHOUT_PIECES}"
         )
     if name == "sag" and not loss.is_absolute:
         raise ValueError("solver='sag' handles loss='absolute' only. Use solver='auto'.")

@@ -1,6 +1,8 @@
 """A loss matrix in a file: a row for each prediction and a column for each label."""
 
+import re
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from advord._tables.options import ReadOptions
 from advord._tables.tables import read_whole
 from advord._tables.words import count, fold, listing, spell
 from advord._typing import Floats
+
+_FRACTION = re.compile(r"([+-]?\d+) */ *(0*[1-9]\d*)")
 
 
 @dataclass(frozen=True)
@@ -45,26 +49,49 @@ class LossMatrix:
         return self.costs[order], [self.predictions[place] for place in extra]
 
 
-def read_loss_matrix(path: str) -> LossMatrix:
-    """A bare grid of numbers or, if its corner is not a number, one with names on two sides."""
+def read_loss_matrix(path: str, exact: bool = False) -> LossMatrix:
+    """A bare grid of numbers or, if its corner is not a number, one with names on two sides.
+
+    A cell may be a fraction such as 1/3. With ``exact``, the costs stay fractions.
+    """
     table = read_whole(path, ReadOptions(header_row=0, command_line=True))
     if len(table.columns) == 1:  # as numpy.savetxt writes it
         table = read_whole(path, ReadOptions(delimiter=" ", header_row=0, command_line=True))
     first, *others = table.columns
-    if parse_number(spell(table.columns[first][0]).replace(",", ".")) is not None:
-        return LossMatrix(path, _costs(table, [first, *others]))
+    corner = spell(table.columns[first][0]).replace(",", ".")
+    if parse_number(corner) is not None or _fraction(corner) is not None:
+        return LossMatrix(path, _costs(table, [first, *others], exact))
     if not others or len(table) == 1:
         raise ValueError(f"{path} does not hold a matrix of costs.")
     return LossMatrix(
         path,
-        _costs(table.take(slice(1, None)), others),
+        _costs(table.take(slice(1, None)), others, exact),
         predictions=[spell(cell) for cell in table.columns[first][1:]],
         labels=[spell(table.columns[name][0]) for name in others],
     )
 
 
-def _costs(table: Block, names: list[str]) -> Floats:
-    costs = np.column_stack([table.numbers(name) for name in names])
-    for row, column in np.argwhere(np.isnan(costs)):
-        raise ValueError(f"{table.place(names[column], row)}: a cost is empty or NaN.")
-    return costs
+def _costs(table: Block, names: list[str], exact: bool) -> Floats:
+    costs = np.array([_column(table, name) for name in names], dtype=object).T
+    return costs if exact else costs.astype(np.float64)
+
+
+def _column(table: Block, name: str) -> list[Fraction]:
+    """Each cost as it is written, whether as a decimal or as a fraction."""
+    cells = table.columns[name].tolist()
+    fractions = [_fraction(cell) for cell in cells]
+    others = table.take([row for row, fraction in enumerate(fractions) if fraction is None])
+    for row in np.flatnonzero(np.isnan(others.numbers(name))):
+        raise ValueError(f"{others.place(name, row)}: a cost is empty or NaN.")
+    decimal = table.origin.decimals.get(name, ".")
+    return [
+        parse_number(str(cell), decimal if isinstance(cell, str) else ".", Fraction)
+        if fraction is None
+        else fraction
+        for cell, fraction in zip(cells, fractions, strict=True)
+    ]
+
+
+def _fraction(cell: Any) -> Fraction | None:
+    match = _FRACTION.fullmatch(spell(cell))
+    return Fraction(int(match[1]), int(match[2])) if match else None

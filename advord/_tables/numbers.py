@@ -37,14 +37,14 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
-def parse_number(cell: Any, decimal: str = ".") -> float | None:
-    """The cell's value, or None if it is not a number."""
+def parse_number(cell: Any, decimal: str = ".", kind: Any = float) -> Any:
+    """The cell's value as a ``kind``, or None if it is not a number."""
     if not isinstance(cell, str):
-        return float(cell)
+        return kind(cell)
     text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
     text = text.strip()
     if _GRAMMARS[decimal].fullmatch(text):
-        return float(text.translate(_TO_PLAIN[decimal]))
+        return kind(text.translate(_TO_PLAIN[decimal]))
     return None
 
 

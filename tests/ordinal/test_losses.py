@@ -10,7 +10,7 @@ from advord import Abstain, modeling
 from advord import AdversarialOrdinalClassifier as Model
 from advord.exceptions import DegenerateModelWarning
 from tests.data import ordinal_set, ratings
-from tests.test_games import loss_matrix
+from tests.games.test_games import loss_matrix
 
 
 def under_costs_triple(K):
@@ -116,10 +116,17 @@ def test_a_model_that_always_abstains_warns():
         Model(loss=Abstain(0.05)).fit(*ratings(noise=3))
 
 
+def test_newton_takes_a_matrix_with_few_pieces_beyond_twelve_classes():
+    X, y = ratings(n=60, K=20)
+    loss = np.maximum(loss_matrix("absolute", 20) - 1, 0) / 10
+    fast, slow = (Model(loss=loss, solver=name).fit(X, y) for name in ("newton", "clarabel"))
+    assert fast.objective_ == pytest.approx(slow.objective_, rel=2e-6)
+
+
 def test_auto_takes_cvxpy_where_newton_cannot_list_the_pieces():
     X, y = ratings(n=42, K=14)
     assert Model(features="multiclass", loss="zero_one").fit(X, y).converged_
-    with pytest.raises(ValueError, match="solver='clarabel'"):
+    with pytest.raises(ValueError, match=r"solver='clarabel'.*temperature=1"):
         Model(loss="zero_one", solver="newton").fit(X, y)
 
 

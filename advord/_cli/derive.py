@@ -1,0 +1,39 @@
+"""``advord derive``: print a loss's closed form, and whether ``argmax f`` is consistent for it."""
+
+import argparse
+import json
+
+from advord._cli.loss_option import add_loss_arguments, read_game_loss
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--classes",
+        metavar="K",
+        type=int,
+        help="the number of classes, unless the loss is a file or has level values",
+    )
+    add_loss_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    from advord._games.consistency import decide_consistency
+    from advord._games.derivation import bayes_risk
+    from advord._ordinal.exact_inputs import implied_n_classes
+
+    loss = read_game_loss(args, exact=True)
+    n_classes = implied_n_classes(loss) if args.classes is None else args.classes
+    if n_classes is None or n_classes < 2:
+        raise ValueError("Give a number of classes of at least 2, as in --classes 4.")
+    risk = bayes_risk(loss, n_classes)
+    surrogate = risk.surrogate()
+    if not args.json:  # first, since the verdict can still be refused
+        print(f"The surrogate loss has {len(surrogate.offsets):,} pieces:\n\n{surrogate}\n")
+    verdict = decide_consistency(risk)
+    if args.json:
+        answer = vars(surrogate) | vars(verdict)
+        print(json.dumps(answer, default=lambda fractions: fractions.astype(str).tolist()))
+    else:
+        print(verdict)
+    return 0
