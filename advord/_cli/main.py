@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from advord import __version__
+from advord._tables.words import printable
 
 # Each names a module beside this one with ``add_arguments(parser)`` and ``run(args) -> int``.
 # Those modules import the heavy libraries inside ``run``, so that --help is instant.
@@ -35,7 +36,7 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"advord: error: {message}. See {self.prog} --help.\n")
+        self.exit(2, _line("error", f"{message}. See {self.prog} --help.") + "\n")
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -92,19 +93,25 @@ def _shield_values(argv: Sequence[str]) -> list[str]:
 
 @contextmanager
 def _warnings_as_lines() -> Iterator[None]:
-    """Show each distinct warning once, without the source line that Python adds."""
-    shown = set()
+    """Show each distinct warning once, without the source line that Python adds.
+
+    Unless someone is watching, they wait for the command to end, so that a failure is one line.
+    """
+    lines: dict[str, None] = {}
+    is_watched = sys.stderr.isatty()
 
     def show(message: Any, *_: Any, **__: Any) -> None:
-        from tqdm import tqdm  # it steps around a progress bar
+        if (line := _line("warning", str(message))) not in lines and is_watched:
+            from tqdm import tqdm  # it steps around a progress bar
 
-        if (line := _line("warning", str(message))) not in shown:
-            shown.add(line)
             tqdm.write(line, file=sys.stderr)
+        lines[line] = None
 
     with warnings.catch_warnings():
         warnings.showwarning = show
         yield
+    if not is_watched:
+        sys.stderr.writelines(f"{line}\n" for line in lines)
 
 
 def _describe(error: Exception) -> str:
@@ -114,4 +121,4 @@ def _describe(error: Exception) -> str:
 
 
 def _line(kind: str, message: str) -> str:
-    return f"advord: {kind}: {' '.join(message.split())}"
+    return f"advord: {kind}: {printable(' '.join(message.split()))}"

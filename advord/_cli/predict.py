@@ -1,22 +1,24 @@
 """``advord predict``: a saved model's predictions for a table, as CSV."""
 
 import argparse
-import csv
-import io
+import os
 import re
 import sys
 import warnings
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from advord._cli.checks import check_output
 from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._storage.atomic import atomic_write, held_back
-from advord._tables.words import count, fold, spell
+from advord._tables.words import count, fold, printable, spell
 
 _COLUMN = "prediction"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# A spreadsheet in another locale cuts at semicolons or tabs, and some programs at any line end.
+_NEEDS_QUOTES = re.compile('[,";\t-\r\x1c-\x1e\x85\u2028\u2029]')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,15 +47,19 @@ def run(args: argparse.Namespace) -> int:
     if args.out != "-":
         check_output("--out", args.out, args.model, args.file)
     answers = predict_table(load(args.model), args.file, read_options(args), args.keep)
+    is_shown = args.out == "-" or (os.path.exists(args.out) and not os.path.isfile(args.out))
     n_rows = first_row = last_row = 0
     # Standard output is held back too, so that a bad row cannot leave half a file behind a ">".
     with held_back(sys.stdout.buffer) if args.out == "-" else atomic_write(args.out) as file:
         for block, output in answers:
-            if not n_rows:
-                file.write(_csv([[*args.keep, *output]]))
-            kept = [block.columns[name] for name in block.require(args.keep, " to keep")]
-            columns = [column.tolist() for column in (*kept, *output.values())]
-            file.write(_csv(zip(*columns, strict=True)))
+            names = block.require(args.keep, " to keep")
+            if not n_rows:  # as typed, unless a name was cut at its comma
+                header = args.keep if len(names) == len(args.keep) else names
+                file.write(_csv([[*header, *output]], is_shown))
+            for name in names:
+                block.require_calculated(name)
+            columns = [*(block.columns[name] for name in names), *output.values()]
+            file.write(_csv(zip(*(column.tolist() for column in columns), strict=True), is_shown))
             n_rows += len(block)
             first_row, last_row = first_row or block.rows[0], block.rows[-1]
     if n_skipped := last_row - first_row + 1 - n_rows:
@@ -65,10 +71,10 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode()
+def _csv(rows: Iterable[Iterable[Any]], is_shown: bool) -> bytes:
+    """``is_shown`` says that the text may reach a terminal, directly or through a pipe."""
+    text = "".join((",".join(map(_cell, row)) or '""') + "\n" for row in rows)
+    return (printable(text) if is_shown else text).encode(errors="backslashreplace")
 
 
 @lru_cache(maxsize=2048, typed=True)
@@ -76,6 +82,9 @@ def _cell(value: Any) -> str:
     """The value as text. An apostrophe keeps a spreadsheet from running it as a formula."""
     if value is None or value != value:
         return ""
+    if isinstance(value, Decimal):
+        value = format(value, "f")
     text = value if isinstance(value, str) else spell(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
-    return "'" + text if is_formula else text
+    if fold(text).startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

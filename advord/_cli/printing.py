@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from textwrap import indent
 from typing import Any, TypeAlias
 
-from advord._tables.words import count, spell
+from advord._tables.words import count, printable, spell
 from advord._text_tables import text_table
 
 Report: TypeAlias = dict[str, Any]
@@ -15,11 +15,15 @@ _WIDEST_CONFUSION = 21
 
 def print_report(report: Report, as_text: Callable[[Report], list[str]], as_json: bool) -> None:
     """One JSON object, or the paragraphs that ``as_text`` makes of it."""
-    print(json.dumps(report, allow_nan=False) if as_json else "\n\n".join(as_text(report)))
+    if as_json:  # JSON has no infinity or NaN, so a number that overflowed becomes null
+        print(json.dumps(json.loads(json.dumps(report), parse_constant=lambda _: None)))
+    else:
+        print(printable("\n\n".join(as_text(report))))
 
 
 def aligned(title: str, rows: Iterable[Sequence[str]], *, n_left: int = 1) -> str:
     """An indented table under a title."""
+    rows = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
     return f"{title}\n{indent(text_table(rows, n_left=n_left, gap='  '), '  ')}"
 
 

@@ -5,12 +5,17 @@ import csv
 
 from advord._tables.options import ReadOptions
 
-FILE_HELP = "CSV, TSV, xlsx, Parquet or LIBSVM text, gzipped or not; - for standard input"
+FILE_HELP = "CSV, TSV, xlsx, Parquet, ARFF, Stata, SPSS or LIBSVM; - for standard input"
 
 
 def comma_list(text: str) -> list[str]:
     """Items with commas between them. One that holds a comma goes in double quotes."""
     return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def row_numbers(text: str) -> list[int]:
+    """Whole numbers with commas between them."""
+    return [int(number) for number in text.split(",")]
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +27,12 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoding", metavar="NAME", help="if neither Unicode nor Windows-1252")
     group.add_argument(
         "--header-row",
-        type=int,
+        type=row_numbers,
         metavar="N",
-        help="the row of column names, counted from 1; 0 if there is none",
+        help="the row of column names, counted from 1; 1,2 joins two rows; 0 if there is none",
+    )
+    group.add_argument(
+        "--skip-rows", type=int, metavar="N", help="drop this many rows under the header"
     )
     group.add_argument(
         "--na",
@@ -37,6 +45,6 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
     """What ``add_reading_arguments`` collected."""
-    names = "sheet", "delimiter", "decimal", "encoding", "header_row"
+    names = "sheet", "delimiter", "decimal", "encoding", "header_row", "skip_rows"
     given = {name: getattr(args, name) for name in names}
     return ReadOptions(**given, na=tuple(args.na), command_line=True)

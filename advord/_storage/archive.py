@@ -38,7 +38,13 @@ def write_archive(model: dict[str, Any], path: str | os.PathLike[str]) -> None:
         "written_by": f"advord {__version__}",
         "model": _take_arrays(model, "model", arrays),
     }
-    text = json.dumps(document, indent=1, allow_nan=False).encode()
+    try:
+        text = json.dumps(document, indent=1, allow_nan=False).encode()
+    except ValueError:
+        raise ValueError(
+            "This model's numbers overflowed, so it cannot be saved. Lower C, or standardise the "
+            "columns."
+        ) from None
     array_bytes = sum(array.size * 8 + 128 for array in arrays.values())
     _require_within_limits("This model", len(text), len(text) + array_bytes)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:

@@ -4,39 +4,52 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from advord._tables.numbers import TEXT, Cells, decimal_evidence, parse_number, parse_numbers
+from advord._tables.dialect import Dialect
+from advord._tables.numbers import TEXT, Cells, parse_numbers, shown_mark, split_unit
 from advord._tables.options import ReadOptions
 from advord._tables.words import MISSING, count, fold, listing, nearest, quote, spell
 from advord._typing import Floats, Ints, Matrix
 
-_CURRENCY = "[$\u20ac\u00a3\u00a5]"
-_WITH_UNIT = re.compile(
-    rf"[+-]?{_CURRENCY} ?[+-]?\d[\d.,' ]*|[+-]?\d[\d.,' ]*(?:%|{_CURRENCY}|[^\W\d_]{{1,4}})"
+# Stands, before its address, for a workbook's formula that has no saved value.
+UNCALCULATED = "#UNCALCULATED! "
+
+# What a spreadsheet shows for a broken formula, in its larger languages.
+_BROKEN = re.compile(
+    r"#[\u00a1\u00bf]?(ref|rif|bezug|div/0|value|valeur|valor|valore|wert|name|nom|nome|nombre|num"
+    r"|zahl|null|spill|calc)[!?]"
 )
 _FEW_CATEGORIES = 12
+_MOST_ROWS_TO_SKIP = 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Origin:
     """What the blocks of one file share."""
 
     name: str
     options: ReadOptions
-    delimiter: str | None = None
+    dialect: Dialect = field(default_factory=Dialect)
     # The order of a column's categories, where the file declares one.
     orders: dict[str, list[Any]] = field(default_factory=dict)
-    # A column keeps the decimal mark that it was first read with, so that blocks cannot disagree.
-    decimals: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def na(self) -> frozenset[str]:
         return frozenset(map(fold, self.options.na))
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        return dict(self.dialect.units)
+
+    def written(self, **findings: Any) -> "Origin":
+        """With more of its dialect known."""
+        return replace(self, dialect=replace(self.dialect, **findings))
 
 
 class Words(NamedTuple):
@@ -69,17 +82,30 @@ class Block:
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a column's name."""
-        return name if name in self.columns else self._names_by_key.get(fold(name))
+        if name in self.columns or (key := fold(name)) in self._names_by_key:
+            return name if name in self.columns else self._names_by_key[key]
+        if len(self.origin.dialect.header_rows or ()) < 2 or self.origin.options.saved:
+            return None
+        # Either end of a name that was joined from several rows will do, if no other has it.
+        ends = [
+            spelling
+            for other, spelling in self._names_by_key.items()
+            if other.startswith(f"{key} ") or other.endswith(f" {key}")
+        ]
+        return ends[0] if len(ends) == 1 else None
 
     def require(self, names: Sequence[str], purpose: str) -> list[str]:
-        """The file's spellings of ``names``, or an error that names those it lacks."""
+        """The file's spellings of ``names``, or an error that names those it lacks.
+
+        Names that a list on the command line cut at their commas are put together again.
+        """
         found = [self.find(name) for name in names]
+        if None in found and (whole := self._rejoined(names)) != list(names):
+            return self.require(whole, purpose)
         if missing := [name for name, match in zip(names, found, strict=True) if match is None]:
-            guess = nearest(missing[0], self.columns.keys() - set(found))
-            hint = f"Its columns are {listing(list(self.columns), 20)}."
             raise ValueError(
                 f"{self.origin.name} has no column{'s' * (len(missing) > 1)} {listing(missing)}"
-                f"{purpose}. {f'Did you mean {quote(guess)}?' if guess else hint}"
+                f"{purpose}. {self._hint(missing[0], self.columns.keys() - set(found))}"
             )
         return [match for match in found if match is not None]
 
@@ -87,102 +113,159 @@ class Block:
         """Where a cell is, for a message."""
         return f"{self.origin.name}, row {self.rows[position]}, column {quote(name)}"
 
-    def numbers(self, name: str) -> Floats:
-        """A column that must be numbers, with NaN for its empty cells."""
-        values, is_word = parse_numbers(self.columns[name], self._decimal(name), self.origin.na)
-        self._refuse_strays(name, values, is_word, advice="")
+    def amounts(self, name: str) -> Cells:
+        """A column's cells without its unit."""
+        cells = self.columns[name]
+        if not (unit := self.origin.units.get(name)) or cells.dtype.kind in "iuf":
+            return cells
+        codes, distinct = pd.factorize(cells.astype(object), use_na_sentinel=False)
+        parts = zip(distinct, map(split_unit, distinct), strict=True)
+        return as_cells([amount if own == unit else cell for cell, (amount, own) in parts])[codes]
+
+    def numbers(self, name: str, as_text: str | None = None) -> Floats:
+        """A column that must be numbers, with NaN for its empty cells.
+
+        ``as_text`` is the option that an error offers for reading the column as text.
+        """
+        origin, cells = self.origin, self.columns[name]
+        decimal = origin.dialect.decimal or "."
+        values, is_word = parse_numbers(self.amounts(name), decimal, origin.na)
+        if is_word.any():
+            self.require_calculated(name)
+            cell, n_more = cells[is_word.argmax()], int(is_word.sum()) - 1
+            others = f", like {count(n_more, 'more cell')} below it" if n_more else ""
+            raise ValueError(
+                f"{self.place(name, is_word.argmax())}: {quote(cell)} is not a number{others}."
+                f"{self.header_advice(is_word)} {self._na_advice(cell)}"
+                + (f" If the column is text, pass {as_text}." if as_text else "")
+            )
+        for position in np.flatnonzero(np.isinf(values)):
+            raise ValueError(
+                f"{self.place(name, position)}: {quote(spell(cells[position]))} is not a finite "
+                f"number. {self._na_advice(cells[position])}"
+            )
         return values
 
     def words(self, name: str, never_missing: Collection[str] = ()) -> Words:
         """A column as text. Spellings that fold alike take the commonest of them."""
+        self.require_calculated(name)
         codes, distinct = pd.factorize(self.columns[name].astype(object), use_na_sentinel=False)
-        blank = (MISSING | self.origin.na) - set(never_missing)
+        declared = {*never_missing, *map(fold, self.origin.orders.get(name, ()))} - {""}
+        blank = (MISSING | self.origin.na) - declared
         keys = [fold(cell) for cell in distinct]
         spellings: dict[str, Counter[str]] = {}
-        for key, cell, n_rows in zip(keys, distinct, np.bincount(codes), strict=True):
-            if key not in blank:
-                spellings.setdefault(key, Counter())[spell(cell)] += n_rows
+        for code, (key, n_rows) in enumerate(zip(keys, np.bincount(codes), strict=True)):
+            if key in blank:
+                continue
+            if _BROKEN.fullmatch(key) and key not in declared:
+                raise ValueError(
+                    f"{self.place(name, np.argmax(codes == code))}: {quote(distinct[code])} is the "
+                    f"result of a broken formula. {self._na_advice(distinct[code])}"
+                )
+            spellings.setdefault(key, Counter())[spell(distinct[code])] += n_rows
         places = {key: place for place, key in enumerate(sorted(spellings))}
         values = [spellings[key].most_common(1)[0][0] for key in places]
         return Words(values, np.array([places.get(key, -1) for key in keys], dtype=np.intp)[codes])
 
-    def infer(self, name: str, as_text: str | None = None) -> Floats | Words:
-        """A column as numbers or as text, whichever it is. A mixture is an error.
+    def holds_numbers(self, name: str) -> bool:
+        """Whether a column is mostly numbers, under the decimal mark that suits it best."""
+        cells, options = self.amounts(name), self.origin.options
+        decimal = options.decimal or (shown_mark(cells) or ".")[0]
+        values, is_word = parse_numbers(cells, decimal, self.origin.na)
+        return not is_word.any() or _mostly_numbers(values[~np.isnan(values)], cells[is_word])
 
-        ``as_text`` is the option that the error offers for reading the column as text.
-        """
-        options, cells = self.origin.options, self.columns[name]
-        if name in self.origin.orders or fold(name) in map(fold, options.categorical):
+    def infer(self, name: str, as_text: str | None = None) -> Floats | Words:
+        """A column as numbers or as text, whichever it is. A mixture is an error."""
+        if name in self.categorical:
             return self.words(name)
-        as_text = as_text or options.flag("categorical", name)
-        # Which cells are words hardly depends on the mark, so text is never called ambiguous.
-        guess = options.decimal or decimal_evidence(cells).decimal or "."
-        values, is_word = parse_numbers(cells, guess, self.origin.na)
-        if not is_word.any() or _mostly_numbers(values[~np.isnan(values)], cells[is_word]):
-            if (decimal := self._decimal(name)) != guess:
-                values, is_word = parse_numbers(cells, decimal, self.origin.na)
-            self._refuse_strays(name, values, is_word, f" If the column is text, pass {as_text}.")
-            return values
+        as_text = as_text or self.origin.options.flag("categorical", name)
+        if self.holds_numbers(name):
+            return self.numbers(name, as_text)
         words = self.words(name)
-        with_unit = [value for value in words.values if _WITH_UNIT.fullmatch(value)]
-        if len(with_unit) > max(min(_FEW_CATEGORIES, len(self) / 2), len(words.values) / 2):
+        with_unit = {value: unit for value in words.values if (unit := split_unit(value)[1])}
+        if self.are_many(len(with_unit)) and len(with_unit) > len(words.values) / 2:
+            units = Counter(with_unit.values())
+            usual = max(with_unit, key=lambda value: units[with_unit[value]])
+            is_odd = np.array(
+                [with_unit.get(v) != with_unit[usual] for v in words.values] + [False]
+            )
+            position = is_odd[words.codes].argmax()
             raise ValueError(
-                f"{self.origin.name}, column {quote(name)} holds numbers with a unit, such as "
-                f"{quote(with_unit[0])}. Remove the unit, or pass {as_text} if they are categories."
+                f"{self.place(name, position)}: {quote(self.columns[name][position])} stands among "
+                f"numbers with a unit, such as {quote(usual)}. Give all cells the same unit, or "
+                f"pass {as_text} if they are categories."
             )
         return words
+
+    def are_many(self, n_distinct: int) -> bool:
+        """Whether this many different values are too many to be categories such as 3G and 4G."""
+        return n_distinct > min(_FEW_CATEGORIES, len(self) / 2)
+
+    @cached_property
+    def categorical(self) -> set[str]:
+        """The columns that are text whatever they hold."""
+        options = self.origin.options
+        asked = self.require(options.categorical, f" for {options.flag('categorical')}")
+        return {*asked, *self.origin.orders}
+
+    def require_calculated(self, name: str) -> None:
+        """Refuse a column in which a workbook's formula has no saved value."""
+        is_workbook = self.origin.dialect.sheet is not None
+        for position, cell in enumerate(self.columns[name].tolist() if is_workbook else ()):
+            if isinstance(cell, str) and cell.startswith(UNCALCULATED):
+                raise ValueError(
+                    f"{self.place(name, position)}: the formula in cell "
+                    f"{cell.removeprefix(UNCALCULATED)} has no saved value. Open the workbook in "
+                    "a spreadsheet and save it, which calculates its formulas."
+                )
+
+    def header_advice(self, is_odd: Any) -> str:
+        """If only the first rows are odd, the options that keep them out of the data."""
+        header, flag = self.origin.dialect.header_rows, self.origin.options.flag
+        n_rows = int(self.rows[is_odd][-1]) - max(header or (0,))
+        if not header or n_rows > _MOST_ROWS_TO_SKIP or is_odd[-1] or not is_odd[:2].any():
+            return ""
+        every = *header, *range(header[-1] + 1, header[-1] + n_rows + 1)
+        return (
+            f" If the header goes on, pass {flag('skip_rows', n_rows)} to drop the rest of it, or "
+            f"{flag('header_row', every)} to join its rows."
+        )
 
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
         return {fold(name): name for name in self.columns}
 
-    @cached_property
-    def _decimals_shown(self) -> set[str]:
-        marks = (decimal_evidence(cells).decimal for cells in self.columns.values())
-        return {mark for mark in marks if mark} | set(self.origin.decimals.values())
+    def _rejoined(self, names: Sequence[str]) -> list[str]:
+        def bare(name: str) -> str:
+            return re.sub(r'[\s"]', "", fold(name))
 
-    def _decimal(self, name: str) -> str:
-        origin, cells = self.origin, self.columns[name]
-        if known := origin.options.decimal or origin.decimals.get(name):
-            return known
-        decimal, ambiguous = decimal_evidence(cells)
-        if decimal is None:
-            if ambiguous is None:
-                return "."
-            cell, shown = cells[ambiguous], self._decimals_shown
-            if len(shown) == 1:
-                (decimal,) = shown
-            elif "." in cell and origin.delimiter != ";":
-                decimal = "."
-            else:
-                readings = [
-                    f"{origin.options.flag('decimal', mark)} for {spell(parse_number(cell, mark))}"
-                    for mark in ".,"
-                ]
-                raise ValueError(
-                    f"{self.place(name, ambiguous)}: {quote(cell)} is ambiguous, because the file "
-                    f"does not show its decimal mark. Pass {' or '.join(readings)}."
-                )
-        origin.decimals[name] = decimal
-        return decimal
+        text = f",{','.join(map(bare, names))},"
+        whole = list(names)
+        for name in sorted(self.columns, key=len, reverse=True):
+            if re.search('[,"]', name) and f",{bare(name)}," in text:
+                n_parts = name.count(",") + 1
+                for start in range(len(whole)):
+                    if bare(",".join(whole[start : start + n_parts])) == bare(name):
+                        whole[start : start + n_parts] = [name]
+        return whole
 
-    def _refuse_strays(self, name: str, values: Floats, is_word: Any, advice: str) -> None:
-        if is_word.any():
-            position, n_more = is_word.argmax(), int(is_word.sum()) - 1
-            cell = self.columns[name][position]
-            others = f", like {count(n_more, 'more cell')} below it" if n_more else ""
-            raise ValueError(
-                f"{self.place(name, position)}: {quote(cell)} is not a number{others}. Correct "
-                f"it, or pass {self.origin.options.flag('na', spell(cell))} if it means no value."
-                f"{advice}"
-            )
-        if np.isinf(values).any():
-            position = np.isinf(values).argmax()
-            cell = spell(self.columns[name][position])
-            raise ValueError(
-                f"{self.place(name, position)}: {quote(cell)} is not a finite number. Correct it, "
-                f"or pass {self.origin.options.flag('na', cell)} if it means no value."
-            )
+    def _hint(self, name: str, others: Collection[str]) -> str:
+        flag, dialect, names = self.origin.options.flag, self.origin.dialect, list(self.columns)
+        if dialect.delimiter and len(names) == 1 and fold(name) in fold(names[0]).split():
+            return f"If spaces separate its cells, pass {flag('delimiter', 'space')}."
+        if guess := nearest(name, others):
+            return f"Did you mean {quote(guess)}?"
+        hint = f"Its columns are {listing(names, 20)}."
+        if name.isdecimal() and dialect.header_rows:
+            hint += f" If it has no header, pass {flag('header_row', 0)}."
+        return hint
+
+    def _na_advice(self, cell: Any) -> str:
+        options = self.origin.options
+        if options.saved and not options.command_line:  # a model's methods take no such argument
+            return "Correct it, or leave the cell empty."
+        flag = options.flag("na", spell(cell)[:200])
+        return f"Correct it, or pass {flag} if it means no value."
 
 
 def as_cells(values: Any) -> Cells:
@@ -199,7 +282,8 @@ def as_cells(values: Any) -> Cells:
 
 
 def _is_number(cell: Any) -> bool:
-    return isinstance(cell, int | float | np.integer | np.floating) and not isinstance(cell, bool)
+    is_typed = isinstance(cell, int | float | Decimal | np.integer | np.floating)
+    return is_typed and not isinstance(cell, bool)
 
 
 def _mostly_numbers(numbers: Floats, words: Cells) -> bool:

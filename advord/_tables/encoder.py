@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,9 @@ from advord._tables.words import fold
 from advord._typing import Floats, Ints, Matrix
 
 EMPTY = ""  # the category of an empty cell
+
+# Up to about this many products for X'X, a dense fit is the faster one however many are zeros.
+_DENSE_PRODUCTS = 10**8
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,9 @@ class Encoder:
         fill, centre, scale = _statistics(numbers) if numbers.size else np.empty((3, 0))
         width = numbers.shape[1] + sum(map(len, categories.values()))
         filled_width = numbers.shape[1] + len(categories)
-        is_sparse = len(numbers) * width > DENSE_CELLS and width > 3 * filled_width
+        is_smaller = len(numbers) * width > DENSE_CELLS and width > 3 * filled_width
+        is_faster = len(numbers) * width**2 > _DENSE_PRODUCTS and width > 6 * filled_width
+        is_sparse = is_smaller or is_faster
         return cls(features.number_names, fill, centre, scale, categories, is_sparse)
 
     @property
@@ -77,8 +83,16 @@ class Encoder:
         strangers = words.codes[self._places(name, words) < 0]
         return Counter(np.array([*words.values, EMPTY], dtype=object)[strangers])
 
+    @cached_property
+    def places(self) -> dict[str, dict[str, int]]:
+        """For each text column, the place of each category by its folded spelling."""
+        return {
+            name: {fold(value): place for place, value in enumerate(values)}
+            for name, values in self.categories.items()
+        }
+
     def _places(self, name: str, words: Words) -> Ints:
-        known = {fold(value): place for place, value in enumerate(self.categories[name])}
+        known = self.places[name]
         return np.array([known.get(fold(v), -1) for v in [*words.values, EMPTY]])[words.codes]
 
     def _one_hot(self, name: str, words: Words) -> Matrix:

@@ -1,5 +1,6 @@
 """Choose a table's feature columns, and parse them. Nothing here is learnt from the rows."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,15 +8,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from advord._tables.block import Block, Words
-from advord._tables.grid import UNNAMED
-from advord._tables.words import quote
+from advord._tables.header import UNNAMED, is_filled
+from advord._tables.words import quote, spell
 from advord._typing import Floats, Ints, Matrix
 
-MAX_CATEGORIES = 1000
+MAX_CATEGORIES = 100_000
 # Beyond this many cells, a matrix that is mostly zeros stays sparse.
 DENSE_CELLS = 2**25
 
 _SURELY_CATEGORIES = 20
+_FEWEST_TO_COUNT = 15
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|(?:19|20)\d\d[-/][01]\d|\d\d?([-/.])\d\d?\1(?:\d\d){{1,2}}"
+    rf"|(?:\d\d?[-. ]*)?{_MONTH}[- ]*(?:\d\d?,? )?(?:\d\d){{1,2}})(?:[ T,]+\d\d?:\d\d.*)?"
+    r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +79,16 @@ def _select_columns(table: Block, target: str, ignore: Sequence[str]) -> Selecti
         if name == target or name in left_out:
             continue
         if name.startswith(UNNAMED):
-            if table.words(name).values:
+            if any(is_filled(cell) and cell == cell for cell in table.columns[name]):
                 left_out[name] = "has no name"
             continue
         by_position.append(name)
         column = table.infer(name)
-        if isinstance(column, Words):
-            _check_categories(table, name, column)
         if reason := _why_useless(column):
             left_out[name] = reason
-        elif isinstance(column, Words):
+            continue
+        _check_column(table, name, column)
+        if isinstance(column, Words):
             words[name] = column
         else:
             numbers[name] = column
@@ -129,11 +138,34 @@ def _why_useless(column: Floats | Words) -> str | None:
     return "constant" if values.min() == values.max() else None
 
 
-def _check_categories(table: Block, name: str, column: Words) -> None:
-    n_values = len(column.values)
-    found = f"The text column {quote(name)} has {n_values:,} different values"
-    advice = f"If it is an id, a date or free text, pass --ignore {quote(name)}."
-    if n_values > MAX_CATEGORIES:
+def counts_rows(values: Floats) -> bool:
+    """Whether different whole numbers go in equal steps, or fill most of their range."""
+    if len(values) < _FEWEST_TO_COUNT or not (np.abs(values) < 2**53).all() or (values % 1).any():
+        return False
+    is_dense = np.ptp(values) < 1.5 * len(values)
+    return len(np.unique(values)) == len(values) and bool(is_dense or not np.diff(values, 2).any())
+
+
+def _check_column(table: Block, name: str, column: Floats | Words) -> None:
+    """Warn of a column that tells the rows apart, and so can give their labels away."""
+    is_text, ignore = isinstance(column, Words), f"pass --ignore {name!r}"
+    values = column.values if isinstance(column, Words) else column[~np.isnan(column)]
+    found = f"The text column {quote(name)} has {len(values):,} different values"
+    advice = f"If it is an id, a date or free text, {ignore}."
+    if is_text and len(values) > MAX_CATEGORIES:
         raise ValueError(f"{found}, and the limit is {MAX_CATEGORIES:,} categories. {advice}")
-    if n_values > max(_SURELY_CATEGORIES, len(table) / 2):
+    if name not in table.categorical and all(_DATE.fullmatch(spell(value)) for value in values):
+        warnings.warn(
+            f"The column {quote(name)} holds dates, such as {quote(values[0])}, which count as "
+            f"{'unrelated categories' if is_text else 'plain numbers'}. Turn them into a number "
+            f"of days, or {ignore}.",
+            stacklevel=2,
+        )
+    elif is_text and len(values) > max(_SURELY_CATEGORIES, len(table) / 2):
         warnings.warn(f"{found} in {len(table):,} rows. {advice}", stacklevel=2)
+    elif not isinstance(column, Words) and counts_rows(column):
+        warnings.warn(
+            f"The column {quote(name)} only counts the rows. If they are sorted, it gives their "
+            f"labels away and the error looks too good. Unless it is a measurement, {ignore}.",
+            stacklevel=2,
+        )

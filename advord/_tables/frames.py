@@ -1,40 +1,36 @@
-"""Parquet files and data frames, whose columns already have types."""
+"""Data frames, whose columns already have types."""
 
-from collections.abc import Iterator
-from typing import IO, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from advord._optional import import_extra
 from advord._tables.block import Block, Origin, as_cells
-from advord._tables.grid import column_names
+from advord._tables.header import column_names
+from advord._tables.notation import with_notation
+from advord._tables.options import ReadOptions
+from advord._tables.words import fold
+
+
+def read_frame(frame: Any, options: ReadOptions, name: str = "The data frame") -> Block:
+    """A pandas or polars data frame as one block, which is ready to be parsed."""
+    if not len(frame):
+        raise ValueError(f"{name} has no rows.")
+    (block,) = with_notation([frame_block(frame, Origin(name, options))])
+    return block
 
 
 def frame_block(frame: Any, origin: Origin, first_row: int = 1) -> Block:
-    """A pandas or polars data frame as one block."""
+    """The cells of a data frame, with the orders that it declares in their origin."""
     names = column_names(list(frame.columns), origin.name)
-    columns = {}
+    columns, orders = {}, {}
     for name, label in zip(names, frame.columns, strict=True):
         column = frame[label]
-        if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-            origin.orders.setdefault(name, column.dtype.categories.tolist())
-        columns[name] = as_cells(column.to_numpy())
-    return Block(origin, first_row + np.arange(len(frame)), columns)
-
-
-def parquet_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
-    """The rows of a Parquet file, in blocks of about ``block_cells`` cells."""
-    parquet = import_extra("pyarrow.parquet", "parquet", "Reading a Parquet file")
-    arrow = import_extra("pyarrow", "parquet", "Reading a Parquet file")
-    try:
-        file = parquet.ParquetFile(stream)
-        names = column_names(file.schema_arrow.names, origin.name)
-        row_names = [name for name in names if name.startswith("__index_level_")]
-        first_row = 1
-        for batch in file.iter_batches(max(1, block_cells // max(len(names), 1))):
-            frame = batch.to_pandas(ignore_metadata=True).drop(columns=row_names)
-            yield frame_block(frame, origin, first_row)
-            first_row += len(frame)
-    except (arrow.ArrowException, OSError) as error:
-        raise ValueError(f"{origin.name} is a truncated or damaged Parquet file.") from error
+        if getattr(column.dtype, "ordered", False) or type(column.dtype).__name__ == "Enum":
+            order = column.dtype.categories.to_list()
+            orders[name] = [value for value in order if fold(value) not in origin.na]
+        values = column.to_numpy()
+        # Whole numbers with gaps come as floats, which round a long id.
+        is_rounded = values.dtype.kind == "f" and (np.abs(values) >= 2**53).any()
+        columns[name] = as_cells(column.to_list() if is_rounded else values)
+    return Block(replace(origin, orders=orders), first_row + np.arange(len(frame)), columns)

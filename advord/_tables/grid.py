@@ -1,134 +1,160 @@
-"""Find the table in a grid of cells: its header below any title, and its rows."""
+"""Cut a grid of cells, from text or from a workbook, into named columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+import warnings
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from advord._tables.block import Block, Origin, as_cells
-from advord._tables.numbers import TEXT, parse_number
-from advord._tables.words import count, fold, quote, spell
+from advord._tables.header import (
+    MAX_COLUMNS,
+    SAMPLE_ROWS,
+    Row,
+    column_names,
+    count_expected,
+    find_header,
+    is_filled,
+    is_number,
+    joined,
+    used_width,
+)
+from advord._tables.numbers import TEXT
+from advord._tables.words import count, fold
 
-# A row's number, counted from 1, and its cells.
-Row: TypeAlias = tuple[int, Sequence[Any]]
-
-SAMPLE_ROWS = 60
-UNNAMED = "Unnamed: "
-
-
-def filled_rows(grid: Iterable[Sequence[Any]]) -> Iterator[Row]:
-    """The rows that hold anything, with their numbers."""
-    for number, cells in enumerate(grid, 1):
-        if any(map(_is_filled, cells)):
-            yield number, cells
-
-
-def count_expected(cells: Sequence[Any], origin: Origin) -> int:
-    """How many of the names that the caller expects are in this row."""
-    return len(set(map(fold, origin.options.expected)).intersection(map(fold, cells)))
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_THOUSANDS = re.compile(r"-?\d{1,3},\d{3}(\.\d+)?|-?\d{1,3}(\.\d{3})+,\d+")
 
 
 def grid_blocks(rows: Iterator[Row], origin: Origin, block_cells: int) -> Iterator[Block]:
     """The rows below the header, in blocks of about ``block_cells`` cells."""
-    names, body = _split_header(rows, origin)
-    width, delimited = len(names), origin.delimiter is not None
+    names, n_needed, body, origin = _split(rows, origin)
+    width, delimited = len(names), origin.dialect.delimiter is not None
+    outside: list[int] = []
+
+    def to_width(number: int, cells: Sequence[Any]) -> Sequence[Any]:
+        # In text, a cell too many or too few shifts the others. A workbook's cells cannot shift.
+        is_long = any(map(is_filled, cells[width:]))
+        if delimited and (is_long or len(cells) < n_needed):
+            raise ValueError(
+                f"{origin.name}, row {number} is ragged: it has {count(len(cells), 'cell')}, but "
+                f"the header has {n_needed}. Correct the row, or pass "
+                f"{origin.options.flag('delimiter')} if {origin.dialect.delimiter!r} is not the "
+                "separator."
+            )
+        outside.extend([number] * is_long)
+        return [*cells[:width], *[""] * (width - len(cells))]
+
     while batch := list(islice(body, max(1, block_cells // width))):
-        grid = [
-            cells if len(cells) == width else _to_width(number, cells, width, origin)
-            for number, cells in batch
-        ]
+        grid = [cells if len(cells) == width else to_width(n, cells) for n, cells in batch]
         columns = (
             np.array(cells, dtype=TEXT) if delimited else as_cells(cells)
             for cells in zip(*grid, strict=True)
         )
         numbers = np.array([number for number, _ in batch])
         yield Block(origin, numbers, dict(zip(names, columns, strict=True)))
+    if outside:
+        warnings.warn(
+            f"{origin.name} has cells to the right of its last column in "
+            f"{count(len(outside), 'row')}, from row {outside[0]} on. They are left out.",
+            stacklevel=2,
+        )
 
 
-def column_names(header: Sequence[Any], source: str) -> list[str]:
-    """Tidy names, none repeated. A column without one is named for its place, as in pandas."""
-    names = [
-        spell(cell) if _is_filled(cell) else f"{UNNAMED}{place}"
-        for place, cell in enumerate(header)
-    ]
-    places: dict[str, int] = {}
-    for place, name in enumerate(names, 1):
-        if (first := places.setdefault(fold(name), place)) != place:
+def _split(rows: Iterator[Row], origin: Origin) -> tuple[list[str], int, Iterator[Row], Origin]:
+    """The columns' names, how many of them a row must reach, the rows, and the layout."""
+    options = origin.options
+    if options.header_row:
+        rows = (row for row in rows if row[0] >= options.header_row[0])
+    known = options.header_row or options.fallback.header_rows or ()
+    sample = []
+    for number, cells in islice(rows, SAMPLE_ROWS + max(known, default=0)):
+        if len(cells) > MAX_COLUMNS:
             raise ValueError(
-                f"{source} repeats the column name {quote(name)}, in columns {first} and {place}. "
-                "Rename one of them."
+                f"{origin.name}, row {number} has too many cells: the limit is {MAX_COLUMNS:,}."
             )
-    return names
+        sample.append((number, cells))
+    header_rows = _header_rows(sample, origin)
+    top, end = [cells for n, cells in sample if n in header_rows], max(header_rows, default=0)
+    origin = origin.written(header_rows=header_rows)
+    skip_rows = options.skip_rows
+    if skip_rows is None:
+        skip_rows = _saved_skip([row for row in sample if row[0] > end], end, origin)
+    body = (row for row in chain(sample, rows) if row[0] > end + skip_rows)
+    below = list(islice(body, SAMPLE_ROWS))
+    names, n_needed = _names(top, [cells for _, cells in below], origin)
+    return names, n_needed, chain(below, body), origin.written(skip_rows=skip_rows)
 
 
-def _split_header(rows: Iterator[Row], origin: Origin) -> tuple[list[str], Iterator[Row]]:
-    options, wanted = origin.options, origin.options.header_row
-    if wanted:
-        rows = (row for row in rows if row[0] >= wanted)
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if wanted and (not sample or sample[0][0] != wanted):
-        raise ValueError(f"{origin.name} has nothing in row {wanted}, so that is not its header.")
+def _header_rows(sample: list[Row], origin: Origin) -> tuple[int, ...]:
+    options, by_number = origin.options, dict(sample)
+    for number in options.header_row or ():
+        if number not in by_number:
+            raise ValueError(
+                f"{origin.name} has nothing in row {number}, so that is not its header."
+            )
     if not sample:
         raise ValueError(f"{origin.name} is empty.")
-    if wanted == 0:
-        width = max(_used_width(cells) for _, cells in sample)
-        return [str(place + 1) for place in range(width)], chain(sample, rows)
-    start = 0 if wanted else _header_position(sample, origin)
-    number, header = sample[start]
-    if not wanted and _is_data(header):
-        raise ValueError(
-            f"{origin.name} seems to have no header: row {number} holds only numbers. Pass "
-            f"{options.flag('header_row', 0)} to name the columns 1, 2, 3 and so on, or "
-            f"{options.flag('header_row', number)} if these are their names."
-        )
-    names = column_names(header[: _used_width(header)], origin.name)
-    return names, chain(sample[start + 1 :], rows)
+    if options.header_row is not None:
+        return tuple(map(int, options.header_row))
+    if (saved := options.fallback.header_rows) is not None:
+        names = joined([by_number.get(number, ()) for number in saved])
+        if not saved or count_expected(names, origin) == len(options.expected):
+            return saved
+    return (find_header(sample[:SAMPLE_ROWS], origin),)
 
 
-def _header_position(sample: list[Row], origin: Origin) -> int:
-    """The first row that is too full to be a title, unless another has the expected names."""
-    filled = [[_is_filled(cell) for cell in cells] for _, cells in sample]
-    # The upper quartile, so that neither a ragged row nor empty cells set the table's width.
-    width = sorted(map(sum, filled))[(len(filled) - 1) * 3 // 4]
-
-    def is_title(row: list[bool]) -> bool:
-        if sum(row) == width - 1 and not row[0]:  # a header above a column of row names
-            return False
-        return sum(row) < width and sum(row) <= max(2, width / 2)
-
-    position = next(place for place, row in enumerate(filled) if not is_title(row))
-    if not origin.options.expected or count_expected(sample[position][1], origin):
-        return position
-    for place, (_, cells) in enumerate(sample):
-        if sum(filled[place]) >= min(2, width) and count_expected(cells, origin):
-            return place
-    return position
+def _saved_skip(below: list[Row], end: int, origin: Origin) -> int:
+    """As many rows as in the training file, if they hold no value that the model could use."""
+    options, n_rows = origin.options, origin.options.fallback.skip_rows
+    top = [cell for number, cells in below if number <= end + n_rows for cell in cells]
+    if not top or below[-1][0] <= end + n_rows:
+        return 0
+    known = {fold(value) for values in options.categories.values() for value in values}
+    if any(is_filled(cell) and (is_number(cell) or fold(cell) in known) for cell in top):
+        return 0
+    warnings.warn(
+        f"Skipped {count(n_rows, 'row')} under the header of {origin.name}, as in the training "
+        f"file. Pass {options.flag('skip_rows', 0)} to keep them.",
+        stacklevel=2,
+    )
+    return n_rows
 
 
-def _is_data(cells: Sequence[Any]) -> bool:
-    """Whether a row is all numbers, other than the 0, 1, 2, ... that pandas writes as names."""
-    values = [parse_number(spell(cell).replace(",", ".")) for cell in cells if _is_filled(cell)]
-    numbers = [value for value in values if value is not None]
-    counts_up = values[0] == 0 and all(high == low + 1 for low, high in pairwise(numbers))
-    return len(numbers) == len(values) and not counts_up
+def _names(
+    top: list[Sequence[Any]], below: list[Sequence[Any]], origin: Origin
+) -> tuple[list[str], int]:
+    if not top:
+        width = max(map(used_width, below), default=1)
+        return [str(place + 1) for place in range(width)], width
+    header, delimiter = joined(top), origin.dialect.delimiter
+    if delimiter and _has_row_names(used_width(header), len(header), below, delimiter):
+        header = ["", *header]
+    n_needed = used_width(header)
+    # Text has a column only where its header has a cell, though that may be empty.
+    sound = [cells for cells in below if not delimiter or len(cells) <= len(header)]
+    width = max([n_needed, *map(used_width, sound)])
+    first, flag = (origin.dialect.header_rows or (1,))[0], origin.options.flag
+    advice = f", or pass {flag('header_row', (first, first + 1))} if the next row completes them"
+    names = column_names((header + [""] * width)[:width], origin.name, advice * (len(top) == 1))
+    return names, n_needed
 
 
-def _to_width(number: int, cells: Sequence[Any], width: int, origin: Origin) -> Sequence[Any]:
-    """In text, a cell too many or too few shifts the others. A workbook's cells cannot shift."""
-    if origin.delimiter is not None and (len(cells) < width or _used_width(cells) > width):
-        raise ValueError(
-            f"{origin.name}, row {number} is ragged: it has {count(len(cells), 'cell')}, but the "
-            f"header has {width}. Correct the row, or pass {origin.options.flag('delimiter')} if "
-            f"{origin.delimiter!r} is not the separator."
-        )
-    return [*cells[:width], *[None] * (width - len(cells))]
-
-
-def _used_width(cells: Sequence[Any]) -> int:
-    return max(place for place, cell in enumerate(cells, 1) if _is_filled(cell))
-
-
-def _is_filled(cell: Any) -> bool:
-    # DOS programs end a file with Ctrl-Z.
-    return bool(cell.strip().strip("\x1a")) if isinstance(cell, str) else cell is not None
+def _has_row_names(n_names: int, n_cells: int, rows: list[Sequence[Any]], delimiter: str) -> bool:
+    """R writes no header cell above its row names, which are all different."""
+    if delimiter == " ":  # a space at the end of a line makes no cell
+        n_cells, rows = n_names, [cells[: used_width(cells)] for cells in rows]
+    if {len(cells) for cells in rows} != {n_cells + 1} or n_names < n_cells:
+        return False
+    columns = list(zip(*rows, strict=True))
+    if len(set(columns[0])) < len(rows) or not any(map(is_filled, columns[-1])):
+        return False
+    # Without quotes, a comma in a number also gives each row a cell too many.
+    has_points = any("." in cell for cells in rows for cell in cells)
+    comma_number = _THOUSANDS if has_points else _DECIMAL_COMMA
+    return delimiter != "," or not any(
+        all(comma_number.fullmatch(f"{left},{right}") for left, right in zip(*pair, strict=True))
+        for pair in pairwise(columns)
+    )

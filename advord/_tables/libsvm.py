@@ -3,39 +3,37 @@
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from advord._tables.block import Block, Origin
+from advord._tables.sources import take_text
 from advord._tables.words import quote
 
 LABEL = "label"
 
 _LINE = re.compile(
-    r"[+-]?[\d.]+(?:e[+-]?\d+)?(?:\s+qid:\d+)?((?:\s+\d+:[^\s:,;]+)*)", re.IGNORECASE
+    r"[+-]?[\d.]+(?:e[+-]?\d+|(?:,\d+)*)(?:\s+qid:\d+)?((?:\s+\d+:[^\s:,;]+)*)", re.IGNORECASE
 )
 _BYTES_PER_CELL = 8
 
 
-def is_libsvm(text: IO[str]) -> bool:
-    """Whether the text opens with a label and pairs. Leaves it at its start."""
-    lines = [content for line in islice(text, 200) if (content := _content(line))]
-    text.seek(0)
-    for line in lines:
+def is_libsvm(head: list[str]) -> bool:
+    """Whether the lines open with a label and pairs."""
+    for line in filter(None, map(_content, head)):
         if (match := _LINE.fullmatch(line)) is None or match[1]:
             return match is not None
     return False
 
 
-def libsvm_blocks(text: IO[str], origin: Origin, block_cells: int) -> Iterator[Block]:
+def libsvm_blocks(lines: Iterator[str], origin: Origin, block_cells: int) -> Iterator[Block]:
     """Blocks whose sparse column ``i`` is the file's index ``i``."""
     n_read = 0
-    while lines := text.readlines(block_cells * _BYTES_PER_CELL):
-        numbered = enumerate(map(_content, lines), n_read + 1)
+    while batch := take_text(lines, block_cells * _BYTES_PER_CELL):
+        numbered = enumerate(map(_content, batch), n_read + 1)
         rows = {number: line for number, line in numbered if line}
-        n_read += len(lines)
+        n_read += len(batch)
         if rows:
             features, labels = _parse_rows(rows, origin.name)
             yield Block(origin, np.array(list(rows)), {LABEL: labels}, features)
@@ -52,8 +50,9 @@ def _parse_rows(rows: dict[int, str], name: str) -> tuple[Any, Any]:
     except (ValueError, OverflowError) as error:
         if len(rows) == 1:
             ((number, line),) = rows.items()
+            cause = "a row takes one label, not several" if "," in line.split()[0] else error
             raise ValueError(
-                f"{name}, row {number} is not valid LIBSVM text ({error}): {quote(line)}."
+                f"{name}, row {number} is not valid LIBSVM text ({cause}): {quote(line)}."
             ) from None
         # The parser does not say where it failed, so halve the rows until one is left.
         items = list(rows.items())

@@ -3,17 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Collection, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from advord._tables.words import MISSING_NUMBER, fold
+from advord._tables.words import MISSING_NUMBER, fold, spell
 from advord._typing import Floats
 
-# Numbers, NumPy's variable-width text, or objects where a workbook mixes the two.
+# Numbers, NumPy's variable-width text, or objects where the two mix or a float would lose digits.
 Cells: TypeAlias = NDArray[Any]
 TEXT = np.dtypes.StringDType()
 
@@ -34,6 +34,18 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+# As 1.234 and 1,234, which are numbers under both marks.
+_AMBIGUOUS = {
+    mark: re.compile(rf"\s*[+\-\u2212]?(?!0)\d{{1,3}}[{mark}{wide}]\d{{3}}\s*")
+    for mark, wide in (".\uff0e", ",\uff0c")
+}
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[\u00a3\u00a5\u20a0-\u20bf])"
+_SYMBOL = re.compile(rf"[%\u2030]|{_CURRENCY}")
+_AMOUNT = r"[+\-\u2212]?[.,]?\d(?:[\d.,'\u2019 ]*\d)?"
+_UNIT_FIRST = re.compile(rf"([+\-\u2212]?)({_CURRENCY}) ?({_AMOUNT})")
+_UNIT_LAST = re.compile(
+    rf"({_AMOUNT}) ?({_SYMBOL.pattern}|\u00b0?[^\W\d_]{{1,4}}(?:/[a-z]{{1,3}})?)"
+)
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
@@ -48,30 +60,48 @@ def parse_number(cell: Any, decimal: str = ".", kind: Any = float) -> Any:
     return None
 
 
-class Evidence(NamedTuple):
-    """The decimal mark that a column shows; failing that, a cell that needs one to be known."""
+def split_unit(cell: Any) -> tuple[Any, str]:
+    """The amount and the unit of a cell such as 12 kg or -$5. Any other has the unit ""."""
+    if isinstance(cell, str):
+        if match := _UNIT_FIRST.fullmatch(text := spell(cell)):
+            return match[1] + match[3], match[2]
+        if match := _UNIT_LAST.fullmatch(text):
+            return match[1], match[2]
+    return cell, ""
 
-    decimal: str | None
-    ambiguous: int | None
+
+def is_symbol(unit: str) -> bool:
+    """Whether a unit is a percent or a currency sign. Letters may also end a code, as in 4G."""
+    return bool(_SYMBOL.fullmatch(unit))
 
 
-def decimal_evidence(cells: Cells) -> Evidence:
-    """Let the cells that are numbers under one mark only, such as 0,5 or 1,234.5, vote."""
-    if cells.dtype.kind in "iuf":
-        return Evidence(None, None)
+def mark_of(cell: Any) -> str | None:
+    """The decimal mark, if the cell is a number under one only, as 0,5 and 1,234.5 are."""
+    if not isinstance(cell, str) or ("." not in cell and "," not in cell):
+        return None
+    marks = [mark for mark in ".," if parse_number(cell, mark) is not None]
+    return marks[0] if len(marks) == 1 else None
+
+
+def shown_mark(cells: Cells) -> tuple[str, int] | None:
+    """The mark that a column's cells vote for, and the position of the first that shows it."""
     votes: Counter[str] = Counter()
-    ambiguous = None
-    for position, cell in enumerate(cells):
-        if not isinstance(cell, str) or ("." not in cell and "," not in cell):
-            continue
-        marks = [mark for mark in ".," if parse_number(cell, mark) is not None]
-        if len(marks) == 1:
-            votes.update(marks)
+    first: dict[str, int] = {}
+    for position, cell in enumerate([] if cells.dtype.kind in "iuf" else cells.tolist()):
+        if mark := mark_of(cell):
+            votes[mark] += 1
+            first.setdefault(mark, position)
             if votes.total() == _ENOUGH_VOTES:
                 break
-        elif marks and ambiguous is None:
-            ambiguous = position
-    return Evidence(votes.most_common(1)[0][0], None) if votes else Evidence(None, ambiguous)
+    return next(((mark, first[mark]) for mark, _ in votes.most_common(1)), None)
+
+
+def ambiguous_positions(cells: Cells, mark: str) -> Iterator[int]:
+    """The cells in which ``mark`` could be the decimal mark or separate thousands."""
+    is_ambiguous = _AMBIGUOUS[mark].fullmatch
+    for position, cell in enumerate([] if cells.dtype.kind in "iuf" else cells.tolist()):
+        if isinstance(cell, str) and is_ambiguous(cell):
+            yield position
 
 
 def parse_numbers(

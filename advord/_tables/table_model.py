@@ -3,21 +3,22 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from advord._memory import row_blocks
-from advord._tables.block import Block, Origin
+from advord._tables.block import Block
+from advord._tables.dialect import Dialect
 from advord._tables.encoder import Encoder
 from advord._tables.features import Features, pick_indices, side_by_side
-from advord._tables.frames import frame_block
+from advord._tables.frames import read_frame
 from advord._tables.options import ReadOptions
 from advord._tables.tables import read_blocks
 from advord._tables.target import Target
-from advord._tables.words import count, fold, listing, quote
+from advord._tables.words import count, listing, quote
 from advord._typing import Labels, Matrix
 
 _UNSEEN_KEPT = 100
@@ -30,12 +31,21 @@ class Preprocessing:
     encoder: Encoder
     target: Target
     by_position: list[str] | None  # as in Selection
-    na: tuple[str, ...] = ()  # the training file's own spellings of a missing value
+    dialect: Dialect = field(default_factory=Dialect)  # of the training file
 
-    def read_options(self, options: ReadOptions) -> ReadOptions:
-        """The options, with what the model knows about its files."""
-        expected = (*self.encoder.number_names, *self.encoder.categories)
-        return replace(options, expected=expected, na=options.na + self.na)
+    def read_options(self, options: ReadOptions, labels: str | None = None) -> ReadOptions:
+        """The options, with what the model knows. ``labels`` names a column of them to read."""
+        encoder, target = self.encoder, self.target
+        numbers = (*encoder.number_names, *([labels] if labels and target.is_numeric else []))
+        return replace(
+            options,
+            expected=(*encoder.number_names, *encoder.categories),
+            na=options.na + self.dialect.na,
+            saved=self.dialect,
+            numbers=numbers if encoder.names else None,
+            categories=encoder.categories,
+            labelled=labels is not None,
+        )
 
 
 class TableModel:
@@ -73,9 +83,7 @@ class TableModel:
         options = self._preprocessing.read_options(ReadOptions())
         blocks: Iterable[Block]
         if hasattr(table, "columns"):
-            if not len(table):
-                raise ValueError("The data frame has no rows.")
-            blocks = [frame_block(table, Origin("The data frame", options))]
+            blocks = [read_frame(table, options)]
         elif isinstance(table, np.ndarray | list | tuple | dict):
             raise TypeError("This model finds its columns by name: pass a data frame or a path.")
         else:
@@ -128,8 +136,8 @@ def _by_name(encoder: Encoder, block: Block) -> Features:
             "has no value to fill it with."
         )
     words = {
-        name: block.words(found, never_missing=set(map(fold, values)) - {""})
-        for (name, values), found in zip(encoder.categories.items(), names[n_numbers:], strict=True)
+        name: block.words(found, never_missing=encoder.places[name])
+        for name, found in zip(encoder.categories, names[n_numbers:], strict=True)
     }
     return Features(encoder.number_names, numbers, words)
 

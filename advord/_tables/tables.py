@@ -1,29 +1,46 @@
 """Read a table as people save it, whole or in blocks."""
 
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from advord._memory import require_memory
+from advord._tables import typed_files
 from advord._tables.block import Block, Origin, Words
 from advord._tables.delimited import delimited_rows
-from advord._tables.frames import parquet_blocks
-from advord._tables.grid import UNNAMED, grid_blocks
+from advord._tables.grid import grid_blocks
+from advord._tables.header import SAMPLE_ROWS, UNNAMED
 from advord._tables.libsvm import is_libsvm, libsvm_blocks
+from advord._tables.notation import with_notation
 from advord._tables.numbers import Cells
 from advord._tables.options import ReadOptions
-from advord._tables.sources import Source, open_bytes, open_text, peek, source_name
+from advord._tables.sources import (
+    MAX_LINE,
+    Source,
+    find_encoding,
+    open_bytes,
+    open_lines,
+    peek,
+    source_name,
+    take_text,
+)
 from advord._tables.words import fold, quote
-from advord._tables.workbook import workbook_rows
+from advord._tables.workbook import workbook_blocks
 
 BLOCK_CELLS = 2**18
 
-_TOTALS = ("total", "totals", "grand total", "sum")
+_TOTALS = {"total", "totals", "grand total", "sum"}
+_TYPED_READERS = {
+    typed_files.PARQUET: typed_files.parquet_blocks,
+    typed_files.STATA: typed_files.stata_blocks,
+    typed_files.SPSS: typed_files.spss_blocks,
+}
 
 
 def read_table(
@@ -33,11 +50,12 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-    header_row: int | None = None,
+    header_row: int | Sequence[int] | None = None,
+    skip_rows: int = 0,
     na: Iterable[str] = (),
     categorical: Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Read CSV, TSV, xlsx, Parquet or LIBSVM text, gzipped or not, as the command line does.
+    """Read delimited text, xlsx, Parquet, ARFF, Stata, SPSS or LIBSVM, as the command line does.
 
     The format, the encoding, the separator, the decimal mark and the header's row are found from
     the contents. The arguments settle them where a file is ambiguous, and the error says which.
@@ -53,9 +71,11 @@ def read_table(
         The decimal mark. The other one then separates thousands.
     encoding : str, optional
         Needed for text that is neither Unicode nor Windows-1252.
-    header_row : int, optional
-        The row of the column names, counted from 1. With 0 there is none, and the columns are
-        named "1", "2" and so on.
+    header_row : int or list of int, optional
+        The row of the column names, counted from 1. The names in several rows are joined. With 0
+        there is no header, and the columns are named "1", "2" and so on.
+    skip_rows : int, default=0
+        The number of rows to drop under the header, such as a survey's questions or the units.
     na : list of str
         Further spellings of a missing value.
     categorical : list of str
@@ -65,8 +85,8 @@ def read_table(
     -------
     pandas.DataFrame
         Each column holds numbers or text, with NaN where a value is missing. Text that differs
-        only in letter case or spacing takes its commonest spelling. A LIBSVM file gives a column
-        for each index and one named "label".
+        only in letter case or spacing takes its commonest spelling. Values with a declared order
+        are ordered categories. A LIBSVM file gives a column for each index and one named "label".
 
     Raises
     ------
@@ -75,7 +95,7 @@ def read_table(
         in a column of numbers. The message gives the row and the column.
     """
     options = ReadOptions(
-        sheet, delimiter, decimal, encoding, header_row, _texts(na), _texts(categorical)
+        sheet, delimiter, decimal, encoding, header_row, skip_rows, _texts(na), _texts(categorical)
     )
     table = read_whole(source, options)
     frame = pd.DataFrame({name: _series(table, name) for name in table.columns})
@@ -85,16 +105,12 @@ def read_table(
 
 def read_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
     """The table in blocks of bounded size. There is at least one, and none is empty."""
-    origin = Origin(source_name(source), options)
-    with closing(_blocks(source, origin)) as blocks:
-        if (first := next(blocks, None)) is None:
-            raise ValueError(f"{origin.name} has a header but no rows.")
-        yield from chain([first], blocks)
+    return with_notation(_raw_blocks(source, options))
 
 
 def read_whole(source: Source, options: ReadOptions) -> Block:
     """The table as one block."""
-    blocks = list(read_blocks(source, options))
+    blocks = list(_raw_blocks(source, options))
     first = blocks[0]
     columns = {
         name: _join([block.columns.pop(name) for block in blocks]) for name in list(first.columns)
@@ -105,29 +121,52 @@ def read_whole(source: Source, options: ReadOptions) -> Block:
         for block in blocks:
             block.sparse.resize(len(block), width)
         table.sparse = sparse.vstack([block.sparse for block in blocks], format="csr")
-    table.require(options.categorical, f" for {options.flag('categorical')}")
-    _refuse_totals(table)
+    (table,) = with_notation([table])
     return table
 
 
-def _blocks(source: Source, origin: Origin) -> Any:
-    with open_bytes(source) as stream:
-        magic = peek(stream, 4)
-        if magic == b"PAR1":
-            yield from parquet_blocks(stream, origin, BLOCK_CELLS)
-        elif magic == b"PK\x03\x04":
-            yield from grid_blocks(workbook_rows(stream, origin), origin, BLOCK_CELLS)
-        elif magic == b"\xd0\xcf\x11\xe0":
-            raise ValueError(
-                f"{origin.name} is an old .xls workbook, or one with a password. Save it as xlsx "
-                "or CSV."
-            )
-        else:
-            with open_text(stream, origin.name, origin.options) as text:
-                if is_libsvm(text):
-                    yield from libsvm_blocks(text, origin, BLOCK_CELLS)
-                else:
-                    yield from grid_blocks(delimited_rows(text, origin), origin, BLOCK_CELLS)
+def _raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
+    origin = Origin(source_name(source), options)
+    last, totals_above = None, set()
+    with open_bytes(source) as opened, closing(_parse(*opened, origin)) as blocks:
+        for block in blocks:
+            if options.skip_rows and block.origin.dialect.header_rows is None:
+                raise ValueError(f"{options.flag('skip_rows')} is only for text and workbooks.")
+            if not block.columns:
+                raise ValueError(f"{origin.name} is empty.")
+            if len(block):
+                name, cells = next(iter(block.columns.items()))
+                totals_above |= _totals_in(cells[:-1]) | (_totals_in(last[2]) if last else set())
+                last = block.place(name, -1), name, cells[-1:]
+                yield block
+    if last is None:
+        raise ValueError(f"{origin.name} has a header but no rows.")
+    _check_totals(*last, totals_above, options)
+
+
+def _parse(stream: IO[bytes], encoding: str | None, origin: Origin) -> Any:
+    """The blocks of whichever format the contents show."""
+    magic, options = peek(stream, 11), origin.options
+    if read := next((read for start, read in _TYPED_READERS.items() if start.match(magic)), None):
+        yield from read(stream, origin, BLOCK_CELLS)
+    elif magic.startswith(b"PK\x03\x04"):
+        yield from workbook_blocks(stream, origin, BLOCK_CELLS)
+    elif magic.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ValueError(
+            f"{origin.name} is an old .xls workbook, or one with a password. Save it as xlsx or "
+            "CSV."
+        )
+    else:
+        encoding = encoding or options.encoding or find_encoding(stream, options.fallback.encoding)
+        origin = origin.written(encoding=encoding)
+        with open_lines(stream, encoding, origin) as lines:
+            head = take_text(islice(lines, 4 * SAMPLE_ROWS), MAX_LINE)
+            if typed_files.is_arff(head):
+                yield from typed_files.arff_blocks(chain(head, lines), origin, BLOCK_CELLS)
+            elif is_libsvm(head):
+                yield from libsvm_blocks(chain(head, lines), origin, BLOCK_CELLS)
+            else:
+                yield from grid_blocks(*delimited_rows(head, lines, origin), BLOCK_CELLS)
 
 
 def _join(parts: list[Cells]) -> Cells:
@@ -137,18 +176,30 @@ def _join(parts: list[Cells]) -> Cells:
     return np.concatenate(parts)
 
 
-def _refuse_totals(table: Block) -> None:
-    """A row of sums would train as an enormous example."""
-    name, cells = next(iter(table.columns.items()))
-    if (key := fold(cells[-1])) in _TOTALS and key not in map(fold, set(cells[:-1].tolist())):
-        raise ValueError(
-            f"{table.place(name, -1)}: {quote(cells[-1])} looks like the start of a row of totals. "
-            "Delete the row, or rename the cell if the row is an example."
-        )
+def _totals_in(cells: Cells) -> set[str]:
+    texts = (cell for cell in set(cells.tolist()) if isinstance(cell, str))
+    return _TOTALS.intersection(fold(text) for text in texts if not text[-1:].isdigit())
+
+
+def _check_totals(
+    place: str, name: str, last: Cells, above: set[str], options: ReadOptions
+) -> None:
+    """A row of sums would train, or be scored, as an enormous example."""
+    known = (values for column, values in options.categories.items() if fold(column) == fold(name))
+    if (keys := _totals_in(last) - above) and keys.isdisjoint(map(fold, chain(*known))):
+        finding = f"{place}: {quote(last[0])} looks like the start of a row of totals."
+        if options.labelled:
+            raise ValueError(f"{finding} Delete the row, or rename the cell if it is an example.")
+        warnings.warn(f"{finding} It gets a prediction like any other.", stacklevel=2)
 
 
 def _series(table: Block, name: str) -> pd.Series:
-    column = table.infer(name)
+    try:
+        column = table.infer(name)
+    except ValueError:
+        if not name.startswith(UNNAMED):
+            raise
+        column = table.words(name)  # notes in a margin may mix numbers and words
     if isinstance(column, Words):
         if order := table.origin.orders.get(name):
             codes = pd.Index(order, dtype=object).get_indexer(table.columns[name].astype(object))

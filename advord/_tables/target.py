@@ -1,5 +1,8 @@
 """The column to predict: its levels, and each row's rank among them."""
 
+import csv
+import io
+import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +11,7 @@ import numpy as np
 from advord._labels import Scale
 from advord._tables.block import Block, Words
 from advord._tables.numbers import parse_number
-from advord._tables.words import MISSING_NUMBER, count, fold, listing, quote
+from advord._tables.words import MISSING_NUMBER, count, fold, listing, quote, spell
 from advord._typing import Floats, Ints, Labels
 
 MAX_LEVELS = 1000
@@ -56,9 +59,11 @@ class Target:
         ]
         ranks = np.array([*by_code, -1])[codes]
         for position in np.flatnonzero(ranks == stranger):
+            label = labels[codes[position]]
             raise ValueError(
-                f"{table.place(name, position)}: the label {quote(labels[codes[position]])} is "
-                f"not one of the levels {listing(self.levels.tolist(), 12)}."
+                f"{table.place(name, position)}: the label {quote(label)} is not one of the levels "
+                f"{listing(self.levels.tolist(), 12)}.{table.header_advice(ranks == stranger)} If "
+                f"it means no answer, pass {table.origin.options.flag('na', spell(label))}."
             )
         return ranks
 
@@ -81,15 +86,20 @@ def find_target(
     if declared := order or table.origin.orders.get(name):
         return Target(name, _declared_levels(declared), declared=True)
     column = table.infer(name, as_text="--order with the levels, lowest first,")
+    if name in table.origin.units and len(table.words(name).values) == 2:
+        column = table.words(name)  # two labels need no order, so they can stay as they are
     levels: Labels
     if isinstance(column, Words):
         levels = np.array(column.values, dtype=object)
         _require_few_enough(len(levels), f"The target {quote(name)} has")
         if len(levels) > 2 and not binary:
+            is_rare = np.append(np.bincount(column.codes[column.codes >= 0]) == 1, False)
+            is_odd = is_rare[column.codes]
             raise ValueError(
-                f"The target {quote(name)} has the text labels {listing(column.values)}, and "
-                "nothing says which is lowest. List them lowest first with --order, as in "
-                "--order low,medium,high."
+                f"The target {quote(name)} has {len(levels):,} text labels, and nothing says which "
+                f"is lowest. Put them in order, lowest first: --order {_as_argument(column.values)}"
+                f" (a label that means no answer goes to --na instead)."
+                f"{table.header_advice(is_odd) if is_odd.any() else ''}"
             )
     else:
         values = column[~np.isnan(column)]
@@ -103,6 +113,12 @@ def find_target(
                 f"{MAX_LEVELS:,})."
             )
     return Target(name, levels, declared=False)
+
+
+def _as_argument(labels: list[str]) -> str:
+    """The labels as one word of a shell's command, which ``--order`` cuts into them again."""
+    csv.writer(text := io.StringIO(), lineterminator="").writerow(labels)
+    return shlex.quote(text.getvalue())
 
 
 def _declared_levels(order: list[Any]) -> Labels:

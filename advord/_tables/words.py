@@ -14,6 +14,8 @@ MISSING = frozenset(
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", ".", "-", "--", "---", "\u2013", "\u2014"}
 
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
+# Control characters, line separators, and the marks that reorder the text after them.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)\.0+")
 
 
@@ -55,3 +57,13 @@ def nearest(name: str, names: Iterable[str]) -> str | None:
 def count(n: int, noun: str, plural: str = "") -> str:
     """As in "1 row" and "1,200 rows"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def describe(error: BaseException) -> str:
+    """A library's error, short enough for one line."""
+    return spell(error)[:200].rstrip(".") or type(error).__name__
+
+
+def printable(text: str) -> str:
+    """With escapes for whatever would control a terminal, other than tabs and line feeds."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from advord._tables.block import Block
+from advord._tables.dialect import Dialect
 from advord._tables.encoder import Encoder
 from advord._tables.features import Selection, select_features
 from advord._tables.libsvm import LABEL
@@ -25,12 +26,15 @@ class LabelledRows:
     ranks: Ints
     selection: Selection
     n_unlabelled: int
+    dialect: Dialect
 
 
 def read_labelled(source: Any, options: FitOptions, *, is_binary: bool) -> LabelledRows:
     """Read the file, and settle the scale and the type of each column."""
     expected = () if options.target is None else (options.target,)
-    table = read_whole(source, replace(options.reading, expected=expected))
+    table = read_whole(
+        source, replace(options.reading, expected=expected, ignore=tuple(options.ignore))
+    )
     name = _target_column(table, options.target)
     target = find_target(table, name, options.order, options.bins, binary=is_binary)
     ranks = target.ranks(table)
@@ -48,7 +52,7 @@ def read_labelled(source: Any, options: FitOptions, *, is_binary: bool) -> Label
     selection = select_features(
         table.take(labelled) if n_unlabelled else table, name, options.ignore
     )
-    return LabelledRows(target, ranks[labelled], selection, n_unlabelled)
+    return LabelledRows(target, ranks[labelled], selection, n_unlabelled, table.origin.dialect)
 
 
 def describe_rows(data: LabelledRows, encoder: Encoder) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from scipy import sparse
 from advord._ordinal.losses.absolute import MAE_IN_UNITS
 from advord._tables.block import Block
 from advord._tables.encoder import Encoder
-from advord._tables.grid import UNNAMED
+from advord._tables.header import UNNAMED
 from advord._tables.libsvm import LABEL
 from advord._tables.options import ReadOptions
 from advord._tables.table_model import Preprocessing, TableModel, encode_blocks, preprocessing_of
@@ -37,7 +37,7 @@ def evaluate_table(
     model: Any, source: Any, reading: ReadOptions, target_name: str | None = None
 ) -> Report:
     """The model's error on a labelled table, beside that of the best constant."""
-    estimator, target, encoded = _encode(model, source, reading, target_name)
+    estimator, target, encoded = _encode(model, source, reading, target_name, labelled=True)
     metric = Metric.of(estimator, target.levels)
     labels, parts, n_rows = [], [], 0
     for block, X in encoded:
@@ -66,6 +66,7 @@ def _encode(
     reading: ReadOptions,
     target: str | None = None,
     extras: Sequence[str] = (),
+    labelled: bool = False,
 ) -> tuple[Any, Target, Iterator[tuple[Block, Matrix]]]:
     """The estimator, its target, and the table's rows with the estimator's input for them.
 
@@ -75,12 +76,13 @@ def _encode(
         estimator, preprocessing = model.estimator, preprocessing_of(model)
     else:
         estimator, preprocessing = model, _as_it_is(model, getattr(model, "feature_names_in_", []))
-    blocks = read_blocks(source, preprocessing.read_options(reading))
+    labels = target or preprocessing.target.name
+    blocks = read_blocks(source, preprocessing.read_options(reading, labels if labelled else None))
     first = next(blocks)
     if not preprocessing.encoder.names:
         names = _columns_in_order(estimator, first, [target or LABEL, *extras])
         preprocessing = _as_it_is(estimator, names)
-    name = LABEL if first.sparse is not None else target or preprocessing.target.name
+    name = LABEL if first.sparse is not None else labels
     encoded = encode_blocks(preprocessing, chain([first], blocks))
     return (
         estimator,

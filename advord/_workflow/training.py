@@ -1,5 +1,6 @@
 """Cross-validate the whole procedure on a table, and train the final model."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,17 +69,18 @@ def fit_table(source: Any, options: FitOptions) -> TableFit:
         **metric.summary(outcomes, ranks, "cv_error", _NO_AUC),
         **kind.solution(estimator, levels, encoder.names),
     }
-    steps = Preprocessing(encoder, data.target, data.selection.by_position, options.reading.na)
+    steps = Preprocessing(encoder, data.target, data.selection.by_position, data.dialect)
     return TableFit(TableModel(estimator, steps), report, data, encoder, search)
 
 
 def _progress_bar(options: FitOptions, n_models: int) -> tqdm:
+    if options.tune and not options.quiet and not sys.stderr.isatty():
+        print(f"tuning {n_models} models", file=sys.stderr, flush=True)  # a log gets no bar
     return tqdm(
         desc="tuning" if options.tune else "training",
         total=n_models,
         bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}",
-        # None shows it on a terminal only. A search is slow enough to deserve one in a log too.
-        disable=True if options.quiet else False if options.tune else None,
+        disable=options.quiet or None,  # None shows it on a terminal only
         delay=0 if options.tune else 1,
         leave=False,
         smoothing=0,

@@ -48,7 +48,7 @@ def assert_refused(run, command, message):
         (csv("x,y", lambda i: f"{i},"), "", "no labels"),
         (csv("x,y", lambda i: f"{i},{int(i == 0)}"), "", "too few rows"),
         (csv("x,y", lambda i: f"1,{i % 2}"), "", "no column to learn from"),
-        (csv("x,y", lambda i: f"id-{i},{i % 2}", 1001), "", "the limit is 1,000 categories"),
+        (csv("x,y", lambda i: f"id-{i},{i % 2}", 100_001), "", "the limit is 100,000 categories"),
         (csv("x,y", lambda i: f"{i},id-{i}", 1001), "", "1,001 classes, and the limit is 1,000"),
         (GOOD, "--bins 1001", "the limit is 1,000"),
         (GOOD, "--ignore z", "no column 'z' for --ignore"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from advord._tables.block import Words
 from advord._tables.encoder import Encoder
@@ -27,3 +28,16 @@ def test_only_the_categories_of_the_training_rows_get_a_column():
     encoder = Encoder.learn(features.take(slice(3)))
     assert encoder.names == ["t=(empty)", "t=a", "t=c"]
     assert encoder.transform(features).tolist() == [[0, 0, 1], [1, 0, 0], [0, 1, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_categories", "is_sparse"),
+    [(500, 200, False), (50_000, 5, False), (5000, 200, True), (100_000, 100_000, True)],
+)
+def test_many_categories_stay_sparse(n_rows, n_categories, is_sparse):
+    codes = np.arange(n_rows) % n_categories
+    words = Words([f"c{code}" for code in range(n_categories)], codes)
+    features = Features([], np.empty((n_rows, 0)), {"t": words})
+    X = Encoder.learn(features).transform(features)
+    assert sparse.issparse(X) == is_sparse
+    assert (X @ np.arange(n_categories) == codes).all()

@@ -5,35 +5,12 @@ import io
 import re
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 
 import advord
 from advord._tables import sources, tables
-from advord._tables.options import ReadOptions
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "table"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return advord.read_table(path, **options)
-
-    return read
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(file := io.BytesIO())
-    return file.getvalue()
-
+from tests.tables.files import workbook
 
 CLEAN = "price,area,town\n1200.5,3,Zürich\n15300,4,Bern\n,5,Bern\n-0.25,6,\n"
 EXPECTED = {
@@ -108,7 +85,7 @@ def test_each_form_gives_the_clean_table(read, form):
         ("a,b\n1,2\n2,1_0\n3,4\n", "'1_0' is not a number"),
         ("a;b\n1;2,5\n2;3.5\n3;4,5\n", "row 3, column 'b': '3.5' is not a number"),
         ("a,b\n1,2\n2,inf\n", "row 3, column 'b': 'inf' is not a finite number"),
-        ("a,b\n1,$2\n2,$3\n3,$4.5\n", "numbers with a unit"),
+        ("a,b\n1,$2\n2,€3\n3,$4.5\n", "row 3, column 'b': '€3' stands among numbers with a unit"),
         ('a,b\n1,"1,234"\n2,7\n', "decimal='.' for 1234 or decimal=',' for 1.234"),
         ("a;b\n1;1.234\n2;7\n", "row 2, column 'b': '1.234' is ambiguous"),
         ("1.5,2\n3,4\n", "header_row=0"),
@@ -188,14 +165,6 @@ def test_libsvm_blocks_of_different_widths_join(read, monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_CELLS", 1)
     frame = read("1 1:2.000000\n0 3:4.000000\n1 2:5.000000\n")
     assert frame.to_numpy().tolist() == [[2, 0, 0, 1], [0, 0, 4, 0], [0, 5, 0, 1]]
-
-
-def test_a_later_block_cannot_change_the_decimal_mark(monkeypatch):
-    monkeypatch.setattr(tables, "BLOCK_CELLS", 2)
-    blocks = tables.read_blocks(io.StringIO("a\tb\n1.234\t1\n0,5\t2\n"), ReadOptions())
-    assert next(blocks).numbers("a").tolist() == [1.234]
-    with pytest.raises(ValueError, match="row 3, column 'a'"):
-        next(blocks).numbers("a")
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,15 @@ import numpy as np
 
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import read_levels, write_labels
+from advord._tables.dialect import Dialect
 from advord._tables.encoder import Encoder
+from advord._tables.options import are_rows, is_delimiter
 from advord._tables.table_model import Preprocessing
 from advord._tables.target import Target
 
 
 def write(preprocessing: Preprocessing) -> dict[str, Any]:
-    encoder, target = preprocessing.encoder, preprocessing.target
+    encoder, target, dialect = preprocessing.encoder, preprocessing.target, preprocessing.dialect
     return {
         "target": {
             "name": target.name,
@@ -31,7 +33,16 @@ def write(preprocessing: Preprocessing) -> dict[str, Any]:
         ],
         "sparse": encoder.is_sparse,
         "column_order": preprocessing.by_position,
-        "missing_spellings": list(preprocessing.na),
+        "missing_spellings": list(dialect.na),
+        "dialect": {
+            "sheet": dialect.sheet,
+            "encoding": dialect.encoding,
+            "delimiter": dialect.delimiter,
+            "header_rows": None if dialect.header_rows is None else list(dialect.header_rows),
+            "skip_rows": int(dialect.skip_rows),
+            "decimal": dialect.decimal,
+            "units": [{"name": name, "unit": unit} for name, unit in dialect.units],
+        },
     }
 
 
@@ -51,7 +62,25 @@ def read(record: Record, estimator: Any) -> Preprocessing:
     has_places = all(map(str.isdecimal, names)) if order is None else set(names) <= set(order)
     record.require(has_places, "column_order", "lacks a number column")
     target = _read_target(record.record("target"), estimator)
-    return Preprocessing(encoder, target, order, tuple(record.texts("missing_spellings")))
+    return Preprocessing(encoder, target, order, _read_dialect(record))
+
+
+def _read_dialect(table: Record) -> Dialect:
+    na = tuple(table.texts("missing_spellings"))
+    if "dialect" not in table.fields:  # version 1
+        return Dialect(na=na)
+    record = table.record("dialect")
+    sheet, encoding, delimiter = (
+        record.get(key, str | None) for key in ("sheet", "encoding", "delimiter")
+    )
+    record.require(delimiter is None or is_delimiter(delimiter), "delimiter", "is not one")
+    rows = tuple(record.get("header_rows", list)) if record.has("header_rows") else None
+    record.require(are_rows(rows or ()), "header_rows", "must count rows, and rise")
+    decimal = record.choice("decimal", [".", ","]) if record.has("decimal") else None
+    units = tuple(
+        (item.get("name", str), item.get("unit", str)) for item in record.records("units")
+    )
+    return Dialect(sheet, encoding, delimiter, rows, record.size("skip_rows"), decimal, na, units)
 
 
 def _read_target(record: Record, estimator: Any) -> Target:

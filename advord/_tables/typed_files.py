@@ -1,0 +1,170 @@
+"""Files whose columns have types: Parquet, ARFF, Stata and SPSS, each through its library."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count, islice
+from typing import IO, Any
+
+import pandas as pd
+
+from advord._optional import import_extra
+from advord._tables.block import Block, Origin
+from advord._tables.frames import frame_block
+from advord._tables.header import SAMPLE_ROWS, column_names
+from advord._tables.sources import LongLineError
+from advord._tables.words import describe, fold, quote, spell
+
+PARQUET = re.compile(b"PAR1")
+SPSS = re.compile(rb"\$FL[23]")
+STATA = re.compile(b"<stata_dta>|[f-s][\x00-\x02]\x01\x00")
+
+# The parser knows no dates, and would cut the fraction off a value that Weka allows in an integer.
+_ARFF_TYPE = re.compile(
+    r"""(\s*@attribute\s+(?:'.*?'|".*?"|\S+))\s+(?:(date)\b.*|integer\s*)""", re.I | re.S
+)
+_ARFF_CAUSES = {
+    "BadAttributeName": "it repeats an attribute's name",
+    "BadAttributeType": "the type is not numeric, nominal, string or date",
+    "BadDataFormat": "it has too many or too few values",
+    "BadNominalValue": "a value is not among those that its attribute declares",
+    "BadNumericalValue": "a value is not a number",
+}
+_STATA_MISSING = 2_147_483_621  # and above: the codes of ".", ".a" and so on
+_MOST_UNLABELLED = 10
+
+
+def parquet_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
+    """The rows of a Parquet file, in blocks of about ``block_cells`` cells."""
+    parquet = import_extra("pyarrow.parquet", "parquet", "Reading a Parquet file")
+    with _blaming(origin, "Parquet"):
+        file = parquet.ParquetFile(stream)
+        schema = file.schema_arrow
+        names = schema.names
+        is_unordered = [
+            column["name"]
+            for column in (schema.pandas_metadata or {}).get("columns", [])
+            if (column.get("metadata") or {}).get("ordered")
+            and not hasattr(schema.field(column["field_name"]).type, "ordered")
+        ]
+        batches = file.iter_batches(max(1, block_cells // max(len(names), 1)))
+    row_names = [n for n in column_names(names, origin.name) if n.startswith("__index_level_")]
+    for name in is_unordered if origin.options.saved is None else ():
+        warnings.warn(
+            f"Column {quote(name)} was saved as ordered categories, but Parquet keeps an order "
+            "only for text. It is read as numbers, which rise.",
+            stacklevel=2,
+        )
+    first_row = 1
+    while True:
+        with _blaming(origin, "Parquet"):
+            if (batch := next(batches, None)) is None:
+                return
+            batch.validate(full=True)
+            frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        yield frame_block(frame.drop(columns=row_names), origin, first_row)
+        first_row += len(frame)
+
+
+def is_arff(head: list[str]) -> bool:
+    """Whether the first line that is no comment names a relation, or comments fill the head."""
+    for line in map(str.lstrip, head):
+        if line and not line.startswith("%"):
+            return line[:9].lower() == "@relation"
+    return len(head) > SAMPLE_ROWS
+
+
+def arff_blocks(lines: Iterator[str], origin: Origin, block_cells: int) -> Iterator[Block]:
+    """The rows of an ARFF file, dense or sparse. A nominal attribute declares its order."""
+    rows, first_row = _arff_rows(lines, origin), 1
+    kinds = dict(next(rows))
+    while batch := list(islice(rows, max(1, block_cells // len(kinds)))):
+        frame = pd.DataFrame(batch, columns=list(kinds))
+        for name, values in kinds.items():
+            if isinstance(values, list):
+                order = [value for value in dict.fromkeys(values) if value is not None]
+                frame[name] = pd.Categorical(frame[name], order, ordered=True)
+        yield frame_block(frame, origin, first_row)
+        first_row += len(frame)
+
+
+def stata_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
+    """A Stata file, whole. Value labels stand for their codes, in the codes' order."""
+    with _blaming(origin, "Stata"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.CategoricalConversionWarning)  # about chunks
+        # Only when it reads in chunks does it keep the labels that no row has.
+        with pd.read_stata(stream, chunksize=2**62) as file:
+            frame = next(file)
+            sets = file.value_labels().values()
+    missing = {text for labels in sets for code, text in labels.items() if code >= _STATA_MISSING}
+    for name in frame.select_dtypes("category"):
+        present = set(frame[name].dropna().unique())
+        order = [v for v in frame[name].cat.categories if v in present or v not in missing]
+        frame[name] = _labelled(frame[name].astype(object), order, origin)
+    yield frame_block(frame, origin)
+
+
+def spss_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
+    """An SPSS file, whole. Value labels stand for their codes, in the codes' order."""
+    pyreadstat = import_extra("pyreadstat", "spss", "Reading an SPSS file")
+    with _blaming(origin, "SPSS"):
+        frame, about = pyreadstat.read_sav(stream, user_missing=True)
+        for name in frame:
+            labels, ranges = about.variable_value_labels.get(name, {}), about.missing_ranges
+            codes = sorted({*frame[name].dropna().unique(), *labels})
+            for limits in ranges.get(name, ()):
+                codes = [code for code in codes if not limits["lo"] <= code <= limits["hi"]]
+            frame[name] = frame[name].where(frame[name].isin(codes))
+            if labels:
+                values = {code: labels.get(code, code) for code in codes}
+                order = list(dict.fromkeys(values.values()))
+                frame[name] = _labelled(frame[name].map(values), order, origin)
+    yield frame_block(frame, origin)
+
+
+def _arff_rows(lines: Iterator[str], origin: Origin) -> Iterator[list[Any]]:
+    """The attributes with their types, and then the rows."""
+    import arff
+
+    numbers = count(1)
+    try:
+        plain = (_plain_arff(line) for line, _ in zip(lines, numbers, strict=False))
+        file = arff.load(plain, return_type=arff.DENSE_GEN)
+        yield file["attributes"]
+        yield from file["data"]
+    except (UnicodeError, LongLineError):  # these are about the lines, and not from the parser
+        raise
+    except (arff.ArffException, LookupError, OverflowError, TypeError, ValueError) as error:
+        # Its own messages fail to print a value that holds a percent sign, and count no data rows.
+        cause = _ARFF_CAUSES.get(type(error).__name__, "it does not follow the format")
+        raise ValueError(
+            f"{origin.name}, line {next(numbers) - 1} is not valid ARFF: {cause}."
+        ) from error
+
+
+def _plain_arff(line: str) -> str:
+    if match := _ARFF_TYPE.fullmatch(line):
+        line = f"{match[1]} {'string' if match[2] else 'numeric'}"
+    return line.replace("\t", " ") if line.startswith("@") else line
+
+
+def _labelled(column: pd.Series, order: list[Any], origin: Origin) -> Any:
+    """Ordered categories, unless the labels only mark a few special codes among measurements."""
+    order = [value for value in order if fold(value) not in origin.na]
+    n_bare = sum(not isinstance(value, str) for value in order)
+    if n_bare == len(order) or n_bare > _MOST_UNLABELLED:
+        return column
+    texts = {value: spell(value) for value in order}
+    return pd.Categorical(column.map(texts), list(dict.fromkeys(texts.values())), ordered=True)
+
+
+@contextmanager
+def _blaming(origin: Origin, kind: str) -> Iterator[None]:
+    """A parser that is given a damaged file may raise anything at all."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(
+            f"{origin.name} is a truncated or damaged {kind} file ({describe(error)})."
+        ) from error
