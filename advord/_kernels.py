@@ -7,15 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dpotrf
-from scipy.spatial.distance import cdist
 
+from advord._distances import LARGEST_SAFE_EXPONENT, distances, products, squared_lengths
 from advord._memory import row_blocks, take_rows
 from advord._typing import Floats, Ints, Matrix
 from advord._validation import check_choice, check_number
 
 _CACHE_BYTES = 2**19
-# Past this, |x|^2 + |z|^2 - 2 x.z loses digits that a positive semidefinite matrix needs.
-_LARGEST_SAFE_EXPONENT = 1e4
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,7 @@ class Kernel:
 
     name: ClassVar[str]
     parameters: ClassVar[tuple[str, ...]] = ()
+    distance_power: ClassVar[int] = 2  # gamma has the units of one over this power of X
 
     gamma: float = 1.0
     degree: int = 3
@@ -59,7 +58,7 @@ class Linear(Kernel):
     name = "linear"
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
-        return _products(X, Z)
+        return products(X, Z)
 
 
 class RBF(Kernel):
@@ -67,6 +66,15 @@ class RBF(Kernel):
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         return _rbf(X, Z, self.gamma)
+
+
+class Laplacian(Kernel):
+    """``exp(-gamma |x - z|_1)``."""
+
+    name, parameters, distance_power = "laplacian", ("gamma",), 1
+
+    def matrix(self, X: Matrix, Z: Matrix) -> Floats:
+        return _decayed(distances(X, Z, 1, self.gamma), self.gamma)
 
 
 class Polynomial(Kernel):
@@ -77,7 +85,7 @@ class Polynomial(Kernel):
         return self.coef0 >= 0
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
-        values = _products(X, Z)
+        values = products(X, Z)
         values *= self.gamma
         values += self.coef0
         with np.errstate(over="ignore"):
@@ -122,7 +130,7 @@ class Custom(Kernel):
         return _finite(values)
 
 
-KERNELS = {kind.name: kind for kind in (Linear, RBF, Polynomial, Precomputed)}
+KERNELS = {kind.name: kind for kind in (Linear, RBF, Laplacian, Polynomial, Precomputed)}
 
 
 def resolve_kernel(
@@ -142,7 +150,7 @@ def resolve_kernel(
         return kind()
     if isinstance(gamma, str):
         variance = _variance(X, sample_weight) if gamma == "scale" else 1.0
-        gamma = 1 / (X.shape[1] * variance) if variance > 0 else 1.0
+        gamma = 1 / (X.shape[1] * variance ** (kind.distance_power / 2)) if variance > 0 else 1.0
     return kind(float(gamma), int(degree), float(coef0))
 
 
@@ -186,43 +194,32 @@ def _variance(X: Matrix, sample_weight: Floats) -> float:
     shares = sample_weight / (sample_weight.sum() * X.shape[1])
     mean = float((X.T @ shares).sum())
     if sparse.issparse(X):
-        return float((X.multiply(X).T @ shares).sum()) - mean**2
-    blocks = row_blocks(*X.shape)
-    variance = sum(float((shares[rows] @ (X[rows] - mean) ** 2).sum()) for rows in blocks)
+        n_filled = np.diff(X.indptr)
+        variance = float(shares.repeat(n_filled) @ (X.data - mean) ** 2)
+        variance += float(shares @ (X.shape[1] - n_filled)) * mean * mean
+    else:
+        blocks = row_blocks(*X.shape)
+        variance = sum(float((shares[rows] @ (X[rows] - mean) ** 2).sum()) for rows in blocks)
     if not np.isfinite(variance):
         raise ValueError("The variance of X overflows. Standardise the columns.")
     return variance if np.sqrt(variance) > 1e-14 * abs(mean) else 0.0
 
 
-def _products(X: Matrix, Z: Matrix) -> Floats:
-    products = np.empty((X.shape[0], Z.shape[0]))
-    for rows in row_blocks(*products.shape):
-        block = X[rows] @ Z.T
-        products[rows] = block.toarray() if sparse.issparse(block) else block
-    return products
-
-
-def _squared_lengths(X: Matrix) -> Floats:
-    if sparse.issparse(X):
-        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
-    return np.einsum("ij,ij->i", X, X)
+def _decayed(apart: Floats, gamma: float) -> Floats:
+    apart *= -gamma
+    return np.exp(apart, out=apart)
 
 
 def _rbf(X: Matrix, Z: Matrix, gamma: float) -> Floats:
     if sparse.issparse(X) or sparse.issparse(Z):
-        exponents = _products(X, Z)
-        exponents *= 2 * gamma
-        exponents -= gamma * _squared_lengths(X)[:, None]
-        exponents -= gamma * _squared_lengths(Z)
-        return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+        return _decayed(distances(X, Z, 2, gamma), gamma)
     centre = Z.mean(axis=0)
     X, Z = (X - centre) * np.sqrt(gamma), (Z - centre) * np.sqrt(gamma)
-    lengths = _squared_lengths(Z)
-    if lengths.max() > _LARGEST_SAFE_EXPONENT:
-        exponents = cdist(X, Z, "sqeuclidean")
-        return np.exp(np.negative(exponents, out=exponents), out=exponents)
+    lengths = squared_lengths(Z)
+    if lengths.max() > LARGEST_SAFE_EXPONENT:
+        return _decayed(distances(X, Z, 2, gamma), gamma)
     # One product gives the whole exponent, and each block is still in cache for exp.
-    left = np.column_stack([2 * X, -_squared_lengths(X), np.ones(len(X))])
+    left = np.column_stack([2 * X, -squared_lengths(X), np.ones(len(X))])
     right = np.vstack([Z.T, np.ones(len(Z)), -lengths])
     values = np.empty((len(X), len(Z)))
     for rows in row_blocks(*values.shape, _CACHE_BYTES * max(1, X.shape[1] // 8)):

@@ -39,6 +39,10 @@ class Scale:
             )
         return ranks
 
+    def in_class_order(self, by_level: Floats) -> Floats:
+        """Columns in the order of the scale, put in the sorted order that scikit-learn assumes."""
+        return by_level[:, np.argsort(self.levels)]
+
     def positions(self, y: Any) -> Floats:
         """Where each label lies: its own value if the scale has units, else its rank."""
         if not self.has_units:
@@ -54,6 +58,12 @@ class Scale:
             return self.ranks(y).astype(np.float64)
         places, n_levels = self.positions(self.levels), len(self.levels)
         return np.interp(self.positions(y), places, np.arange(n_levels), left=-1, right=n_levels)
+
+
+def cumulative(probabilities: Floats) -> Floats:
+    """Running sums over the levels, which never fall and end at exactly 1."""
+    sums = probabilities.cumsum(axis=1)
+    return sums / sums[:, -1:]
 
 
 def as_labels(y: Any, name: str = "y") -> Labels:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 
 from advord._estimators.ordered import OrderedClassifier
 from advord._kernels import Kernel
+from advord._labels import cumulative
 from advord._ordinal.bases import choose_basis
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
@@ -19,6 +21,13 @@ from advord._validation import check_choice, check_number
 _AUTO_INTERCEPT_PENALTY = 1e-4
 
 
+def _has_a_temperature(estimator: Any) -> bool:
+    is_fitted = estimator.__sklearn_is_fitted__()
+    if estimator.temperature or (is_fitted and estimator.__advord_model__().loss.temperature):
+        return True
+    raise AttributeError("Probabilities need a temperature above 0, such as temperature=1.")
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class AdversarialClassifier(OrderedClassifier):
     """Subclasses supply ``fit``."""
@@ -26,6 +35,7 @@ class AdversarialClassifier(OrderedClassifier):
     features: str = "threshold"
     loss: Any = "absolute"
     actions: Any = None
+    temperature: float = 0.0
     fit_intercept: bool = True
     intercept_penalty: float | str = "auto"
     solver: str = "auto"
@@ -45,6 +55,21 @@ class AdversarialClassifier(OrderedClassifier):
         potentials = self.potentials(X)
         return self._model.loss.strategies(potentials - potentials.max(axis=1, keepdims=True))[0]
 
+    @available_if(_has_a_temperature)
+    def predict_proba(self, X: Any) -> Floats:
+        """The (n, K) probabilities of ``classes_``. It exists only with a temperature.
+
+        They are the adversary's strategy, and ``predict`` is the decision of least expected loss
+        under them: their median for the absolute error, and not their mode.
+        """
+        model = self.__advord_model__()
+        return model.scale.in_class_order(model.probabilities(self._read_rows(X)))
+
+    @available_if(_has_a_temperature)
+    def predict_cumulative(self, X: Any) -> Floats:
+        """``P(label <= level)``, as (n, K) in the order of ``levels_``. Only with a temperature."""
+        return cumulative(self.__advord_model__().probabilities(self._read_rows(X)))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # One score cannot separate the unordered blobs that scikit-learn's checks use.
@@ -62,7 +87,9 @@ class AdversarialClassifier(OrderedClassifier):
             check_number("verbose", self.verbose, integer=True, strict=False)
         check_random_state(self.random_state)
         n_classes = len(data.scale.levels)
-        loss = resolve_loss(self.loss, n_classes).with_actions(self.actions, data.scale)
+        loss = resolve_loss(self.loss, n_classes, self.temperature).with_actions(
+            self.actions, data.scale
+        )
         features = feature_map(self.features, n_classes, self.fit_intercept)
         # Without theta to absorb it, a shift of the columns would change the model.
         centred = is_auto and features.n_theta > 0

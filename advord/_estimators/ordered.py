@@ -65,10 +65,13 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Floats:
         """The potentials less each row's highest, in the order of ``classes_``.
 
-        For two classes, the second one's potential less the first one's, of shape (n,).
+        For two classes, the second one's potential less the first one's, of shape (n,). With
+        a temperature the highest potential is not the prediction, so values that are highest at
+        the prediction take the potentials' place.
         """
-        potentials = self.__advord_model__().potentials(self._read_rows(X))
-        by_class = potentials[:, np.argsort(self.levels_)]
+        model = self.__advord_model__()
+        preferences = model.loss.preferences(model.potentials(self._read_rows(X)))
+        by_class = model.scale.in_class_order(preferences)
         if by_class.shape[1] == 2:
             return by_class[:, 1] - by_class[:, 0]
         return by_class - by_class.max(axis=1, keepdims=True)

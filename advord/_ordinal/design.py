@@ -51,6 +51,24 @@ class DesignMatrix:
     def squared_norm(self, coef: Floats) -> float:
         return float(np.vdot(coef, coef))
 
+    def column_squares(self, row_weights: Floats) -> Floats:
+        """``sum_i row_weights[i] x_i^2``, by column, for (n, 1) weights."""
+        if not sparse.issparse(self.X):
+            rows = np.arange(len(self.X))
+            blocks = row_blocks(*self.X.shape)
+            return np.sum(
+                [self.dense_rows(rows[b]).T ** 2 @ row_weights[b] for b in blocks], axis=0
+            )
+        squares = self.X.power(2).T @ row_weights
+        if self.centre is not None:
+            centre = self.centre[:, None]
+            squares += centre * (centre * row_weights.sum() - 2 * (self.X.T @ row_weights))
+        return np.maximum(squares, 0)
+
+    def mean_squared_length(self) -> float:
+        n_rows = self.X.shape[0]
+        return float(self.column_squares(np.full((n_rows, 1), 1 / n_rows)).sum())
+
     def take(self, rows: Ints) -> "DesignMatrix":
         if sparse.issparse(self.X):
             return DesignMatrix(self.X[rows], self.centre)
@@ -86,6 +104,9 @@ class Gram:
 
     def squared_norm(self, coef: Floats) -> float:
         return float(np.vdot(coef, self.matrix @ coef))
+
+    def mean_squared_length(self) -> float:
+        return float(self.matrix.diagonal().mean())
 
     def take(self, rows: Ints) -> "Gram":
         part = np.empty((len(rows), len(rows)))

@@ -11,7 +11,7 @@ import numpy as np
 from advord._kernels import Kernel, Linear
 from advord._labels import Scale
 from advord._ordinal.features import FeatureMap
-from advord._ordinal.losses import Loss
+from advord._ordinal.losses import Loss, Soft
 from advord._typing import Floats, Ints, Labels, Matrix
 
 
@@ -72,6 +72,15 @@ class Model:
     def potentials(self, X: Matrix) -> Floats:
         """(n, K) values from which the loss decides, in the order of the scale."""
         raise NotImplementedError
+
+    def probabilities(self, X: Matrix) -> Floats:
+        """(n, K), in the order of the scale: the adversary's strategy in the soft game."""
+        if not isinstance(self.loss, Soft):
+            raise ValueError(
+                "This model was fitted at temperature 0, so it has no probabilities. Fit it with "
+                "a temperature, such as 1."
+            )
+        return self.loss.probabilities(self.potentials(X))
 
     def decide(self, X: Matrix) -> Ints:
         """For each row, an index into the loss's actions."""
