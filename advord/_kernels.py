@@ -213,11 +213,11 @@ def _decayed(apart: Floats, gamma: float) -> Floats:
 def _rbf(X: Matrix, Z: Matrix, gamma: float) -> Floats:
     if sparse.issparse(X) or sparse.issparse(Z):
         return _decayed(distances(X, Z, 2, gamma), gamma)
-    centre = Z.mean(axis=0)
+    given, centre = (X, Z), Z.mean(axis=0)
     X, Z = (X - centre) * np.sqrt(gamma), (Z - centre) * np.sqrt(gamma)
     lengths = squared_lengths(Z)
     if lengths.max() > LARGEST_SAFE_EXPONENT:
-        return _decayed(distances(X, Z, 2, gamma), gamma)
+        return _decayed(distances(*given, 2, gamma), gamma)
     # One product gives the whole exponent, and each block is still in cache for exp.
     left = np.column_stack([2 * X, -squared_lengths(X), np.ones(len(X))])
     right = np.vstack([Z.T, np.ones(len(Z)), -lengths])

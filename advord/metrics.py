@@ -5,13 +5,14 @@ Without either, whole numbers serve as their own ranks. It is never taken from t
 happen to be present, so a class absent from a fold does not change the distances.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from advord._labels import as_labels, declared_scale, find_scale
+from advord._labels import Scale, as_labels, declared_scale, find_scale
 from advord._typing import Floats, Ints, Labels
 from advord._validation import check_sample_weight
 
@@ -22,15 +23,21 @@ __all__ = [
     "mae_scorer",
     "max_mae",
     "max_mae_scorer",
+    "quadratic_kappa",
+    "quadratic_kappa_scorer",
+    "ranked_probability_score",
+    "ranked_probability_scorer",
     "within_one_accuracy",
     "within_one_scorer",
 ]
+
+_ROUNDING = 1e-5  # of probabilities that were once float32
 
 
 def mae(y_true: Any, y_pred: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
     """The mean of ``|rank(y_pred) - rank(y_true)|``."""
     _, errors, weights = _rank_errors(y_true, y_pred, classes, sample_weight)
-    return float(np.average(errors, weights=weights))
+    return float(np.average(np.abs(errors), weights=weights))
 
 
 def macro_mae(y_true: Any, y_pred: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
@@ -48,13 +55,102 @@ def within_one_accuracy(
 ) -> float:
     """The share of predictions at most one rank from the truth."""
     _, errors, weights = _rank_errors(y_true, y_pred, classes, sample_weight)
-    return float(np.average(errors <= 1, weights=weights))
+    return float(np.average(np.abs(errors) <= 1, weights=weights))
+
+
+def quadratic_kappa(
+    y_true: Any, y_pred: Any, *, classes: Any = None, sample_weight: Any = None
+) -> float:
+    """``1 - mean (rank(y_pred) - rank(y_true))^2 / (the same, were the two independent)``.
+
+    This is Cohen's kappa with quadratic weights: 1 for perfect agreement, and 0 for chance.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (n,)
+    classes : list, optional
+        The levels, lowest first.
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    float
+        NaN, with a warning, if every label and prediction is the same level.
+    """
+    ranks, errors, weights = _rank_errors(y_true, y_pred, classes, sample_weight)
+    shares, true = weights / weights.sum(), ranks - float(ranks[weights.argmax()])
+    predicted = true + errors
+    by_chance = shares @ (true**2 + predicted**2) - 2 * (shares @ true) * (shares @ predicted)
+    if by_chance == 0:
+        warnings.warn("Kappa is undefined where there is only one level.", stacklevel=2)
+        return np.nan
+    return float(1 - shares @ errors**2 / by_chance)
+
+
+def ranked_probability_score(
+    y_true: Any, cumulative: Any, *, classes: Any = None, sample_weight: Any = None
+) -> float:
+    """The mean of ``sum_k (P(label <= level k) - [y_true <= level k])^2``. Lower is better.
+
+    It is a proper score, in ranks: for a forecast that is sure of one level it equals ``mae``.
+
+    Parameters
+    ----------
+    y_true : array of shape (n,)
+    cumulative : array of shape (n, K)
+        As ``predict_cumulative`` gives it.
+    classes : list, optional
+        The K levels, lowest first, such as a model's ``levels_``. They can be left out if
+        ``y_true`` declares its order, holds all K levels, or holds ranks from 0.
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    float
+    """
+    true, forecast = as_labels(y_true, "y_true"), np.asarray(cumulative, dtype=np.float64)
+    if forecast.ndim != 2 or len(forecast) != len(true) or not forecast.size:
+        raise ValueError(
+            f"cumulative needs a row for each of the {len(true)} labels and a column for each "
+            f"level; got shape {forecast.shape}."
+        )
+    steps = np.diff(forecast, axis=1, prepend=0)
+    if not (steps.min() >= -_ROUNDING and np.abs(forecast[:, -1] - 1).max() <= _ROUNDING):
+        raise ValueError(
+            "Each row of cumulative must rise from 0 to 1. Pass the result of predict_cumulative, "
+            "not that of predict_proba."
+        )
+    n_levels = forecast.shape[1]
+    scale = declared_scale(y_true, classes) or _scale_of_width(true, n_levels)
+    if len(scale.levels) != n_levels:
+        raise ValueError(
+            f"cumulative has {n_levels} columns, and the labels have {len(scale.levels)} levels. "
+            "Name the level of each column, as in classes=model.levels_."
+        )
+    errors = forecast - (scale.ranks(true)[:, None] <= np.arange(n_levels))
+    weights = check_sample_weight(sample_weight, len(true))
+    return float(np.average((errors**2).sum(axis=1), weights=weights))
+
+
+def _scale_of_width(true: Labels, n_levels: int) -> Scale:
+    found, ranks = find_scale(true), np.arange(n_levels)
+    if len(found.levels) == n_levels or not (
+        found.has_units and np.isin(found.levels, ranks).all()
+    ):
+        return found
+    if found.levels[0] > 0:
+        warnings.warn(
+            f"y_true lacks some of the {n_levels} levels, so its labels are taken for ranks from "
+            "0. If they count from 1, pass classes=model.levels_.",
+            stacklevel=3,
+        )
+    return Scale(ranks, declared=True)
 
 
 def _rank_errors(
     y_true: Any, y_pred: Any, classes: Any, sample_weight: Any
 ) -> tuple[Ints, Ints, Floats]:
-    """The true ranks, the absolute errors and the weights."""
+    """The true ranks, the signed errors and the weights."""
     true, predicted = as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")
     if len(true) != len(predicted) or not len(true):
         raise ValueError(
@@ -68,14 +164,14 @@ def _rank_errors(
     else:
         scale = scale or find_scale(np.concatenate([true, predicted]))
         true, predicted = scale.ranks(true), scale.ranks(predicted)
-    return true, np.abs(predicted - true), check_sample_weight(sample_weight, len(true))
+    return true, predicted - true, check_sample_weight(sample_weight, len(true))
 
 
 def _class_errors(y_true: Any, y_pred: Any, classes: Any, sample_weight: Any) -> Floats:
     true, errors, weights = _rank_errors(y_true, y_pred, classes, sample_weight)
     groups = np.unique(true, return_inverse=True)[1]
     totals = np.bincount(groups, weights)
-    return np.bincount(groups, weights * errors)[totals > 0] / totals[totals > 0]
+    return np.bincount(groups, weights * np.abs(errors))[totals > 0] / totals[totals > 0]
 
 
 @dataclass(frozen=True)
@@ -89,6 +185,21 @@ class _Scorer:
         predicted = estimator.predict(X)
         classes = _declared_levels(estimator)
         return self.sign * self.metric(y, predicted, classes=classes, sample_weight=sample_weight)
+
+
+@dataclass(frozen=True)
+class _ProbabilityScorer:
+    """Minus the ranked probability score of any classifier that has ``predict_proba``."""
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        known = np.asarray(estimator.classes_)
+        scale = declared_scale(y, _declared_levels(estimator))
+        scale = scale or find_scale(np.concatenate([known, as_labels(y)]))
+        probabilities = estimator.predict_proba(X)
+        by_level = np.zeros((len(probabilities), len(scale.levels)))
+        by_level[:, scale.ranks(known)] = probabilities
+        options = {"classes": scale.levels, "sample_weight": sample_weight}
+        return -ranked_probability_score(y, by_level.cumsum(axis=1), **options)
 
 
 def _declared_levels(estimator: Any) -> Labels | None:
@@ -105,4 +216,6 @@ def _declared_levels(estimator: Any) -> Labels | None:
 mae_scorer = _Scorer(mae, -1)
 macro_mae_scorer = _Scorer(macro_mae, -1)
 max_mae_scorer = _Scorer(max_mae, -1)
+quadratic_kappa_scorer = _Scorer(quadratic_kappa, 1)
+ranked_probability_scorer = _ProbabilityScorer()
 within_one_scorer = _Scorer(within_one_accuracy, 1)

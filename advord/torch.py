@@ -22,6 +22,7 @@ def surrogate_loss(
     *,
     ignore_index: int = -100,
     reduction: str = "mean",
+    temperature: float = 0.0,
 ) -> torch.Tensor:
     """``max_j (f_j + j) / 2 + max_l (f_l - l) / 2 - f_y``, Eq. (5), called as ``cross_entropy`` is.
 
@@ -37,6 +38,9 @@ def surrogate_loss(
         A target that adds no loss and no gradient.
     reduction : {"mean", "sum", "none"}, default="mean"
         "mean" divides by the total weight of the targets that count.
+    temperature : float, default=0.0
+        Above 0, each maximum becomes ``temperature * logsumexp(. / temperature)``. The loss is then
+        smooth, and its gradient is the predicted probabilities less the one-hot target.
 
     Returns
     -------
@@ -44,6 +48,7 @@ def surrogate_loss(
         Of the type of ``input``, or float32 under autocast.
     """
     check_choice("reduction", reduction, _REDUCTIONS)
+    check_number("temperature", temperature, strict=False)
     axis = _level_axis(input, target, weight)
     # Half precision cannot count the levels beyond 256, nor add up a large batch.
     potentials = input.to(torch.promote_types(input.dtype, torch.float32))
@@ -51,7 +56,7 @@ def surrogate_loss(
     potentials = potentials - potentials.detach().amax(axis, keepdim=True)
     ranks = torch.arange(input.shape[axis], dtype=potentials.dtype, device=input.device)
     ranks = _along_levels(ranks, input.ndim)
-    up, down = ((potentials + shift).amax(axis, keepdim=True) for shift in (ranks, -ranks))
+    up, down = (_maximum(potentials + shift, axis, temperature) for shift in (ranks, -ranks))
 
     # Cross-entropy is nll_loss(f - logsumexp(f)). The game's value takes the place of logsumexp.
     nll_loss, target = torch.nn.functional.nll_loss, target.long()
@@ -76,6 +81,7 @@ class SurrogateLoss(torch.nn.Module):
     """
 
     weight: torch.Tensor | None
+    temperature = 0.0  # for a module that was pickled without one
 
     def __init__(
         self,
@@ -83,17 +89,25 @@ class SurrogateLoss(torch.nn.Module):
         *,
         ignore_index: int = -100,
         reduction: str = "mean",
+        temperature: float = 0.0,
     ) -> None:
         super().__init__()
         check_choice("reduction", reduction, _REDUCTIONS)
+        check_number("temperature", temperature, strict=False)
         self.register_buffer("weight", weight)
         self.ignore_index = ignore_index
         self.reduction = reduction
+        self.temperature = temperature
 
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         """The loss of the potentials ``input`` for the ranks ``target``."""
         return surrogate_loss(
-            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            temperature=self.temperature,
         )
 
 
@@ -140,6 +154,12 @@ class ThresholdHead(torch.nn.Module):
 
     def extra_repr(self) -> str:
         return f"n_classes={self.n_classes}"
+
+
+def _maximum(values: torch.Tensor, axis: int, temperature: float) -> torch.Tensor:
+    if not temperature:
+        return values.amax(axis, keepdim=True)
+    return temperature * (values / temperature).logsumexp(axis, keepdim=True)
 
 
 def _along_levels(values: torch.Tensor, ndim: int) -> torch.Tensor:

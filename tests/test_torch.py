@@ -163,3 +163,14 @@ def test_without_torch_the_error_names_the_extra():
     code = "import sys; sys.modules['torch'] = None; import advord; advord.torch"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[torch]"' in result.stderr
+
+
+def test_at_a_temperature_the_gradient_is_the_probabilities_less_the_target():
+    X, y = ratings()
+    model = advord.AdversarialOrdinalClassifier(temperature=0.5).fit(X, y)
+    potentials = torch.tensor(model.potentials(X), requires_grad=True)
+    loss = SurrogateLoss(reduction="none", temperature=0.5)(potentials, torch.tensor(y))
+    loss.sum().backward()
+    expected = advord.surrogate_loss(model.potentials(X), y, temperature=0.5)
+    np.testing.assert_allclose(loss.detach(), expected, atol=1e-12)
+    np.testing.assert_allclose(potentials.grad, model.predict_proba(X) - np.eye(4)[y], atol=1e-12)

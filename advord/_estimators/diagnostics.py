@@ -7,36 +7,88 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from advord._memory import take_rows
-from advord._ordinal.model import Model
+from advord._ordinal.model import Model, OrdinalModel
 from advord._training.path import TrainingData
+from advord._training.search import Search
 from advord.exceptions import DegenerateModelWarning
 
 _REMEDIES = {
     "newton": "Standardise the columns, lower C, or raise max_iter.",
     "sag": "SAG has no guarantee on this loss: raise tol or max_iter, or use solver='newton'.",
 }
+_PROBES = 32  # rows from each end of the scale, on which nearly every model already differs
+_FLAT = 1e-2  # scores that vary by less than this share of what C allows count as constant
 
 
-def check_fit(model: Model, data: TrainingData, spec: Any) -> None:
+def check_fit(model: Model, data: TrainingData, spec: Any, C: float) -> None:
     if not model.certificate.converged:
         gap = model.certificate.duality_gap
         _warn_unconverged(f"The fit stopped at a duality gap of {gap:.2g}", spec)
-    if not model.loss.extra_actions:
-        return
-    if (model.decide(take_rows(data.X, data.weighted_rows[0])) >= model.loss.n_classes).all():
-        warnings.warn(
-            "The model abstains on every training row. Raise the cost of abstaining, raise C, "
-            "or use features='multiclass'.",
-            DegenerateModelWarning,
-            stacklevel=3,
-        )
+    if problem := why_constant(model, data, C):
+        warnings.warn(problem, DegenerateModelWarning, stacklevel=3)
 
 
-def check_search(search: Any) -> None:
+def check_search(search: Search) -> None:
     gaps = np.concatenate([candidate.gaps for candidate in search.tried.values()])
     if missed := np.count_nonzero(gaps > search.spec.tol):
         what = f"{missed} of the search's {len(gaps)} fits stopped at a duality gap"
         _warn_unconverged(f"{what} of up to {gaps.max():.2g}", search.spec)
+
+
+def check_range_of_C(search: Search) -> None:
+    if search.is_still_rising:
+        warnings.warn(
+            f"The search's best point has its largest C, {search.best.C:.3g}, and the score is "
+            "still rising there. Try larger values of C.",
+            stacklevel=3,
+        )
+
+
+def why_constant(model: Model, data: TrainingData, C: float) -> str | None:
+    """If the model gives every training row one answer: that, with the remedy for its cause."""
+    rows, weights = data.weighted_rows
+    ranks = data.ranks[rows]
+    ends = (rows[ranks == end] for end in (ranks.min(), ranks.max()))
+    probes = np.concatenate([end[:: -(-len(end) // _PROBES)] for end in ends])
+    loss, actions = model.loss, model.decide(data.X[probes])
+    if np.ptp(actions) and actions.min() < loss.n_classes:
+        return None
+    actions = model.decide(X := take_rows(data.X, rows))
+    if actions.min() >= loss.n_classes:
+        return (
+            "The model abstains on every training row. Raise the cost of abstaining, raise C, or "
+            "use features='multiclass'."
+        )
+    if np.ptp(actions):
+        return None
+    what = f"The model predicts {model.scale.levels.tolist()[actions[0]]!r} for every training row"
+    gram = model.scores.kernel.gram(data.X, np.union1d(probes, rows[:: -(-len(rows) // _PROBES)]))
+    variance = gram.diagonal().mean() - gram.mean()
+    # The scores of a model that is held back by its penalty alone vary by about this much.
+    allowed = min(loss.unit, C * weights.sum() * variance)
+    spread = np.ptp(model.scores(X), axis=0).max()
+    if not variance > 1e-14 * gram.diagonal().mean():
+        remedy = "the rows look alike to it. Standardise the columns, and check that they vary."
+    elif spread > _FLAT * allowed or not model.certificate.converged:
+        remedy = (
+            "its scores vary too little to change a decision. Raise C, standardise the columns, "
+            "or use class_weight='balanced' if one level outnumbers the rest."
+        )
+    elif loss.temperature:
+        remedy = "it found no trend in the columns. Try a higher temperature, or a kernel."
+    elif not isinstance(model, OrdinalModel):
+        remedy = "its optimum has no weights. Try a kernel, or class_weight='balanced'."
+    elif loss.slopes is not None:
+        remedy = (
+            "the optimum of this loss is degenerate on these labels, and its weights are zero at "
+            f"any C. Set a temperature, such as temperature={loss.unit:g}."
+        )
+    else:
+        remedy = (
+            "the optimum of this loss is degenerate on these labels. Try features='multiclass' "
+            "or a kernel, or AutoOrdinalClassifier, which decides under any costs."
+        )
+    return f"{what}: {remedy}"
 
 
 def _warn_unconverged(what: str, spec: Any) -> None:

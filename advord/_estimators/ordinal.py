@@ -21,19 +21,26 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         The weight of the loss against the penalty. The paper's lambda is ``1 / (C n)``.
     features : {"threshold", "multiclass"}, default="threshold"
         One score cut at K - 1 thresholds, or one score for each level.
-    kernel : {"linear", "rbf", "poly", "precomputed"} or callable, default="linear"
-        As in ``SVC``. A callable takes two matrices and returns the kernel between their rows.
+    kernel : {"linear", "rbf", "laplacian", "poly", "precomputed"} or callable, default="linear"
+        As in ``SVC``; "laplacian" is ``exp(-gamma |x - z|_1)``.
+        A callable takes two matrices and returns the kernel between their rows.
     gamma : float, "scale" or "auto", default="scale"
-        For "rbf" and "poly". "scale" is ``1 / (d * X.var())``, weighted by ``sample_weight``.
+        "scale" is ``1 / (d * X.var())``, or ``1 / (d * X.std())`` for "laplacian", weighted by
+        ``sample_weight``.
     degree : int, default=3
     coef0 : float, default=1.0
         The polynomial kernel is ``(gamma x.z + coef0) ** degree``.
-    loss : {"absolute", "squared", "zero_one"}, Abstain or matrix, default="absolute"
+    loss : {"absolute", "squared", "zero_one"}, WeightedAbsolute, Abstain or matrix
+        The default is "absolute".
         A matrix is ``[prediction, label]`` in the order of ``levels_``, then a row for each extra
         action. "absolute" and "zero_one" predict the highest potential; the others predict the most
         probable action of ``predict_strategy``.
     actions : list, optional
         What ``predict`` returns for each extra row of a loss matrix.
+    temperature : float, default=0.0
+        0 is the paper's game. Above 0 the adversary earns this much for its entropy, in the units
+        of the loss. The loss is then smooth, the model has ``predict_proba``, and ``predict`` is
+        the Bayes decision under it. 1 suits noisy ratings. For "absolute" and ``WeightedAbsolute``.
     fit_intercept : bool, default=True
         Whether multiclass features have an intercept for each level.
     intercept_penalty : float or "auto", default="auto"
@@ -94,5 +101,5 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         """Train on ``X`` of shape (n, d), dense or sparse, or on a precomputed Gram matrix."""
         with unchanged_on_failure(self):
             data, spec = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
-            check_fit(self._model, data, spec)
+            check_fit(self._model, data, spec, self.C)
         return self

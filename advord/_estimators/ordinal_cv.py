@@ -1,14 +1,21 @@
 """The adversarial ordinal classifier, with C and gamma chosen by cross-validation."""
 
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import check_scoring
 
 from advord._estimators.adversarial import AdversarialClassifier
-from advord._estimators.diagnostics import check_fit, check_search
+from advord._estimators.diagnostics import check_fit, check_range_of_C, check_search
+from advord._estimators.fitted import with_model
+from advord._estimators.ordinal import AdversarialOrdinalClassifier
+from advord._ordinal.model import Model
 from advord._training.path import fit_path
-from advord._training.search import Search, make_folds
+from advord._training.search import Scoring, Search, make_folds, own_score
+from advord._typing import Floats, Labels, Matrix
 from advord._validation import check_number, unchanged_on_failure
 
 
@@ -17,16 +24,19 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     """An ``AdversarialOrdinalClassifier`` at the C and gamma with the best cross-validated score.
 
     The search builds one Gram matrix for each gamma, and starts each fit from the one at the C
-    below. The score is that of ``score``: minus the mean absolute error, or minus the mean of
-    another loss. The other parameters and attributes are those of the plain classifier.
+    below. The other parameters and attributes are those of the plain classifier.
 
     Parameters
     ----------
     Cs, gammas : list of float, optional
         The values to try. One that is left out is searched as the paper does, in two stages: a
-        coarse grid, then a finer one around its best point. Gamma concerns "rbf" and "poly" only.
+        coarse grid, then a finer one around its best point. The default Cs scale with the loss.
+        Gamma concerns "rbf", "laplacian" and "poly" only.
     cv : int, splitter or list of splits, default=5
         An int gives stratified folds, without shuffling. A class may be rarer than the folds.
+    scoring : str or callable, optional
+        Any scikit-learn scorer. The default is that of ``score``, minus the mean loss; or with a
+        temperature, minus the ranked probability score.
     n_jobs : int, optional
         The number of joblib workers; -1 for all cores.
     verbose : bool, default=False
@@ -45,6 +55,7 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     Cs: Any = None
     gammas: Any = None
     cv: Any = 5
+    scoring: Any = None
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -53,16 +64,42 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
             data, spec = self.__advord_task__(X, y, sample_weight)
             grids = _checked_grid("Cs", self.Cs), _checked_grid("gammas", self.gammas)
             folds, quiet = make_folds(self.cv, data, groups), replace(spec, verbose=False)
-            search = Search(data, quiet, folds, self.n_jobs, bool(self.verbose))
+            search = Search(
+                data, quiet, folds, self.n_jobs, bool(self.verbose), scoring=self._scoring()
+            )
             search.in_two_stages(*grids)
             check_search(search)
+            check_range_of_C(search)
             best, self.cv_results_ = search.best, search.cv_results_
             self.C_, self.gamma_ = best.C, best.gamma if search.has_gamma else None
             self.best_score_ = float(best.scores.mean())
             (model,) = fit_path(data, search.spec_at(best.gamma), [best.C])
             self._model = replace(model, warm_start=None)
-            check_fit(model, data, spec)
+            check_fit(model, data, spec, best.C)
         return self
+
+    def _scoring(self) -> Scoring:
+        if self.scoring is None:
+            return own_score
+        if not (isinstance(self.scoring, str) or callable(self.scoring)):
+            raise ValueError(
+                "scoring must be None, the name of a scikit-learn scorer, or a function of "
+                f"(estimator, X, y); got {self.scoring!r}."
+            )
+        plain = AdversarialOrdinalClassifier()
+        shared = plain.get_params().keys() & self.get_params().keys()
+        plain.set_params(**{name: getattr(self, name) for name in shared})
+        return partial(_as_scikit_learn_scores, check_scoring(plain, self.scoring), plain)
+
+
+def _as_scikit_learn_scores(
+    scorer: Any, plain: Any, model: Model, X: Matrix, labels: Labels, weights: Floats
+) -> float:
+    weighted = {} if (weights == 1).all() else {"sample_weight": weights}
+    score = float(scorer(with_model(copy(plain), model), X, labels, **weighted))
+    if np.isnan(score):
+        raise ValueError("scoring gave NaN on a fold. Use fewer folds, or another scorer.")
+    return score
 
 
 def _checked_grid(name: str, values: Any) -> list[float] | None:

@@ -65,9 +65,8 @@ class DesignMatrix:
             squares += centre * (centre * row_weights.sum() - 2 * (self.X.T @ row_weights))
         return np.maximum(squares, 0)
 
-    def mean_squared_length(self) -> float:
-        n_rows = self.X.shape[0]
-        return float(self.column_squares(np.full((n_rows, 1), 1 / n_rows)).sum())
+    def total_squared_length(self, row_weights: Floats) -> float:
+        return float(self.column_squares(row_weights[:, None]).sum())
 
     def take(self, rows: Ints) -> "DesignMatrix":
         if sparse.issparse(self.X):
@@ -105,8 +104,8 @@ class Gram:
     def squared_norm(self, coef: Floats) -> float:
         return float(np.vdot(coef, self.matrix @ coef))
 
-    def mean_squared_length(self) -> float:
-        return float(self.matrix.diagonal().mean())
+    def total_squared_length(self, row_weights: Floats) -> float:
+        return float(self.matrix.diagonal() @ row_weights)
 
     def take(self, rows: Ints) -> "Gram":
         part = np.empty((len(rows), len(rows)))

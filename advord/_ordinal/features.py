@@ -33,10 +33,10 @@ class FeatureMap:
 
     def potentials(self, scores: Floats, theta: Floats) -> Floats:
         """(n, K) potentials from (n, n_scores) values of ``W x``, and theta or the offsets."""
-        if not self.has_thresholds:
+        if self.name == "multiclass":
             return scores + (theta if len(theta) else 0.0)
         # Column-major, so that a maximum over the classes runs down whole columns.
-        return (self.A * scores.T + (self.B @ theta)[:, None]).T
+        return (np.dot(self.A, scores.T) + (self.B @ theta)[:, None]).T
 
     def offsets(self, theta: Floats, shift: Floats) -> Floats:
         """The offsets that go with scores which are ``shift`` higher than the solver's."""

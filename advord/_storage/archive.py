@@ -16,7 +16,7 @@ from advord._memory import require_memory
 from advord._storage.atomic import atomic_write
 
 FORMAT = "advord-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**31
 MAX_DOCUMENT_BYTES = 2**26
 
@@ -56,8 +56,8 @@ def write_archive(model: dict[str, Any], path: str | os.PathLike[str]) -> None:
                 npy.write_array(member, stored, version=(1, 0), allow_pickle=False)
 
 
-def read_archive(path: str | os.PathLike[str]) -> Any:
-    """What ``write_archive`` was given."""
+def read_archive(path: str | os.PathLike[str]) -> tuple[Any, int]:
+    """What ``write_archive`` was given, and the format's version."""
     name = os.fspath(path)
     with open(path, "rb") as file:
         if file.read(4) != b"PK\x03\x04":
@@ -65,7 +65,10 @@ def read_archive(path: str | os.PathLike[str]) -> Any:
             raise ValueError(f"{name} {reason}.")
         try:
             with zipfile.ZipFile(file) as archive:
-                return _put_arrays(_read_document(archive, name).get("model"), archive, set())
+                document = _read_document(archive, name)
+                return _put_arrays(document.get("model"), archive, set()), document[
+                    "format_version"
+                ]
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
             # RuntimeError covers passwords, unknown compression and bottomless nesting.
             raise DamagedError(f"it cannot be unpacked ({error})") from error

@@ -65,7 +65,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is truncated, damaged, foreign, too large, or from a newer version of advord.
     """
     try:
-        return _read_model(Record(read_archive(path), "model"))
+        fields, version = read_archive(path)
+        return _read_model(Record(fields, "model", version))
     except DamagedError as error:
         raise ValueError(
             f"{os.fspath(path)} is a truncated or damaged model file: {error}."

@@ -12,10 +12,15 @@ from scipy.stats import rankdata
 from sklearn.model_selection import KFold, check_cv
 from tqdm import tqdm
 
+from advord._labels import cumulative
+from advord._ordinal.model import Model
 from advord._training.path import Spec, TrainingData, fit_path
-from advord._typing import Floats, Ints
+from advord._typing import Floats, Ints, Labels, Matrix
+from advord.metrics import ranked_probability_score
 
 Fold: TypeAlias = tuple[Ints, Ints]
+# From a model and held-out rows, with their labels and weights, to a score; higher is better.
+Scoring: TypeAlias = Callable[[Model, Matrix, Labels, Floats], float]
 
 # The grids of the paper's section 4.1, with gamma relative to "scale" so that units do not matter.
 LAMBDAS = 2.0 ** -np.arange(1, 14, 2)
@@ -24,7 +29,7 @@ _RELATIVE_GAMMAS = 2.0 ** np.arange(-9, 4, 3)
 _LINEAR_REFINEMENT = 2.0 ** (np.arange(-3, 4) / 2)
 _KERNEL_REFINEMENT = 2.0 ** np.arange(-2, 3)
 
-# In a climb, the place (i, j) is C = 4^i and gamma = 4^j times "scale".
+# In a climb, the place (i, j) is C = 4^i units of the loss, and gamma = 4^j times "scale".
 _C_POWERS, _GAMMA_POWERS = range(-3, 7), range(-5, 4)
 _FIRST_PLACE = (1, -1)
 # Fine structure gives no slope to climb near the start, so one narrow kernel is always tried.
@@ -42,11 +47,19 @@ class Candidate:
 
     @property
     def mean_score(self) -> float:
-        return float(self.scores.mean().round(12))  # so that the order of a sum cannot break a tie
+        return float(f"{self.scores.mean():.11e}")  # so that the order of a sum cannot break a tie
 
 
 def first_best(candidates: Iterable[Candidate]) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.mean_score)
+
+
+def own_score(model: Model, X: Matrix, labels: Labels, weights: Floats) -> float:
+    """Minus the mean cost, or with a temperature, minus the ranked probability score."""
+    if not model.loss.temperature:
+        return -model.mean_cost(X, labels, weights)
+    forecast, levels = cumulative(model.probabilities(X)), model.scale.levels
+    return -ranked_probability_score(labels, forecast, classes=levels, sample_weight=weights)
 
 
 @dataclass(eq=False)
@@ -62,11 +75,20 @@ class Search:
     n_jobs: int | None = None
     verbose: bool = False
     per_weight: bool = False
+    scoring: Scoring = own_score
     tried: dict[tuple[float, float], Candidate] = field(default_factory=dict)
 
     @property
     def best(self) -> Candidate:
         return first_best(self.tried.values())
+
+    @property
+    def is_still_rising(self) -> bool:
+        """Whether the best point has the largest C, and beats every smaller C at its gamma."""
+        best, tried = self.best, self.tried.values()
+        below = [one.mean_score for one in tried if one.gamma == best.gamma and one.C < best.C]
+        is_largest = all(one.C <= best.C for one in tried)
+        return is_largest and best.mean_score > max(below, default=np.inf)
 
     @property
     def has_gamma(self) -> bool:
@@ -98,7 +120,12 @@ class Search:
         results = {gamma: np.empty((len(Cs), len(folds), 2)) for gamma, Cs in grid.items()}
         name, total = "refining" if self.tried else "searching", len(new) * len(folds)
         with tqdm(desc=name, total=total, unit="fit", disable=not self.verbose) as bar:
-            shared = self.data, self.per_weight, bar.update if n_workers == 1 else None
+            shared = (
+                self.data,
+                self.per_weight,
+                self.scoring,
+                bar.update if n_workers == 1 else None,
+            )
             calls = (
                 delayed(_score_paths)(self.spec_at(g), grid[g], [folds[i] for i in part], *shared)
                 for g, part in tasks
@@ -122,8 +149,9 @@ class Search:
         """The paper's search of whichever is not given: a coarse grid, then a finer one."""
         gamma, is_linear = self.spec.basis.kernel.gamma, self.spec.basis.is_linear
         gammas = gammas if self.has_gamma else [gamma]
+        total = self.data.weighted_rows[1].sum()
         coarse_Cs, coarse_gammas = coarse or (
-            1 / (LAMBDAS * self.data.weighted_rows[1].sum()) if is_linear else KERNEL_CS,
+            self.spec.loss.unit * (1 / (LAMBDAS * total) if is_linear else KERNEL_CS),
             gamma * _RELATIVE_GAMMAS,
         )
         best = choose(self.score(product(Cs or coarse_Cs, gammas or coarse_gammas)))
@@ -143,13 +171,14 @@ class Search:
             self.in_two_stages([C] if C else None)
             return
         scale, best = self.spec.basis.kernel.gamma, _FIRST_PLACE
-        Cs = {best[0]: C} if C else {i: 4.0**i for i in _C_POWERS}
+        Cs = {best[0]: C} if C else {i: self.spec.loss.unit * 4.0**i for i in _C_POWERS}
         gammas = {best[1]: gamma} if gamma else {j: scale * 4.0**j for j in _GAMMA_POWERS}
+        scout = best[0] if C else _SCOUT[0], _SCOUT[1]
         scores: dict[tuple[int, int], float] = {}
         while places := [
             (i, j)
             for i, j in product(Cs, gammas)
-            if (max(abs(i - best[0]), abs(j - best[1])) <= 1 or (i, j) == _SCOUT)
+            if (max(abs(i - best[0]), abs(j - best[1])) <= 1 or (i, j) == scout)
             and (i, j) not in scores
         ]:
             # A tie goes to the place that was tried first, gamma by gamma.
@@ -206,17 +235,19 @@ def _score_paths(
     folds: list[Fold],
     data: TrainingData,
     per_weight: bool,
+    scoring: Scoring,
     tick: Callable[[], Any] | None,
 ) -> Floats:
     """The score and the gap, as (len(Cs), len(folds), 2)."""
-    basis, X = spec.basis.shared(data.X)
+    # The user's own scorer may read X, so it gets the rows themselves.
+    basis, X = spec.basis.shared(data.X) if scoring is own_score else (spec.basis, data.X)
     spec, results = replace(spec, basis=basis), np.empty((len(Cs), len(folds), 2))
     for f, (train, test) in enumerate(folds):
         part = replace(data, X=X, fold=train)
         held_out = X[test], data.scale.levels[data.ranks[test]], data.sample_weight[test]
         divisor = part.weighted_rows[1].sum() if per_weight else 1.0
         for c, model in enumerate(fit_path(part, spec, np.divide(Cs, divisor))):
-            results[c, f] = -model.mean_cost(*held_out), model.certificate.duality_gap
+            results[c, f] = scoring(model, *held_out), model.certificate.duality_gap
             if tick is not None:
                 tick()
     return results

@@ -7,6 +7,7 @@ from typing import Any, Self
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
+from advord._estimators.diagnostics import why_constant
 from advord._estimators.old_pickles import pop_model_fields
 from advord._estimators.ordered import OrderedClassifier
 from advord._kernels import Kernel
@@ -25,6 +26,7 @@ from advord.baselines._model import (
     highest_margin,
     vote_in_pairs,
 )
+from advord.exceptions import DegenerateModelWarning
 
 _ARRAYS_A_HINGE = 12
 
@@ -40,7 +42,7 @@ class HingeBaseline(OrderedClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on ``X`` of shape (n, d), dense or sparse, or on a precomputed Gram matrix."""
         with unchanged_on_failure(self):
-            self._fit_at(self.C, self.warm_start, X, y, sample_weight)
+            data, _ = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
             if not self.converged_:
                 warnings.warn(
                     f"{type(self).__name__} stopped at a duality gap of {self.duality_gap_:.2g}, "
@@ -48,6 +50,8 @@ class HingeBaseline(OrderedClassifier):
                     ConvergenceWarning,
                     stacklevel=2,
                 )
+            if problem := why_constant(self._model, data, self.C):
+                warnings.warn(problem, DegenerateModelWarning, stacklevel=2)
         return self
 
     def __sklearn_tags__(self) -> Tags:

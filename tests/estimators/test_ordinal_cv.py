@@ -49,9 +49,10 @@ def test_the_search_equals_grid_search(options, rows):
 
 def test_one_gram_matrix_for_each_gamma(monkeypatch):
     calls, rbf = [], _kernels._rbf
-    monkeypatch.setattr(_kernels, "_rbf", lambda *arguments: calls.append(1) or rbf(*arguments))
+    monkeypatch.setattr(_kernels, "_rbf", lambda A, *rest: calls.append(len(A)) or rbf(A, *rest))
     Search(kernel="rbf", Cs=CS, gammas=GAMMAS).fit(X, Y)
-    assert len(calls) == len(GAMMAS) + 1
+    assert calls.count(len(X)) == len(GAMMAS) + 1
+    assert len(calls) == len(GAMMAS) + 2  # a few rows show that the model is no constant
 
 
 def test_the_default_search_refines_around_its_best_coarse_point():

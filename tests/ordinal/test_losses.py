@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from advord import Abstain, modeling
+from advord import Abstain, WeightedAbsolute, modeling
 from advord import AdversarialOrdinalClassifier as Model
 from advord.exceptions import DegenerateModelWarning
 from tests.data import ordinal_set, ratings
@@ -166,3 +166,31 @@ def test_dearer_abstention_is_rarer_on_held_out_wine():
         for cost in (0.4, 0.5)
     )
     assert dear < cheap
+
+
+@pytest.mark.parametrize("features", ["threshold", "multiclass"])
+def test_a_weighted_loss_needs_no_listing_of_pieces_and_its_matrix_is_recognised(features):
+    X, y = ratings(n=90, K=30)
+    values = np.arange(30) ** 1.5
+    matrix = np.maximum(3 * (values - values[:, None]), values[:, None] - values)
+    stated, recognised = (
+        Model(features=features, loss=loss, solver="newton").fit(X, y)
+        for loss in (WeightedAbsolute(3, 1, values), matrix)
+    )
+    assert recognised.objective_ == pytest.approx(stated.objective_, rel=2e-6)
+    assert stated.score(X, y) == pytest.approx(-matrix[stated.predict(X), y].mean())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"under": 0}, "under must be"),
+        ({"over": np.inf}, "over must be"),
+        ({"values": [1, 1, 2, 3]}, "must rise"),
+        ({"values": list("abcd")}, "finite number"),
+        ({"values": [1, 2, 3]}, "3 values, but there are 4 levels"),
+    ],
+)
+def test_a_bad_weighted_loss(options, message):
+    with pytest.raises(ValueError, match=message):
+        Model(loss=WeightedAbsolute(**options)).fit(*ratings())

@@ -39,6 +39,9 @@ def _estimators(X, y):
         "ordinal_matrix": ordinal(
             kernel="poly", loss=[[0, 3, 6], [1, 0, 3], [2, 1, 0], [0.7] * 3], actions=["refer"]
         ).fit(X, y),
+        "ordinal_soft": ordinal(
+            kernel="laplacian", loss=advord.WeightedAbsolute(3, 1, [0, 1, 4]), temperature=2.0
+        ).fit(X, y),
         "ordinal_search": search.fit(X, y),
         "gaussian_error": advord.GaussianErrorClassifier(n_components=2).fit(X, binary),
         "gaussian_auc": advord.GaussianAUCClassifier().partial_fit(frame, np.where(binary, 1, -1)),

@@ -55,6 +55,9 @@ MODELS = {
     "abstain": (Ordinal(features="multiclass", loss=advord.Abstain(0.3, label=None)), X, y),
     "dear abstain": (Ordinal(features="multiclass", loss=advord.Abstain(0.6, label=-1)), X, y),
     "matrix": (Ordinal(features="multiclass", loss=COSTS, actions=["refer"]), X, y),
+    "soft": (Ordinal(temperature=1.0, kernel="laplacian"), X, y),
+    "weighted": (Ordinal(loss=advord.WeightedAbsolute(3, 1, [0, 1, 4]), temperature=0.5), X, y),
+    "scored search": (Search(Cs=[1], temperature=1, scoring=advord.metrics.mae_scorer), X, y),
     "matrix as lists": (Ordinal(loss=COSTS[:3].tolist()), X, y),
     "search": (Search(Cs=[0.1, 1], cv=StratifiedKFold(2, shuffle=True, random_state=0)), FRAME, y),
     "repeated search": (Search(Cs=[1], cv=RepeatedKFold(n_splits=2, n_repeats=2)), X, y),
@@ -165,7 +168,7 @@ def test_the_committed_samples_open_and_answer_as_they_did(reopen, sample):
 
 def test_the_current_format_has_a_sample_of_each_kind():
     samples = (SAMPLES / f"v{archive.FORMAT_VERSION}").glob("*.advord")
-    kinds = {archive.read_archive(sample)["kind"] for sample in samples}
+    kinds = {archive.read_archive(sample)[0]["kind"] for sample in samples}
     assert kinds == {"ordinal", "ordinal_search", "gaussian_error", "gaussian_auc", "table"}
 
 

@@ -74,7 +74,7 @@ class TwoMaxima(Loss):
     @cached_property
     def pieces(self) -> Pieces:
         weights = 2 * self.slopes.shares[:, None]
-        corners = np.kron(weights, np.eye(self.n_classes))
+        corners = np.vstack([weight * np.eye(self.n_classes) for weight in weights])
         return Pieces(corners, (weights * self.slopes.tilts).ravel(), n_groups=2)
 
 

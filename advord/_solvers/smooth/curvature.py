@@ -38,7 +38,7 @@ class Curvature:
         np.fill_diagonal(coupling, 0)
         return self.features.B.T @ (np.diag(coupling.sum(axis=1)) - coupling) @ self.features.B
 
-    def of_one_score(self, floor: float) -> Hessian:
+    def of_one_score(self, floor: Floats) -> Hessian:
         """One term a row, leaving out the rows whose second derivative is under ``floor``."""
         A, B = self.features.A, self.features.B
         centred = A - A.T @ self.pair
@@ -54,9 +54,9 @@ class Curvature:
         tails = self.pair[:, ::-1].cumsum(axis=1)[:, ::-1]
         return self.pair[:, :-1] * (tails[:, 1:] / tails[:, :-1]) * self.weights[:, None]
 
-    def of_terms(self, sizes: Floats, floor: float) -> Hessian:
+    def of_terms(self, sizes: Floats, floor: Floats) -> Hessian:
         """Term k of a distribution sets level k against the mean of the levels above it."""
-        rows, which, level = np.nonzero(sizes.transpose(2, 0, 1) > floor)
+        rows, which, level = np.nonzero((sizes > floor).transpose(2, 0, 1))
         ranks = np.arange(self.pair.shape[1])
         above = self.pair[which, :, rows] * (ranks > level[:, None])
         terms = (ranks == level[:, None]) - above / above.sum(axis=1, keepdims=True)

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from advord._ordinal.design import Design, DesignMatrix
+from advord._ordinal.design import DesignMatrix
+from advord._ordinal.problem import Problem
 from advord._solvers.smooth.curvature import Curvature
 from advord._solvers.spaces.linear_algebra import solve_positive
 from advord._solvers.spaces.space import Space
 from advord._typing import Floats
 
-# Beside the penalty's curvature of 1, a row that adds less than this changes the step little.
-_NEGLIGIBLE = 1e-4
+# Beside the penalty's curvature of 1, rows that together add less than this change a step little.
+_NEGLIGIBLE = 1e-3
 # With several scores: the most weights, or terms, for which a factor beats conjugate gradients.
 _FACTORED_WEIGHTS, _FACTORED_TERMS = 1200, 1500
 _SPARSE_FACTOR_FLOPS = 3e9
@@ -23,9 +24,10 @@ _MAX_CG_STEPS = 1000
 class NewtonSystem:
     """``(penalties + curvature) step = -gradient``, for the Hessians of one design."""
 
-    def __init__(self, design: Design, space: Space) -> None:
-        self._design, self._space = design, space
-        self._floor = _NEGLIGIBLE / (design.mean_squared_length() or 1.0)
+    def __init__(self, problem: Problem, space: Space) -> None:
+        self._design, self._space = problem.design, space
+        total = problem.design.total_squared_length(problem.row_C)
+        self._floor = problem.row_C * (_NEGLIGIBLE / (total or 1.0))
 
     def solve(
         self, curvature: Curvature, theta_penalty: Floats, gradient: Floats, theta_gradient: Floats

@@ -21,7 +21,7 @@ _STAGE_DECREMENT = 1e-3  # a stage ends when a step promises less than this of i
 _SHORT_STEP = 0.02
 _MAX_REHEATS = 6
 _THETA_REACH = 10.0  # the farthest that one step moves theta, in temperatures and units of the loss
-_PRIOR_ROWS = 1e-3  # what a class without rows counts as in the first thresholds
+_PRIOR_SHARE = 1e-6  # what a class without rows counts as in the first thresholds
 _STALLED_STEPS = 4
 _MAX_TRIALS = 50
 _ARRAYS_A_POTENTIAL = 16
@@ -52,7 +52,7 @@ def _first_point(problem: Problem, loss: Soft, start: Point | None) -> Iterate:
         loss = Soft(loss.hard, max(loss.temperature, _FIRST_TEMPERATURE * loss.unit))
         # Near the best model without weights, whose adversary plays the labels' own shares.
         totals = np.bincount(problem.ranks, problem.row_C, loss.n_classes)
-        totals += _PRIOR_ROWS * problem.row_C.mean()
+        totals += _PRIOR_SHARE * totals.sum()
         potentials = (
             loss.temperature * np.log(totals) - loss.matrix[(loss.matrix @ totals).argmin()]
         )
@@ -63,7 +63,7 @@ def _first_point(problem: Problem, loss: Soft, start: Point | None) -> Iterate:
 
 
 def _minimise(point: Iterate, loss: Soft, settings: Settings, record: Progress) -> Iterate:
-    system, total_C = NewtonSystem(point.problem.design, point.space), point.problem.row_C.sum()
+    system, total_C = NewtonSystem(point.problem, point.space), point.problem.row_C.sum()
     last_stage: Iterate | None = None
     best: Iterate | None = None
     n_reheats = n_stalled = 0

@@ -13,7 +13,7 @@ from advord._kernels import KERNELS, Linear, Precomputed
 from advord._labels import Scale
 from advord._memory import require_memory
 from advord._ordinal.features import feature_map
-from advord._ordinal.losses import STORED_LOSSES, Loss
+from advord._ordinal.losses import STORED_LOSSES, Loss, resolve_loss
 from advord._ordinal.model import (
     Convergence,
     KernelScores,
@@ -42,6 +42,7 @@ SHARED_PARAMETERS = (
     "coef0",
     "loss",
     "actions",
+    "temperature",
     "fit_intercept",
     "intercept_penalty",
     "classes",
@@ -96,6 +97,7 @@ def write_model(model: OrdinalModel) -> dict[str, Any]:
         "loss": {
             "name": loss.name,
             **{"cost": None, "matrix": None} | loss.fields(),
+            "temperature": loss.temperature,
             "extra_actions": write_labels(np.array(loss.extra_actions, dtype=object)),
         },
         **_write_scores(model.scores),
@@ -135,7 +137,7 @@ def read_loss(record: Record, n_levels: int) -> Loss:
     loss.extra_actions = tuple(read_labels(record.record("extra_actions")).tolist())
     fits = n_levels + len(loss.extra_actions) == loss.n_actions
     record.require(fits, "extra_actions", "must name each extra row of the loss")
-    return loss
+    return resolve_loss(loss, n_levels, record.number("temperature") if record.version > 1 else 0.0)
 
 
 def _write_scores(scores: ScoreFunction) -> dict[str, Any]:

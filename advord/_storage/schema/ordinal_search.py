@@ -14,7 +14,7 @@ from advord._storage.schema.values import (
     write_parameters,
 )
 
-PARAMETERS = ("Cs", "gammas", "cv", "n_jobs", *SHARED_PARAMETERS)
+PARAMETERS = ("Cs", "gammas", "cv", "scoring", "n_jobs", *SHARED_PARAMETERS)
 
 # The file's name for a column of cv_results_, and the estimator's.
 _COLUMNS = {

@@ -10,12 +10,12 @@ from advord._storage.archive import DamagedError
 
 
 class Record:
-    """A JSON object and its place in the document, which errors name."""
+    """A JSON object, its place in the document, which errors name, and the format's version."""
 
-    def __init__(self, fields: Any, place: str) -> None:
+    def __init__(self, fields: Any, place: str, version: int) -> None:
         if not isinstance(fields, dict):
             raise DamagedError(f"{place} is not an object")
-        self.fields, self.place = fields, place
+        self.fields, self.place, self.version = fields, place, version
 
     def require(self, holds: Any, key: str, problem: str) -> None:
         """Refuse the file, for a problem with ``key``, unless ``holds``."""
@@ -51,11 +51,13 @@ class Record:
         return list(values)
 
     def record(self, key: str) -> "Record":
-        return Record(self.get(key), f"{self.place}.{key}")
+        return Record(self.get(key), f"{self.place}.{key}", self.version)
 
     def records(self, key: str) -> list["Record"]:
         items = self.get(key, list)
-        return [Record(item, f"{self.place}.{key}[{i}]") for i, item in enumerate(items)]
+        return [
+            Record(item, f"{self.place}.{key}[{i}]", self.version) for i, item in enumerate(items)
+        ]
 
     def floats(self, key: str, *shape: int | None, finite: bool = True) -> Any:
         """An array of floats. None in ``shape`` allows any length."""

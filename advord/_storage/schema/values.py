@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn import model_selection
 
-from advord._ordinal.losses import Abstain
+from advord import metrics
+from advord._ordinal.losses import Abstain, WeightedAbsolute
 from advord._storage.schema.record import Record
 from advord._typing import Labels, Matrix
 
@@ -31,7 +32,10 @@ _SPLITTERS = {
     "PredefinedSplit": ("test_fold",),
     "LeaveOneOut": (),
 }
+_SLOPES = ("under", "over", "values")
 _TWISTER_WORDS = 624
+_NEW_IN_VERSION_2 = ("temperature", "scoring")
+_SCORERS = [name for name in metrics.__all__ if name.endswith("_scorer")]
 
 
 def write_labels(labels: Labels) -> dict[str, Any]:
@@ -107,8 +111,13 @@ def write_parameters(estimator: Any, names: Sequence[str]) -> dict[str, Any]:
 
 
 def read_parameters(record: Record, names: Sequence[str]) -> dict[str, Any]:
+    """One that is newer than the file is left out, and so takes its default."""
     parameters = record.record("parameters")
-    return {name: _read_value(parameters.get(name), f"{parameters.place}.{name}") for name in names}
+    return {
+        name: _read_value(parameters.get(name), parameters, name)
+        for name in names
+        if record.version > 1 or name not in _NEW_IN_VERSION_2
+    }
 
 
 def _write_value(value: Any, name: str) -> Any:
@@ -126,6 +135,11 @@ def _write_value(value: Any, name: str) -> Any:
         return {"is": "mapping", "items": _write_value([*map(list, value.items())], name)}
     if isinstance(value, Abstain):
         return {"is": "abstain", **write_parameters(value, ("cost", "label"))}
+    if isinstance(value, WeightedAbsolute):
+        return {"is": "weighted_absolute", "parameters": write_parameters(value, _SLOPES)}
+    for scorer in _SCORERS if callable(value) else ():
+        if value == getattr(metrics, scorer):
+            return {"is": "scorer", "name": scorer}
     if isinstance(value, np.random.RandomState):
         return _write_generator(value, name)
     if hasattr(value, "__array__"):
@@ -156,20 +170,35 @@ def _write_generator(generator: np.random.RandomState, name: str) -> dict[str, A
     }
 
 
-def _read_value(value: Any, place: str) -> Any:
+def _read_value(value: Any, parent: Record, key: str) -> Any:
     if isinstance(value, list):
-        return [_read_value(item, place) for item in value]
+        return [_read_value(item, parent, key) for item in value]
     if not isinstance(value, dict):
         return value
-    record = Record(value, place)
-    kinds = ("tuple", "mapping", "abstain", "mersenne_twister", "labels", "splitter")
+    record = Record(value, f"{parent.place}.{key}", parent.version)
+    kinds = (
+        "tuple",
+        "mapping",
+        "abstain",
+        "weighted_absolute",
+        "scorer",
+        "mersenne_twister",
+        "labels",
+        "splitter",
+    )
     match record.choice("is", kinds):
         case "tuple":
-            return tuple(_read_value(record.get("items", list), place))
+            return tuple(_read_value(record.get("items", list), parent, key))
         case "mapping":
-            return dict(_read_value(record.get("items", list), place))
+            return dict(_read_value(record.get("items", list), parent, key))
         case "abstain":
-            return Abstain(record.number("cost"), label=_read_value(record.get("label"), place))
+            return Abstain(
+                record.number("cost"), label=_read_value(record.get("label"), parent, key)
+            )
+        case "weighted_absolute":
+            return WeightedAbsolute(**read_parameters(record, _SLOPES))
+        case "scorer":
+            return getattr(metrics, record.choice("name", _SCORERS))
         case "mersenne_twister":
             return _read_generator(record)
         case "labels":
