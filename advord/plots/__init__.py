@@ -6,6 +6,7 @@ Each function draws on ``ax``, or else on a new figure, and returns the axes.
 from advord.plots._game import game
 from advord.plots._losses import loss_along_score, loss_contours
 from advord.plots._regions import decision_regions
+from advord.plots._reliability import reliability
 from advord.plots._scores import projected_scores
 from advord.plots._training import gap_history, search_surface
 
@@ -16,5 +17,6 @@ __all__ = [
     "loss_along_score",
     "loss_contours",
     "projected_scores",
+    "reliability",
     "search_surface",
 ]
