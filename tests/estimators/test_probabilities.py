@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from mapie.classification import SplitConformalClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_classifiers_train, parametrize_with_checks
 
 from advord import AdversarialOrdinalClassifier as Model
 from advord import AdversarialOrdinalClassifierCV as Search
@@ -38,8 +39,6 @@ def test_scikit_learn_contract(estimator, check):
 
 @each_map
 def test_the_rest_of_the_check_that_expects_the_mode(features):
-    from sklearn.utils.estimator_checks import check_classifiers_train
-
     check_classifiers_train("model", WithoutProbabilities(temperature=1, features=features))
     model = Model(temperature=1, features=features).fit(X, y)
     assert model.predict_proba(X).shape == (120, 4)
@@ -128,9 +127,8 @@ def test_the_search_scores_as_grid_search_does(scoring):
 
 
 def test_mapie_takes_the_model_as_it_is():
-    classification = pytest.importorskip("mapie.classification")
     rows, labels = ratings(n=1500)
     model = Model(temperature=1).fit(rows[:300], labels[:300])
-    conformal = classification.SplitConformalClassifier(model, confidence_level=0.9, prefit=True)
+    conformal = SplitConformalClassifier(model, confidence_level=0.9, prefit=True)
     sets = conformal.conformalize(rows[300:900], labels[300:900]).predict_set(rows[900:])[1]
     assert sets[np.arange(600), labels[900:]].mean() == pytest.approx(0.9, abs=0.04)
