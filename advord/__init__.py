@@ -12,6 +12,7 @@ _HOMES = {
     "Abstain": "_ordinal.losses",
     "AdversarialOrdinalClassifier": "_estimators.ordinal",
     "AdversarialOrdinalClassifierCV": "_estimators.ordinal_cv",
+    "AutoOrdinalClassifier": "_estimators.auto",
     "ClassMoments": "_gaussian.moments",
     "F_AUC": "_gaussian.objectives",
     "F_error": "_gaussian.objectives",
@@ -34,6 +35,7 @@ __all__ = [
     "Abstain",
     "AdversarialOrdinalClassifier",
     "AdversarialOrdinalClassifierCV",
+    "AutoOrdinalClassifier",
     "ClassMoments",
     "F_error",
     "GaussianAUCClassifier",
@@ -50,6 +52,7 @@ __all__ = [
 ]
 
 if _TYPE_CHECKING:
+    from advord._estimators.auto import AutoOrdinalClassifier
     from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
     from advord._estimators.ordinal import AdversarialOrdinalClassifier
     from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV

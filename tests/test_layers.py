@@ -17,7 +17,7 @@ LAYERS = [
     ["_storage", "datasets", "plots", "torch"],
     ["_estimators", "baselines"],
     ["_training"],
-    ["_games", "_solvers"],
+    ["_auto", "_games", "_solvers"],
     ["modeling"],
     ["_ordinal", "_gaussian", "_tables"],
     ["_distances", "_kernels", "_labels", "_text_tables", "metrics"],

@@ -40,7 +40,9 @@ class FeatureMap:
 
     def offsets(self, theta: Floats, shift: Floats) -> Floats:
         """The offsets that go with scores which are ``shift`` higher than the solver's."""
-        return theta + shift if self.has_thresholds else self.B @ theta - shift
+        if self.name == "multiclass":
+            return self.B @ theta - shift
+        return theta + np.diff(self.A, axis=0) @ shift
 
 
 def feature_map(name: str, n_classes: int, fit_intercept: bool) -> FeatureMap:

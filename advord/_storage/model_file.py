@@ -3,17 +3,19 @@
 import os
 from typing import Any
 
+from advord._estimators.auto import AutoOrdinalClassifier
 from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._estimators.ordinal import AdversarialOrdinalClassifier
 from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV
 from advord._storage.archive import DamagedError, read_archive, write_archive
-from advord._storage.schema import gaussian, ordinal, ordinal_search, table
+from advord._storage.schema import auto, gaussian, ordinal, ordinal_search, table
 from advord._storage.schema.record import Record
 from advord._tables.table_model import TableModel, preprocessing_of
 
 _ESTIMATORS: dict[str, tuple[type, Any]] = {
     "ordinal": (AdversarialOrdinalClassifier, ordinal),
     "ordinal_search": (AdversarialOrdinalClassifierCV, ordinal_search),
+    "auto": (AutoOrdinalClassifier, auto),
     "gaussian_error": (GaussianErrorClassifier, gaussian),
     "gaussian_auc": (GaussianAUCClassifier, gaussian),
 }
@@ -28,7 +30,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted adversarial or Gaussian estimator of advord, or a model of ``advord fit``.
+        A fitted adversarial, automatic or Gaussian estimator, or a model of ``advord fit``.
     path : str or path
 
     Raises

@@ -3,6 +3,7 @@
 Each function draws on ``ax``, or else on a new figure, and returns the axes.
 """
 
+from advord.plots._effects import effects
 from advord.plots._game import game
 from advord.plots._losses import loss_along_score, loss_contours
 from advord.plots._regions import decision_regions
@@ -12,6 +13,7 @@ from advord.plots._training import gap_history, search_surface
 
 __all__ = [
     "decision_regions",
+    "effects",
     "game",
     "gap_history",
     "loss_along_score",

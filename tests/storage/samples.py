@@ -43,6 +43,7 @@ def _estimators(X, y):
             kernel="laplacian", loss=advord.WeightedAbsolute(3, 1, [0, 1, 4]), temperature=2.0
         ).fit(X, y),
         "ordinal_search": search.fit(X, y),
+        "auto": advord.AutoOrdinalClassifier(classes=WORDS).fit(_table(X, y)[:40], words[:40]),
         "gaussian_error": advord.GaussianErrorClassifier(n_components=2).fit(X, binary),
         "gaussian_auc": advord.GaussianAUCClassifier().partial_fit(frame, np.where(binary, 1, -1)),
     }
@@ -74,6 +75,12 @@ def write_samples(folder):
 def answers_of(path):
     """What the model in a file says of the rows beside it."""
     model, rows = advord.load(path), pd.read_csv(path.with_name("rows.csv"))
+    if isinstance(model, advord.AutoOrdinalClassifier):
+        return {
+            "predictions": np.c_[model.predict(rows), model.predict_interval(rows)].tolist(),
+            "scores": model.predict_proba(rows).tolist(),
+            "objective": model.duality_gap_,
+        }
     if hasattr(model, "transform"):
         model, X = model.estimator, model.transform(rows)
     else:

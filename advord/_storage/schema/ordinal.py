@@ -77,15 +77,14 @@ def read(record: Record, kind: Any) -> Any:
 
 
 def write_model(model: OrdinalModel) -> dict[str, Any]:
-    kernel, loss, certificate = model.scores.kernel, model.loss, model.certificate
+    kernel = model.scores.kernel
     if kernel.name not in KERNELS:
         raise ValueError(
             "A model with a callable kernel cannot be saved, because a model file holds data and "
             "never code. Use a named kernel, or kernel='precomputed'."
         )
     return {
-        "levels": write_labels(model.scale.levels),
-        "levels_declared": model.scale.declared,
+        **write_scale(model.scale),
         "feature_map": model.features.name,
         "has_offsets": model.features.n_theta > 0,
         "kernel": {
@@ -94,42 +93,63 @@ def write_model(model: OrdinalModel) -> dict[str, Any]:
             "degree": kernel.degree,
             "coef0": kernel.coef0,
         },
-        "loss": {
-            "name": loss.name,
-            **{"cost": None, "matrix": None} | loss.fields(),
-            "temperature": loss.temperature,
-            "extra_actions": write_labels(np.array(loss.extra_actions, dtype=object)),
-        },
+        "loss": write_loss(model.loss),
         **_write_scores(model.scores),
         "offsets": model.offsets,
-        "certificate": {
-            "objective": float(certificate.objective),
-            "duality_gap": float(certificate.duality_gap),
-            "converged": certificate.converged,
-            "iterations": int(certificate.n_iter),
-            "gap_history": certificate.gap_history,
-        },
+        "certificate": write_certificate(model.certificate),
     }
 
 
 def read_model(record: Record) -> OrdinalModel:
-    scale = Scale(read_levels(record, "levels"), record.get("levels_declared", bool))
+    scale = read_scale(record)
     n_levels = len(scale.levels)
-    require_memory(32 * n_levels**2, f"A model of {n_levels:,} levels", "It cannot be opened here.")
     name = record.choice("feature_map", ("threshold", "multiclass"))
     features = feature_map(name, n_levels, record.get("has_offsets", bool))
     loss = read_loss(record.record("loss"), n_levels)
     scores = _read_scores(record, features.n_scores)
     offsets = record.floats("offsets", n_levels - features.has_thresholds)
-    proof = record.record("certificate")
-    certificate = Convergence(
+    certificate = read_certificate(record.record("certificate"))
+    return OrdinalModel(scale, loss, scores, offsets, certificate, None, features)
+
+
+def write_scale(scale: Scale) -> dict[str, Any]:
+    return {"levels": write_labels(scale.levels), "levels_declared": scale.declared}
+
+
+def read_scale(record: Record) -> Scale:
+    scale = Scale(read_levels(record, "levels"), record.get("levels_declared", bool))
+    n_levels = len(scale.levels)
+    require_memory(32 * n_levels**2, f"A model of {n_levels:,} levels", "It cannot be opened here.")
+    return scale
+
+
+def write_certificate(certificate: Convergence) -> dict[str, Any]:
+    return {
+        "objective": float(certificate.objective),
+        "duality_gap": float(certificate.duality_gap),
+        "converged": certificate.converged,
+        "iterations": int(certificate.n_iter),
+        "gap_history": certificate.gap_history,
+    }
+
+
+def read_certificate(proof: Record) -> Convergence:
+    return Convergence(
         proof.number("objective"),
         proof.number("duality_gap"),
         proof.get("converged", bool),
         proof.size("iterations"),
         proof.floats("gap_history", None, finite=False),
     )
-    return OrdinalModel(scale, loss, scores, offsets, certificate, None, features)
+
+
+def write_loss(loss: Loss) -> dict[str, Any]:
+    return {
+        "name": loss.name,
+        **{"cost": None, "matrix": None} | loss.fields(),
+        "temperature": loss.temperature,
+        "extra_actions": write_labels(np.array(loss.extra_actions, dtype=object)),
+    }
 
 
 def read_loss(record: Record, n_levels: int) -> Loss:

@@ -14,7 +14,7 @@ from advord._tables.target import Target
 
 
 def write(preprocessing: Preprocessing) -> dict[str, Any]:
-    encoder, target, dialect = preprocessing.encoder, preprocessing.target, preprocessing.dialect
+    encoder, target = preprocessing.encoder, preprocessing.target
     return {
         "target": {
             "name": target.name,
@@ -33,16 +33,7 @@ def write(preprocessing: Preprocessing) -> dict[str, Any]:
         ],
         "sparse": encoder.is_sparse,
         "column_order": preprocessing.by_position,
-        "missing_spellings": list(dialect.na),
-        "dialect": {
-            "sheet": dialect.sheet,
-            "encoding": dialect.encoding,
-            "delimiter": dialect.delimiter,
-            "header_rows": None if dialect.header_rows is None else list(dialect.header_rows),
-            "skip_rows": int(dialect.skip_rows),
-            "decimal": dialect.decimal,
-            "units": [{"name": name, "unit": unit} for name, unit in dialect.units],
-        },
+        **write_dialect(preprocessing.dialect),
     }
 
 
@@ -62,10 +53,25 @@ def read(record: Record, estimator: Any) -> Preprocessing:
     has_places = all(map(str.isdecimal, names)) if order is None else set(names) <= set(order)
     record.require(has_places, "column_order", "lacks a number column")
     target = _read_target(record.record("target"), estimator)
-    return Preprocessing(encoder, target, order, _read_dialect(record))
+    return Preprocessing(encoder, target, order, read_dialect(record))
 
 
-def _read_dialect(table: Record) -> Dialect:
+def write_dialect(dialect: Dialect) -> dict[str, Any]:
+    return {
+        "missing_spellings": list(dialect.na),
+        "dialect": {
+            "sheet": dialect.sheet,
+            "encoding": dialect.encoding,
+            "delimiter": dialect.delimiter,
+            "header_rows": None if dialect.header_rows is None else list(dialect.header_rows),
+            "skip_rows": int(dialect.skip_rows),
+            "decimal": dialect.decimal,
+            "units": [{"name": name, "unit": unit} for name, unit in dialect.units],
+        },
+    }
+
+
+def read_dialect(table: Record) -> Dialect:
     na = tuple(table.texts("missing_spellings"))
     if "dialect" not in table.fields:  # version 1
         return Dialect(na=na)

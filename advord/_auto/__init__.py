@@ -1,0 +1,1 @@
+"""The automatic model as a frozen value: its columns, encoding, kernels and ranges."""
