@@ -7,6 +7,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import entr, logsumexp
 
 import advord
+from advord._ordinal.losses import Soft
+from advord.modeling import _backend
 from tests.games.rational import rational_matrix, uneven
 from tests.games.test_games import assert_equilibrium, random_games
 
@@ -14,12 +16,14 @@ each_loss = pytest.mark.parametrize("weighted", [False, True])
 
 
 @each_loss
-@pytest.mark.parametrize(("K", "tau"), [(2, 1), (3, 0.01), (5, 0.3), (8, 100), (30, 1)])
+@pytest.mark.parametrize(("K", "tau"), [(2, 1), (3, 0.01), (5, 0.3), (8, 100), (30, 1), (30, 100)])
 def test_the_soft_closed_form_equals_cvxpy(weighted, K, tau):
-    F, y = random_games(K, n=12)
+    F, y = random_games(K, n=6)
     game = {"loss": uneven(K) if weighted else "absolute", "temperature": tau}
     fast, cones = (advord.solve_game(F, y, method=m, **game) for m in ("closed_form", "lp"))
-    assert_allclose(advord.surrogate_loss(F, y, **game), cones.value, rtol=0, atol=1e-6)
+    assert_allclose(advord.surrogate_loss(F, y, **game), cones.value, rtol=0, atol=1e-7)
+    stated = advord.modeling.game_lp(F[0], y[0], **game).problem.solve()
+    assert fast.value[0] == pytest.approx(stated, rel=1e-6)
     assert_allclose(fast.adversary, cones.adversary, atol=1e-3)
     report = advord.verify_games(F, y, **game)
     assert report.ok
@@ -80,3 +84,26 @@ def test_the_right_mean_does_not_excuse_a_predictor_that_errs_more_than_the_loss
 def test_a_temperature_that_cannot_work(function, options):
     with pytest.raises(ValueError, match="temperature"):
         function([0, 1, 2], 0, **options)
+
+
+def test_a_game_on_which_clarabel_stalls_is_solved_again(monkeypatch):
+    solve = _backend.solve_tightly
+
+    def stall_at_first(problem, solver, **options):
+        return solve(problem, solver, **options or {"max_iter": 2})
+
+    monkeypatch.setattr(_backend, "solve_tightly", stall_at_first)
+    assert advord.verify_games(*random_games(4, n=5), temperature=1).ok
+
+
+def test_a_solver_without_cones_is_refused():
+    with pytest.raises(ValueError, match="no exponential cones"):
+        advord.solve_game([0, 1], 0, temperature=1, method="lp", solver="osqp")
+
+
+def test_verify_catches_a_wrong_soft_closed_form(monkeypatch):
+    value = Soft.value
+    monkeypatch.setattr(Soft, "value", lambda self, F: value(self, F) + 1e-5)
+    report = advord.verify_games(*random_games(4, n=5), temperature=1)
+    assert_allclose(report.values - report.lp_values, 1e-5, rtol=1e-3)
+    assert not report.ok
