@@ -11,16 +11,21 @@ from advord._kernels import Kernel, Linear, Precomputed
 from advord._memory import require_memory, take_rows
 from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
+from advord._ordinal.origin import find_origin, moved
 from advord._typing import Floats, Ints, Matrix
 
 _LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
 
 
 class Reduction(NamedTuple):
-    """``invert(coef)`` gives the score function, and by how much it exceeds the design's scores."""
+    """``invert(coef)`` gives the score function, and by how much it exceeds the design's scores.
+
+    With an ``origin``, both are for the rows less that point.
+    """
 
     design: Design
     invert: Callable[[Floats], tuple[ScoreFunction, Floats]]
+    origin: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +54,15 @@ class LinearBasis(Basis):
     is_linear = True
 
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
-        X = take_rows(X, rows)
-        centre = X.T @ (weights / weights.sum()) if self.centred else np.zeros(X.shape[1])
+        X, shares = take_rows(X, rows), weights / weights.sum()
+        centre = X.T @ shares if self.centred else np.zeros(X.shape[1])
+        if (origin := find_origin(X, shares, centre)) is not None:
+            what = "A copy of X, to move the columns that lie far from zero,"
+            require_memory(8 * X.size, what, "Subtract each column's mean first.")
+            X = moved(X, origin)
+            centre = X.T @ shares
         design = DesignMatrix.centred(X, centre) if self.centred else DesignMatrix(X)
-        return Reduction(design, lambda coef: (LinearScores(coef.T.copy()), centre @ coef))
+        return Reduction(design, lambda coef: (LinearScores(coef.T.copy()), centre @ coef), origin)
 
 
 class KernelBasis(Basis):

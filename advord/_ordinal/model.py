@@ -3,8 +3,8 @@
 An estimator hands over its own from ``__advord_model__()``.
 """
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from advord._kernels import Kernel, Linear
 from advord._labels import Scale
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss, Soft
+from advord._ordinal.origin import Origin
 from advord._typing import Floats, Ints, Labels, Matrix
 
 
@@ -63,11 +64,25 @@ class Model:
     offsets: Floats
     certificate: Convergence
     warm_start: Any
+    origin: Origin | None = field(default=None, kw_only=True)
 
     @property
     def has_thresholds(self) -> bool:
         """Whether the offsets cut one score, or are each added to a score of their own."""
         raise NotImplementedError
+
+    def measured_from(self, point: Floats) -> Self:
+        """This linear model, which was trained on ``x - point``, as a model of ``x``."""
+        assert isinstance(self.scores, LinearScores)
+        origin, offsets = Origin.at(point, self.scores.coef, self.offsets, self._offset_sign)
+        return replace(self, origin=origin, offsets=offsets)
+
+    def terms(self, X: Matrix) -> tuple[Floats, Floats]:
+        """Scores and offsets, shifted alike where that keeps the digits of their difference."""
+        if self.origin is None:
+            return self.scores(X), self.offsets
+        assert isinstance(self.scores, LinearScores)
+        return self.origin.terms(X, self.scores.coef, self.offsets, self._offset_sign)
 
     def potentials(self, X: Matrix) -> Floats:
         """(n, K) values from which the loss decides, in the order of the scale."""
@@ -93,6 +108,10 @@ class Model:
         costs = self.loss.costs(self.scale, self.decide(X), labels)
         return float(np.average(costs, weights=weights))
 
+    @property
+    def _offset_sign(self) -> int:
+        return 1 if self.has_thresholds else -1
+
 
 @dataclass(frozen=True, eq=False)
 class OrdinalModel(Model):
@@ -105,4 +124,4 @@ class OrdinalModel(Model):
         return self.features.has_thresholds
 
     def potentials(self, X: Matrix) -> Floats:
-        return self.features.potentials(self.scores(X), self.offsets)
+        return self.features.potentials(*self.terms(X))

@@ -97,5 +97,6 @@ def fit_path(
     rows, weights = data.weighted_rows
     reduction, ranks = spec.basis.apply(data.X, rows, weights), data.ranks[rows]
     for C in Cs:
-        yield (model := spec.train(reduction, data.scale, ranks, C * weights, start))
+        model = spec.train(reduction, data.scale, ranks, C * weights, start)
+        yield model if reduction.origin is None else model.measured_from(reduction.origin)
         start = spec.start_at_another_C(model)

@@ -32,7 +32,8 @@ class HingeModel(Model):
         return self.rule is cut_one_score
 
     def potentials(self, X: Matrix) -> Floats:
-        margins = self.scores(X) + (-self.offsets if self.has_thresholds else self.offsets)
+        scores, offsets = self.terms(X)
+        margins = scores + (-offsets if self.has_thresholds else offsets)
         return self.rule(np.nan_to_num(margins, posinf=_FAR, neginf=-_FAR), self.loss.n_classes)
 
 

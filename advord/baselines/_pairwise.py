@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from advord._gaussian.blocks import centre
 from advord._gaussian.summary import Summary, read_rows
 from advord._labels import Scale
+from advord._ordinal.origin import Origin, find_origin, moved
 from advord._typing import Floats, Ints, Labels, Matrix
 from advord._validation import check_number, refuse_dask, unchanged_on_failure
 
@@ -48,6 +49,8 @@ class PairwiseHingeClassifier(ClassifierMixin, BaseEstimator):
     n_iter_ : int
     """
 
+    _origin: Origin | None = None
+
     def __init__(self, C: float = 1.0, *, tol: float = 1e-4, max_iter: int = 10_000) -> None:
         self.C = C
         self.tol = tol
@@ -62,11 +65,17 @@ class PairwiseHingeClassifier(ClassifierMixin, BaseEstimator):
         with unchanged_on_failure(self):
             classes, rows = read_rows(validate_data(self, X, accept_sparse="csr"), y, None)
             Summary(classes, rows).require_both_classes()
-            problem = _Problem(rows.X, rows.ranks, self.C)
+            shares = np.full(len(rows.ranks), 1 / len(rows.ranks))
+            point = find_origin(rows.X, shares, rows.X.T @ shares)
+            X = rows.X if point is None else moved(rows.X, point)
+            problem = _Problem(X, rows.ranks, self.C)
             self.n_iter_ = max(problem.solve(self.tol, self.max_iter), 1)
             self.classes_ = classes
             self.coef_ = problem.best[None, :]
-            self.intercept_ = np.array([-_fewest_errors_cut(rows.X @ problem.best, rows.ranks)])
+            self.intercept_ = np.array([-_fewest_errors_cut(X @ problem.best, rows.ranks)])
+            self._origin = None
+            if point is not None:
+                self._origin, self.intercept_ = Origin.at(point, self.coef_, self.intercept_, -1)
             self.objective_ = problem.primal
             self.duality_gap_ = problem.gap
             self.converged_ = problem.gap <= self.tol
@@ -85,7 +94,10 @@ class PairwiseHingeClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         refuse_dask(self, X)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
-        return X @ self.coef_[0] + self.intercept_[0]
+        if self._origin is None:
+            return X @ self.coef_[0] + self.intercept_[0]
+        scores, intercept = self._origin.terms(X, self.coef_, self.intercept_, -1)
+        return scores[:, 0] + intercept[0]
 
     def predict(self, X: Any) -> Labels:
         """The label of each row."""

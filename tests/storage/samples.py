@@ -24,6 +24,7 @@ from tests.data import ratings
 
 WORDS = ["low", "mid", "high"]
 COLUMNS = ["a", "b", "c"]
+FAR = np.array([1.7e12, 0, 0])
 
 
 def _estimators(X, y):
@@ -34,6 +35,7 @@ def _estimators(X, y):
     )
     return {
         "ordinal_linear": ordinal(classes=WORDS, class_weight={"low": 2}).fit(frame, words),
+        "ordinal_far": ordinal().fit(X + FAR, y),
         "ordinal_sparse_rbf": ordinal(kernel="rbf").fit(sparse.csr_array(X), y + 1),
         "ordinal_abstain": ordinal(features="multiclass", loss=advord.Abstain(0.3, "?")).fit(X, y),
         "ordinal_matrix": ordinal(
@@ -84,7 +86,7 @@ def answers_of(path):
     if hasattr(model, "transform"):
         model, X = model.estimator, model.transform(rows)
     else:
-        X = rows[COLUMNS].fillna(0)
+        X = rows[COLUMNS].fillna(0) + (FAR if path.stem.endswith("far") else 0)
         X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
     return {
         "predictions": model.predict(X).tolist(),

@@ -21,6 +21,7 @@ from advord._ordinal.model import (
     OrdinalModel,
     ScoreFunction,
 )
+from advord._ordinal.origin import Origin
 from advord._ordinal.problem import Point
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import (
@@ -96,6 +97,7 @@ def write_model(model: OrdinalModel) -> dict[str, Any]:
         "loss": write_loss(model.loss),
         **_write_scores(model.scores),
         "offsets": model.offsets,
+        "origin": _write_origin(model.origin),
         "certificate": write_certificate(model.certificate),
     }
 
@@ -109,7 +111,8 @@ def read_model(record: Record) -> OrdinalModel:
     scores = _read_scores(record, features.n_scores)
     offsets = record.floats("offsets", n_levels - features.has_thresholds)
     certificate = read_certificate(record.record("certificate"))
-    return OrdinalModel(scale, loss, scores, offsets, certificate, None, features)
+    origin = _read_origin(record, scores, len(offsets))
+    return OrdinalModel(scale, loss, scores, offsets, certificate, None, features, origin=origin)
 
 
 def write_scale(scale: Scale) -> dict[str, Any]:
@@ -158,6 +161,18 @@ def read_loss(record: Record, n_levels: int) -> Loss:
     fits = n_levels + len(loss.extra_actions) == loss.n_actions
     record.require(fits, "extra_actions", "must name each extra row of the loss")
     return resolve_loss(loss, n_levels, record.number("temperature") if record.version > 1 else 0.0)
+
+
+def _write_origin(origin: Origin | None) -> dict[str, Any] | None:
+    return None if origin is None else {"point": origin.point, "remainders": origin.remainders}
+
+
+def _read_origin(record: Record, scores: ScoreFunction, n_offsets: int) -> Origin | None:
+    if record.version == 1 or not record.has("origin"):
+        return None
+    record.require(isinstance(scores, LinearScores), "origin", "is for the linear kernel only")
+    origin, width = record.record("origin"), record.size("n_features")
+    return Origin(origin.floats("point", width), origin.floats("remainders", n_offsets))
 
 
 def _write_scores(scores: ScoreFunction) -> dict[str, Any]:

@@ -1,0 +1,79 @@
+"""A column far from zero changes neither the certificate nor the model that predicts."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import advord
+from advord import AdversarialOrdinalClassifier as Model
+from advord import baselines
+from tests.data import ratings
+
+SHIFT = np.array([1.7e12, 0, -3e9, 0])
+NEAR, RANKS = ratings(n=80)
+FAR = NEAR + SHIFT
+NEAR = FAR - SHIFT  # exactly the digits that FAR has left
+
+
+@pytest.fixture(params=["dense", "sparse", "large"])
+def far(request, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr("advord._ordinal.design._COPY_TO_CENTRE_BYTES", 0)
+    return sparse.csr_array(FAR) if request.param == "sparse" else FAR
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"features": "multiclass"}, {"temperature": 1.0}], ids=str
+)
+def test_the_certificate_is_for_the_model_that_predicts(far, settings, tmp_path):
+    advord.save(fitted := Model(**settings).fit(far, RANKS), tmp_path / "m.advord")
+    assert fitted.objective_ == pytest.approx(Model(**settings).fit(NEAR, RANKS).objective_, 2e-6)
+    for model in fitted, advord.load(tmp_path / "m.advord"), pickle.loads(pickle.dumps(fitted)):
+        F, coef = model.potentials(far), model.coef_
+        # Theta is the offsets at the mean row, and the potentials are linear in the row.
+        middle = F.mean(axis=0)
+        theta = middle if "features" in settings else -np.diff(middle)
+        losses = advord.surrogate_loss(F, RANKS, temperature=model.temperature)
+        objective = ((coef**2).sum() + 1e-4 * theta @ theta) / 2 + losses.sum()
+        assert objective == pytest.approx(model.objective_, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        baselines.AllThresholdClassifier,
+        baselines.ReductionClassifier,
+        baselines.CostSensitiveClassifier,
+    ],
+)
+def test_a_baseline_answers_as_it_does_near_zero(far, kind):
+    expected = kind(tol=1e-8).fit(NEAR, RANKS).decision_function(NEAR)
+    scores = kind(tol=1e-8).fit(far, RANKS).decision_function(far)
+    np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-6)
+
+
+def test_the_pairwise_objective_is_that_of_its_scores(far):
+    model = baselines.PairwiseHingeClassifier().fit(far, y := RANKS > 1)
+    scores = model.decision_function(far)
+    hinges = np.maximum(0, 1 - scores[y, None] + scores[~y])
+    objective = (model.coef_**2).sum() / 2 + len(y) * hinges.mean()
+    assert objective == pytest.approx(model.objective_, rel=1e-10)
+
+
+def test_the_attributes_are_in_the_users_coordinates_and_can_be_assigned():
+    model = Model().fit(FAR, RANKS)
+    margins = FAR @ model.coef_.T - model.thresholds_
+    np.testing.assert_allclose(np.diff(model.potentials(FAR)), margins, rtol=0, atol=2e-3)
+    model.coef_, model.thresholds_ = np.array([[0.0, 2, 0, 0]]), np.array([-1.0, 0, 1])
+    model.thresholds_[2] = 3
+    margins = 2 * FAR[:, [1]] - [-1, 0, 3]
+    np.testing.assert_allclose(np.diff(model.potentials(FAR)), margins, rtol=0, atol=1e-12)
+
+
+def test_a_level_without_rows_keeps_its_infinite_threshold():
+    model = baselines.AllThresholdClassifier(classes=range(5))
+    expected = model.fit(NEAR, RANKS).predict(NEAR)
+    np.testing.assert_array_equal(model.fit(FAR, RANKS).predict(FAR), expected)
+    assert model.thresholds_[-1] == np.inf
