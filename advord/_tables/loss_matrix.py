@@ -78,18 +78,16 @@ def _costs(table: Block, names: list[str], exact: bool) -> Floats:
 
 def _column(table: Block, name: str) -> list[Fraction]:
     """Each cost as it is written, whether as a decimal or as a fraction."""
-    cells = table.columns[name].tolist()
-    fractions = [_fraction(cell) for cell in cells]
+    fractions = [_fraction(cell) for cell in table.columns[name]]
     others = table.take([row for row, fraction in enumerate(fractions) if fraction is None])
     for row in np.flatnonzero(np.isnan(others.numbers(name))):
         raise ValueError(f"{others.place(name, row)}: a cost is empty or NaN.")
-    decimal = table.origin.decimals.get(name, ".")
-    return [
-        parse_number(str(cell), decimal if isinstance(cell, str) else ".", Fraction)
-        if fraction is None
-        else fraction
-        for cell, fraction in zip(cells, fractions, strict=True)
-    ]
+    mark = table.origin.dialect.decimal or "."
+    decimals = (
+        parse_number(str(cell), mark if isinstance(cell, str) else ".", Fraction)
+        for cell in others.amounts(name).tolist()
+    )
+    return [next(decimals) if fraction is None else fraction for fraction in fractions]
 
 
 def _fraction(cell: Any) -> Fraction | None:

@@ -193,7 +193,7 @@ def test_inconsistent_losses(L):
 
 
 def test_the_plainest_counterexample_is_chosen():
-    alone = advord.check_consistency(advord.Abstain(Fraction(1, 4)), 3)
+    alone = advord.check_consistency(random_loss(16))  # its first counterexample is a tie
     assert np.flatnonzero(alone.potentials == max(alone.potentials)).tolist() == [alone.prediction]
     tied = advord.check_consistency("squared", 3)
     assert tied.potentials.argmax() == tied.prediction
