@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     loss = read_game_loss(args, exact=True)
     n_classes = implied_n_classes(loss) if args.classes is None else args.classes
     if n_classes is None or n_classes < 2:
-        raise ValueError("Give a number of classes of at least 2, as in --classes 4.")
+        raise ValueError("Give at least 2 classes, as in --classes 4 or as columns of a loss file.")
     risk = bayes_risk(loss, n_classes)
     surrogate = risk.surrogate()
     if not args.json:  # first, since the verdict can still be refused
