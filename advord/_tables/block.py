@@ -127,9 +127,8 @@ class Block:
 
         ``as_text`` is the option that an error offers for reading the column as text.
         """
-        origin, cells = self.origin, self.columns[name]
-        decimal = origin.dialect.decimal or "."
-        values, is_word = parse_numbers(self.amounts(name), decimal, origin.na)
+        cells = self.columns[name]
+        values, is_word = self._parse(name, self.origin.dialect.decimal)
         if is_word.any():
             self.require_calculated(name)
             cell, n_more = cells[is_word.argmax()], int(is_word.sum()) - 1
@@ -169,9 +168,9 @@ class Block:
 
     def holds_numbers(self, name: str) -> bool:
         """Whether a column is mostly numbers, under the decimal mark that suits it best."""
-        cells, options = self.amounts(name), self.origin.options
-        decimal = options.decimal or (shown_mark(cells) or ".")[0]
-        values, is_word = parse_numbers(cells, decimal, self.origin.na)
+        cells = self.amounts(name)
+        decimal = self.origin.options.decimal or (shown_mark(cells) or ".")[0]
+        values, is_word = self._parse(name, decimal)
         return not is_word.any() or _mostly_numbers(values[~np.isnan(values)], cells[is_word])
 
     def infer(self, name: str, as_text: str | None = None) -> Floats | Words:
@@ -179,6 +178,9 @@ class Block:
         if name in self.categorical:
             return self.words(name)
         as_text = as_text or self.origin.options.flag("categorical", name)
+        values, is_word = self._parse(name, self.origin.dialect.decimal)
+        if not is_word.any() and not np.isinf(values).any():
+            return values
         if self.holds_numbers(name):
             return self.numbers(name, as_text)
         words = self.words(name)
@@ -223,7 +225,10 @@ class Block:
         """If only the first rows are odd, the options that keep them out of the data."""
         header, flag = self.origin.dialect.header_rows, self.origin.options.flag
         n_rows = int(self.rows[is_odd][-1]) - max(header or (0,))
-        if not header or n_rows > _MOST_ROWS_TO_SKIP or is_odd[-1] or not is_odd[:2].any():
+        if not header or n_rows > _MOST_ROWS_TO_SKIP or is_odd[-1]:
+            return ""
+        top = self.take(self.rows <= header[-1] + n_rows).columns.values()
+        if any(not np.isnan(parse_numbers(cells, ".", ())[0]).all() for cells in top):
             return ""
         every = *header, *range(header[-1] + 1, header[-1] + n_rows + 1)
         return (
@@ -234,6 +239,9 @@ class Block:
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
         return {fold(name): name for name in self.columns}
+
+    def _parse(self, name: str, decimal: str | None) -> tuple[Floats, Any]:
+        return parse_numbers(self.amounts(name), decimal or ".", self.origin.na)
 
     def _rejoined(self, names: Sequence[str]) -> list[str]:
         def bare(name: str) -> str:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -77,10 +77,10 @@ def _are_whole_rows(lines: list[str], width: int) -> bool:
 def _delimiter(lines: list[str], origin: Origin) -> str:
     """The one that cuts the most rows into the same number of cells."""
 
-    def rows(delimiter: str) -> Iterator[list[str]]:
+    def rows(delimiter: str) -> Iterator[Sequence[str]]:
         with suppress(ValueError):  # the wrong delimiter, or a sample that ends within quotes
             for _, cells in filled_rows(_records(lines, delimiter, origin.name)):
-                yield list(cells)
+                yield cells
 
     def agreement(delimiter: str) -> int:
         widths = Counter(map(len, rows(delimiter)))
@@ -104,7 +104,7 @@ def _delimiter(lines: list[str], origin: Origin) -> str:
     return best if agreements[best] else saved.delimiter or ","
 
 
-def _is_spaced(rows: list[list[str]], lines: list[str], n_filled: int) -> bool:
+def _is_spaced(rows: list[Sequence[str]], lines: list[str], n_filled: int) -> bool:
     """Spaces also occur in text, so every row must agree, and hold quotes or several numbers."""
     if len(rows) < max(n_filled, 2) or any(mark in lines[0] for mark in _DELIMITERS[:-1]):
         return False

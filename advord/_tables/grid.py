@@ -47,14 +47,14 @@ def grid_blocks(rows: Iterator[Row], origin: Origin, block_cells: int) -> Iterat
         outside.extend([number] * is_long)
         return [*cells[:width], *[""] * (width - len(cells))]
 
+    body = (row if len(row[1]) == width else (row[0], to_width(*row)) for row in body)
     while batch := list(islice(body, max(1, block_cells // width))):
-        grid = [cells if len(cells) == width else to_width(n, cells) for n, cells in batch]
+        numbers, grid = zip(*batch, strict=True)
         columns = (
             np.array(cells, dtype=TEXT) if delimited else as_cells(cells)
             for cells in zip(*grid, strict=True)
         )
-        numbers = np.array([number for number, _ in batch])
-        yield Block(origin, numbers, dict(zip(names, columns, strict=True)))
+        yield Block(origin, np.array(numbers), dict(zip(names, columns, strict=True)))
     if outside:
         warnings.warn(
             f"{origin.name} has cells to the right of its last column in "
@@ -133,9 +133,12 @@ def _names(
     if delimiter and _has_row_names(used_width(header), len(header), below, delimiter):
         header = ["", *header]
     n_needed = used_width(header)
-    # Text has a column only where its header has a cell, though that may be empty.
-    sound = [cells for cells in below if not delimiter or len(cells) <= len(header)]
-    width = max([n_needed, *map(used_width, sound)])
+    if delimiter:  # text has a column only where its header has a cell, though that may be empty
+        width = max([n_needed, *(used_width(row) for row in below if len(row) <= len(header))])
+    else:  # in a sheet, an empty column parts the table from any notes beside it
+        width = n_needed
+        while any(width < len(row) and is_filled(row[width]) for row in below):
+            width += 1
     first, flag = (origin.dialect.header_rows or (1,))[0], origin.options.flag
     advice = f", or pass {flag('header_row', (first, first + 1))} if the next row completes them"
     names = column_names((header + [""] * width)[:width], origin.name, advice * (len(top) == 1))

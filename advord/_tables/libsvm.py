@@ -14,7 +14,7 @@ from advord._tables.words import quote
 LABEL = "label"
 
 _LINE = re.compile(
-    r"[+-]?[\d.]+(?:e[+-]?\d+|(?:,\d+)*)(?:\s+qid:\d+)?((?:\s+\d+:[^\s:,;]+)*)", re.IGNORECASE
+    r"[+-]?[\d.]+(?:e[+-]?\d+|(?:,\d+)*+)(?:\s+qid:\d+)?((?:\s+\d+:[^\s:,;]+)*+)", re.IGNORECASE
 )
 _BYTES_PER_CELL = 8
 

@@ -87,7 +87,7 @@ def shown_mark(cells: Cells) -> tuple[str, int] | None:
     """The mark that a column's cells vote for, and the position of the first that shows it."""
     votes: Counter[str] = Counter()
     first: dict[str, int] = {}
-    for position, cell in enumerate([] if cells.dtype.kind in "iuf" else cells.tolist()):
+    for position, cell in _with_marks(cells):
         if mark := mark_of(cell):
             votes[mark] += 1
             first.setdefault(mark, position)
@@ -98,10 +98,15 @@ def shown_mark(cells: Cells) -> tuple[str, int] | None:
 
 def ambiguous_positions(cells: Cells, mark: str) -> Iterator[int]:
     """The cells in which ``mark`` could be the decimal mark or separate thousands."""
-    is_ambiguous = _AMBIGUOUS[mark].fullmatch
-    for position, cell in enumerate([] if cells.dtype.kind in "iuf" else cells.tolist()):
-        if isinstance(cell, str) and is_ambiguous(cell):
-            yield position
+    return (place for place, cell in _with_marks(cells) if _AMBIGUOUS[mark].fullmatch(cell))
+
+
+def _with_marks(cells: Cells) -> Iterator[tuple[int, str]]:
+    """The text that may hold a point or a comma, by position."""
+    if cells.dtype == TEXT:
+        return ((int(place), cells[place]) for place in np.flatnonzero(~np.strings.isalnum(cells)))
+    texts = cells.tolist() if cells.dtype == object else []
+    return ((position, cell) for position, cell in enumerate(texts) if isinstance(cell, str))
 
 
 def parse_numbers(

@@ -133,7 +133,7 @@ def _blaming(origin: Origin) -> Iterator[None]:
     """openpyxl has no exception of its own for a file that it cannot follow."""
     try:
         yield
-    except _LimitError:
+    except (_LimitError, MemoryError):
         raise
     except Exception as error:
         cause = describe(root := error.__cause__ or error)

@@ -116,3 +116,8 @@ def test_a_long_cell_is_read_and_the_limit_of_the_csv_module_stays(read):
     expected = pd.DataFrame({"a": [1, 2], "b": ["x" * 140_000, "y"]})
     pd.testing.assert_frame_equal(read(expected.to_csv(index=False)), expected)
     assert csv.field_size_limit() == before
+
+
+def test_a_stray_word_in_the_first_row_is_not_taken_for_more_header(read):
+    with pytest.raises(ValueError, match=re.escape("is not a number. Correct it")):
+        read("a,b\nlost,1\n2,3\n4,5\n")

@@ -73,7 +73,7 @@ def write_dialect(dialect: Dialect) -> dict[str, Any]:
 
 def read_dialect(table: Record) -> Dialect:
     na = tuple(table.texts("missing_spellings"))
-    if "dialect" not in table.fields:  # version 1
+    if table.version == 1:
         return Dialect(na=na)
     record = table.record("dialect")
     sheet, encoding, delimiter = (
