@@ -69,7 +69,7 @@ class ReadOptions:
         if value is not None and name in ("na", "categorical"):
             value = [value]
         argument = f"{name}=" + ("..." if value is None else repr(value))
-        return f"{argument} to read_table" if self.saved else argument
+        return f"read_table(..., {argument})" if self.saved else argument
 
 
 def is_delimiter(text: str) -> bool:
