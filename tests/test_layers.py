@@ -20,7 +20,7 @@ LAYERS = [
     ["_auto", "_games", "_solvers"],
     ["modeling"],
     ["_ordinal", "_gaussian", "_tables"],
-    ["_distances", "_kernels", "_labels", "_text_tables", "metrics"],
+    ["_distances", "_kernels", "_labels", "_partitions", "_text_tables", "metrics"],
     ["_jit", "_memory", "_optional", "_threads", "_typing", "_validation", "exceptions"],
 ]
 DEPTHS = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

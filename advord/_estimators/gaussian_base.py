@@ -31,6 +31,7 @@ from advord._gaussian.summary import (
 )
 from advord._gaussian.training import train
 from advord._labels import Scale, as_labels
+from advord._partitions import empty_like, map_rows
 from advord._typing import Floats, Ints, Labels
 from advord._validation import (
     check_choice,
@@ -141,7 +142,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Floats:
         """``w.x + b`` for each row; above zero means ``classes_[1]``. Lazy for Dask data."""
         score = self._scorer_for(X)
-        return distributed.map_rows(score, X, np.float64) if is_dask(X) else score(X)
+        return map_rows(score, X, np.empty(0)) if is_dask(X) else score(X)
 
     def predict(self, X: Any) -> Labels:
         """The label of each row. Lazy for Dask data."""
@@ -205,7 +206,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
     def _note_columns(self, X: Any, *, reset: bool) -> None:
         if is_dask(X):
-            X = distributed.empty_like(X)
+            X = empty_like(X)
         elif len(getattr(X, "shape", ())) != 2:
             X = check_array(X, input_name="X", **ARRAY_CHECKS)
         validate_data(self, X, reset=reset, skip_check_array=True)
@@ -297,8 +298,6 @@ def _declared_scale(classes: Any, earlier: Scale | None) -> Scale:
 
 
 def _checked_scores(fit: Any, X: Any) -> Floats:
-    if getattr(X, "shape", None) == (0, fit.coef.size):  # an empty Dask partition
-        return np.empty(0)
     X = check_array(X, input_name="X", **ARRAY_CHECKS)
     assert_all_finite(X, input_name="X")
     return fit(X)

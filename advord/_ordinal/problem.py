@@ -9,6 +9,7 @@ game adds the adversary's entropy to the dual's first term.
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -58,6 +59,16 @@ class Certificate:
     gap: float
 
 
+class Totals(NamedTuple):
+    """All that the dual needs of the rows. For explicit columns, each is a sum over them."""
+
+    risk: float
+    by_coef: Floats  # the mismatch, carried over to the parameters
+    by_theta: Floats
+    truthful: float
+    total_C: float
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """``row_C`` holds ``C`` times each row's weight, and all of them are positive."""
@@ -79,34 +90,53 @@ class Problem:
         return Point(coef, np.zeros(self.features.n_theta))
 
     def certify(self, solution: Solution) -> Certificate:
-        primal = self.primal_value(solution.point.coef, solution.point.theta)
-        # An adversary who plays the true labels gives a bound too, better than a very poor one.
-        truthful = float(self.row_C @ self.loss.matrix.min(axis=0)[self.ranks])
-        dual = float(np.fmax(self.dual_value(solution.adversary), truthful))
-        return Certificate(primal, dual, relative_gap(primal - dual, primal, self.row_C.sum()))
+        point = solution.point
+        return self.certificate(point, self.total_loss(point), self.totals(solution.adversary))
 
-    def primal_value(self, coef: Floats, theta: Floats) -> float:
-        scores = self.design.scores(coef)
-        total = (self.design.squared_norm(coef) + self.rho * theta @ theta) / 2
+    def totals(self, adversary: Floats) -> Totals:
+        """The dual's sums over these rows, with the adversary moved into the feasible set."""
+        A = self.features.A
+        risk, by_row, by_class = 0.0, np.empty((len(adversary), A.shape[1])), np.zeros(len(A))
         for rows in self._blocks():
-            potentials = self.features.potentials(scores[rows], theta)
+            row_C = self.row_C[rows]
+            mismatch, row_risk = self._feasible(adversary[rows])
+            mismatch[np.arange(len(row_C)), self.ranks[rows]] -= 1
+            risk += float(row_C @ row_risk)
+            by_row[rows] = row_C[:, None] * (mismatch @ A)
+            by_class += row_C @ mismatch
+        truthful = float(self.row_C @ self.loss.matrix.min(axis=0)[self.ranks])
+        mismatches = self.design.combine(by_row), by_class @ self.features.B
+        total_C = float(self.row_C.sum())
+        return Totals(risk, *mismatches, truthful, total_C)
+
+    def total_loss(self, point: Point) -> float:
+        scores, total = self.design.scores(point.coef), 0.0
+        for rows in self._blocks():
+            potentials = self.features.potentials(scores[rows], point.theta)
             true = potentials[np.arange(len(potentials)), self.ranks[rows]]
             total += self.row_C[rows] @ (self.loss.value(potentials) - true)
         return float(total)
 
+    def certificate(self, point: Point, loss: float, totals: Totals) -> Certificate:
+        """The bounds for the rows that gave these sums, which may be more than are held here."""
+        primal = self.penalty(point) + loss
+        # An adversary who plays the true labels gives a bound too, better than a very poor one.
+        dual = float(np.fmax(self._dual(totals), totals.truthful))
+        return Certificate(primal, dual, relative_gap(primal - dual, primal, totals.total_C))
+
+    def primal_value(self, coef: Floats, theta: Floats) -> float:
+        return self.penalty(point := Point(coef, theta)) + self.total_loss(point)
+
     def dual_value(self, adversary: Floats) -> float:
-        """The dual at ``adversary``, after moving it into the feasible set."""
-        A, B = self.features.A, self.features.B
-        total, by_row, by_class = 0.0, np.empty((len(adversary), A.shape[1])), np.zeros(len(A))
-        for rows in self._blocks():
-            row_C = self.row_C[rows]
-            mismatch, risk = self._feasible(adversary[rows])
-            mismatch[np.arange(len(row_C)), self.ranks[rows]] -= 1
-            total += float(row_C @ risk)
-            by_row[rows] = row_C[:, None] * (mismatch @ A)
-            by_class += row_C @ mismatch
-        norm = self.design.squared_norm(self.design.combine(by_row))
-        return float(total - (norm + np.sum((by_class @ B) ** 2) / self.rho) / 2)
+        return self._dual(self.totals(adversary))
+
+    def penalty(self, point: Point) -> float:
+        theta = point.theta
+        return float(self.design.squared_norm(point.coef) + self.rho * theta @ theta) / 2
+
+    def _dual(self, totals: Totals) -> float:
+        norm = self.design.squared_norm(totals.by_coef)
+        return float(totals.risk - (norm + np.sum(totals.by_theta**2) / self.rho) / 2)
 
     def _feasible(self, adversary: Floats) -> tuple[Floats, Floats]:
         """A feasible copy, and the least expected loss against each of its rows."""

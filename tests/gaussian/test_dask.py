@@ -54,6 +54,14 @@ def test_a_frame_whose_order_changes_each_time_keeps_rows_and_labels_together():
     assert model.score(frame[COLUMNS], frame.y) == model.score(FRAME[COLUMNS], FRAME.y)
 
 
+def test_a_column_may_be_named_chunks():
+    local = FRAME[COLUMNS].rename(columns={"a": "chunks"})
+    frame = dd.from_pandas(local, npartitions=2)
+    model = GaussianErrorClassifier().fit(frame, y)
+    assert_same_model(model, GaussianErrorClassifier().fit(local, y))
+    np.testing.assert_array_equal(model.predict(frame).compute(), model.predict(local))
+
+
 def test_labels_cut_differently_are_aligned():
     rows = dd.from_pandas(FRAME[COLUMNS], npartitions=4)
     for labels in (FRAME.y, dd.from_pandas(FRAME.y, npartitions=3)):
