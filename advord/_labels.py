@@ -1,12 +1,20 @@
 """Turn labels as people have them into ranks on a scale."""
 
+import sys
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from advord._typing import Floats, Ints, Labels
+
+_RECODED = (
+    " Bagging, Voting, Stacking, cross_val_predict and CalibratedClassifierCV(ensemble=False) "
+    "renumber the labels in sorted order. Inside one of those, leave classes out and fit on ranks, "
+    "such as y.cat.codes."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +41,10 @@ class Scale:
             known = ranks >= 0
         if not known.all():
             strangers = list(dict.fromkeys(labels[~known].tolist()))
+            advice = _RECODED if self._looks_recoded(labels) else ""
             raise ValueError(
                 f"The labels {_preview(strangers)} are not in classes "
-                f"{_preview(self.levels.tolist())}."
+                f"{_preview(self.levels.tolist())}.{advice}"
             )
         return ranks
 
@@ -59,6 +68,9 @@ class Scale:
         places, n_levels = self.positions(self.levels), len(self.levels)
         return np.interp(self.positions(y), places, np.arange(n_levels), left=-1, right=n_levels)
 
+    def _looks_recoded(self, labels: Labels) -> bool:
+        return labels.dtype.kind in "iu" and labels.min() == 0 and labels.max() < len(self.levels)
+
 
 def cumulative(probabilities: Floats) -> Floats:
     """Running sums over the levels, which never fall and end at exactly 1."""
@@ -67,7 +79,7 @@ def cumulative(probabilities: Floats) -> Floats:
 
 
 def as_labels(y: Any, name: str = "y") -> Labels:
-    """A flat array of numbers or of text, with nothing missing."""
+    """A flat array of numbers, of text or of pandas intervals, with nothing missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     labels = np.asarray(y)
@@ -111,13 +123,25 @@ def find_scale(y: Any, classes: Any = None) -> Scale:
             "Unknown label type: continuous. If these fractions are levels, such as half stars, "
             "declare them with classes=[1, 1.5, 2, ...]; otherwise cut y into levels first."
         )
-    if levels.dtype.kind in "OUST" and len(levels) > 2:
+    if levels.size and is_interval(levels[0]):
+        if len(levels) > 2 and any(low.right != high.left for low, high in pairwise(levels)):
+            raise ValueError(
+                f"The intervals {_preview(list(map(str, levels)))} do not meet end to end. List "
+                "all the levels, as in classes=pd.cut(...).categories."
+            )
+    elif levels.dtype.kind in "OUST" and len(levels) > 2:
         raise ValueError(
             f"The text labels {_preview(levels.tolist())} have no declared order, and the "
             "alphabet would be a guess. List them lowest first, as in classes=['low', 'medium', "
-            "'high'], or pass an ordered pandas Categorical or a polars Enum."
+            "'high'], or pass an ordered pandas Categorical or a polars Enum. AdaBoost, RFE "
+            "and RFECV drop a Categorical's order, so they need classes."
         )
     return Scale(levels, declared=False)
+
+
+def is_interval(label: Any) -> bool:
+    """Whether this is a label from ``pd.cut`` or ``pd.qcut``, found without importing pandas."""
+    return isinstance(label, getattr(sys.modules.get("pandas"), "Interval", ()))
 
 
 def _dtype_order(y: Any) -> list[Any] | None:
@@ -130,9 +154,9 @@ def _dtype_order(y: Any) -> list[Any] | None:
 
 
 def _refuse_mixed(labels: list[Any], name: str) -> bool:
-    """Return whether the labels are all text; they must otherwise be all numbers."""
+    """Return whether the labels are all text or all intervals; else they must be all numbers."""
     kinds = set(map(type, labels))
-    if all(issubclass(kind, str) for kind in kinds):
+    if all(issubclass(kind, str) for kind in kinds) or all(map(is_interval, labels)):
         return True
     if all(issubclass(kind, Real | np.bool_) for kind in kinds):
         return False

@@ -6,13 +6,12 @@ happen to be present, so a class absent from a fold does not change the distance
 """
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from advord._labels import Scale, as_labels, declared_scale, find_scale
+from advord._scorers import CumulativeScorer, Scorer
 from advord._typing import Floats, Ints, Labels
 from advord._validation import check_sample_weight
 
@@ -174,48 +173,12 @@ def _class_errors(y_true: Any, y_pred: Any, classes: Any, sample_weight: Any) ->
     return np.bincount(groups, weights * np.abs(errors))[totals > 0] / totals[totals > 0]
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    """A scorer that takes the scale from the model, where the model was given one."""
-
-    metric: Callable[..., float]
-    sign: int
-
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        predicted = estimator.predict(X)
-        classes = _declared_levels(estimator)
-        return self.sign * self.metric(y, predicted, classes=classes, sample_weight=sample_weight)
-
-
-@dataclass(frozen=True)
-class _ProbabilityScorer:
-    """Minus the ranked probability score of any classifier that has ``predict_proba``."""
-
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        known = np.asarray(estimator.classes_)
-        scale = declared_scale(y, _declared_levels(estimator))
-        scale = scale or find_scale(np.concatenate([known, as_labels(y)]))
-        probabilities = estimator.predict_proba(X)
-        by_level = np.zeros((len(probabilities), len(scale.levels)))
-        by_level[:, scale.ranks(known)] = probabilities
-        options = {"classes": scale.levels, "sample_weight": sample_weight}
-        return -ranked_probability_score(y, by_level.cumsum(axis=1), **options)
-
-
-def _declared_levels(estimator: Any) -> Labels | None:
-    if hasattr(estimator, "steps"):
-        return _declared_levels(estimator.steps[-1][1])
-    if hasattr(estimator, "best_estimator_"):
-        return _declared_levels(estimator.best_estimator_)
-    if hasattr(estimator, "levels_") and hasattr(estimator, "__advord_model__"):
-        return estimator.levels_ if estimator.__advord_model__().scale.declared else None
-    return _declared_levels(estimator.estimator) if hasattr(estimator, "estimator") else None
-
+_Scorer = Scorer  # the name in pickles of the first release
 
 # Greater is better for a scorer, so the errors are negated.
-mae_scorer = _Scorer(mae, -1)
-macro_mae_scorer = _Scorer(macro_mae, -1)
-max_mae_scorer = _Scorer(max_mae, -1)
-quadratic_kappa_scorer = _Scorer(quadratic_kappa, 1)
-ranked_probability_scorer = _ProbabilityScorer()
-within_one_scorer = _Scorer(within_one_accuracy, 1)
+mae_scorer = Scorer(mae, -1)
+macro_mae_scorer = Scorer(macro_mae, -1)
+max_mae_scorer = Scorer(max_mae, -1)
+quadratic_kappa_scorer = Scorer(quadratic_kappa, 1)
+ranked_probability_scorer = CumulativeScorer(ranked_probability_score, -1)
+within_one_scorer = Scorer(within_one_accuracy, 1)

@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import advord
 from advord import AdversarialOrdinalClassifier as Model
 from advord import metrics
 from tests.data import ratings
@@ -138,3 +139,11 @@ def test_an_absent_class_does_not_change_the_distances():
 def test_metrics_refuse_what_they_cannot_rank(true, predicted, message):
     with pytest.raises(ValueError, match=message):
         metrics.mae(true, predicted)
+
+
+@pytest.mark.parametrize("cost", [0.4, 0.51])
+def test_a_label_that_training_never_saw_costs_as_any_mistake_does(cost):
+    X, y = ratings(K=3)
+    model = Model(features="multiclass", loss=advord.Abstain(cost)).fit(X, y)
+    abstains = ~np.isin(model.predict(X), [0, 1, 2])
+    assert model.score(X, np.full(len(y), 7)) == pytest.approx(-np.where(abstains, cost, 1).mean())

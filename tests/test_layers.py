@@ -20,8 +20,17 @@ LAYERS = [
     ["_auto", "_games", "_solvers"],
     ["modeling"],
     ["_ordinal", "_gaussian", "_tables"],
-    ["_distances", "_kernels", "_labels", "_partitions", "_text_tables", "metrics"],
-    ["_jit", "_memory", "_optional", "_threads", "_typing", "_validation", "exceptions"],
+    ["_distances", "_kernels", "_labels", "_scorers", "_partitions", "_text_tables", "metrics"],
+    [
+        "_jit",
+        "_memory",
+        "_optional",
+        "_parallel",
+        "_threads",
+        "_typing",
+        "_validation",
+        "exceptions",
+    ],
 ]
 DEPTHS = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 ONLY_IMPORTER = {"argparse": "_cli", "cvxpy": "modeling", "torch": "torch", "advord.torch": "torch"}

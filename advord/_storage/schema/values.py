@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn import model_selection
 
 from advord import metrics
+from advord._labels import is_interval
 from advord._ordinal.losses import Abstain, WeightedAbsolute
 from advord._storage.schema.record import Record
 from advord._typing import Labels, Matrix
@@ -53,8 +54,16 @@ def read_labels(record: Record) -> Labels:
     name, values = record.get("type", str), record.get("values", list)
     record.require(_LABEL_TYPES.fullmatch(name), "type", "is not a type of label")
     is_text = name in ("text", "bytes")
+    if name == "object" and record.version > 1:
+        values = [
+            _read_interval(Record(v, f"{record.place}.values", record.version))
+            if isinstance(v, dict)
+            else v
+            for v in values
+        ]
     allowed = str if is_text else str | int | float | None if name == "object" else int | float
-    record.require(all(isinstance(v, allowed) for v in values), "values", "has the wrong type")
+    fits = all(isinstance(v, allowed) or is_interval(v) for v in values)
+    record.require(fits, "values", "has the wrong type")
     labels = np.array(values, dtype=str if is_text else name)
     return np.strings.encode(labels, "latin-1") if name == "bytes" else labels
 
@@ -133,6 +142,8 @@ def _write_value(value: Any, name: str) -> Any:
         return {"is": "tuple", "items": _write_value(list(value), name)}
     if isinstance(value, Mapping):
         return {"is": "mapping", "items": _write_value([*map(list, value.items())], name)}
+    if is_interval(value):
+        return _write_interval(value, name)
     if isinstance(value, Abstain):
         return {"is": "abstain", **write_parameters(value, ("cost", "label"))}
     if isinstance(value, WeightedAbsolute):
@@ -158,6 +169,28 @@ def _write_value(value: Any, name: str) -> Any:
     )
 
 
+def _write_interval(interval: Any, name: str) -> dict[str, Any]:
+    if getattr(interval.left, "tz", None) is not None:
+        raise ValueError(f"{name} has a time zone, and cannot be saved. Give pd.cut some labels.")
+    ends = np.array([getattr(end, "asm8", end) for end in (interval.left, interval.right)])
+    # An array can hold the infinite end that JSON cannot.
+    stored = ends if ends.dtype.kind == "f" else write_labels(ends)
+    return {"is": "interval", "closed": interval.closed, "ends": stored}
+
+
+def _read_interval(record: Record) -> Any:
+    import pandas as pd  # slow to import, and few models need it
+
+    is_listed = isinstance(record.get("ends"), dict)
+    ends = (
+        read_labels(record.record("ends")) if is_listed else record.floats("ends", 2, finite=False)
+    )
+    is_range = len(ends) == 2 and ends.dtype.kind in "iufmM" and ends[0] <= ends[1]
+    record.require(is_range, "ends", "must be two numbers or times, in order")
+    closed = record.choice("closed", ("left", "right", "both", "neither"))
+    return pd.Interval(*pd.Index(ends).tolist(), closed)
+
+
 def _write_generator(generator: np.random.RandomState, name: str) -> dict[str, Any]:
     state: Any = generator.get_state(legacy=False)
     if state["bit_generator"] != "MT19937":
@@ -179,6 +212,7 @@ def _read_value(value: Any, parent: Record, key: str) -> Any:
     kinds = (
         "tuple",
         "mapping",
+        "interval",
         "abstain",
         "weighted_absolute",
         "scorer",
@@ -191,6 +225,8 @@ def _read_value(value: Any, parent: Record, key: str) -> Any:
             return tuple(_read_value(record.get("items", list), parent, key))
         case "mapping":
             return dict(_read_value(record.get("items", list), parent, key))
+        case "interval":
+            return _read_interval(record)
         case "abstain":
             return Abstain(
                 record.number("cost"), label=_read_value(record.get("label"), parent, key)
