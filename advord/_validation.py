@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from advord._typing import Floats, Ints, Labels
+from advord.exceptions import ProblemTooLargeError
 
 
 def check_number(
@@ -106,11 +107,19 @@ def refuse_dask(estimator: Any, *inputs: Any) -> None:
 
 @contextmanager
 def unchanged_on_failure(estimator: Any) -> Iterator[None]:
-    """Put back the estimator's attributes if the block raises, Ctrl-C included."""
+    """Put back the estimator's attributes if the block raises, Ctrl-C included.
+
+    An allocation that fails, though no estimate foresaw it, becomes ``ProblemTooLargeError`` too.
+    """
     before = dict(vars(estimator))
     try:
         yield
-    except BaseException:
+    except BaseException as error:
         vars(estimator).clear()
         vars(estimator).update(before)
+        if isinstance(error, MemoryError) and not isinstance(error, ProblemTooLargeError):
+            raise ProblemTooLargeError(
+                f"The fit ran out of memory ({str(error) or 'an allocation failed'}). Use fewer "
+                "rows or columns, or n_landmarks with a kernel."
+            ) from error
         raise

@@ -6,7 +6,7 @@ __all__ = ["DegenerateModelWarning", "ProblemTooLargeError"]
 
 
 class ProblemTooLargeError(MemoryError, ValueError):
-    """The work was refused before allocating. The message gives its size and an alternative."""
+    """The work cannot fit in memory. The message gives its size and an alternative."""
 
 
 class DegenerateModelWarning(UserWarning):
