@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from advord._experiments.cache import open_cache
 from advord._experiments.protocol import Experiment, MissingDataError, Table
+from advord._parallel import results_as_they_come
 from advord._typing import Floats
 from advord.exceptions import DegenerateModelWarning
 
@@ -156,10 +157,10 @@ def _run_tasks(
     }
     waiting = [key for key in by_key if key not in results]
     with tqdm(desc=stage, total=len(tasks), initial=len(results), disable=not progress) as bar:
-        # The sets are small, and memory maps would leave files behind after Ctrl-C.
-        parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
         calls = (joblib.delayed(run)(key, by_key[key]) for key in waiting)
-        for key, result in zip(waiting, parallel(calls) if waiting else (), strict=True):
+        # The sets are small, and memory maps would leave files behind after Ctrl-C.
+        done = results_as_they_come(calls, n_jobs, batch_size=1, max_nbytes=None) if waiting else ()
+        for key, result in zip(waiting, done, strict=True):
             results[key] = result
             bar.set_postfix_str(by_key[key].label, refresh=False)
             bar.update()

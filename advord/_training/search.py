@@ -7,13 +7,14 @@ from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import delayed, effective_n_jobs
 from scipy.stats import rankdata
 from sklearn.model_selection import KFold, check_cv
 from tqdm import tqdm
 
 from advord._labels import cumulative
 from advord._ordinal.model import Model
+from advord._parallel import results_as_they_come
 from advord._training.path import Spec, TrainingData, fit_path
 from advord._typing import Floats, Ints, Labels, Matrix
 from advord.metrics import ranked_probability_score
@@ -130,7 +131,7 @@ class Search:
                 delayed(_score_paths)(self.spec_at(g), grid[g], [folds[i] for i in part], *shared)
                 for g, part in tasks
             )
-            done = Parallel(self.n_jobs, return_as="generator")(calls)
+            done = results_as_they_come(calls, self.n_jobs)
             for (gamma, part), result in zip(tasks, done, strict=True):
                 results[gamma][:, part] = result
                 bar.update(result[..., 0].size * (n_workers > 1))

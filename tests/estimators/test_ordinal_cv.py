@@ -5,9 +5,11 @@ import os
 import joblib
 import numpy as np
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
@@ -121,3 +123,20 @@ def test_the_search_survives_the_death_of_a_dask_worker(client, tmp_path):  # no
         search = Search(Cs=CS, kernel=kernel, n_jobs=-1).fit(X, Y)
     assert (tmp_path / "died").exists()
     assert_array_equal(search.cv_results_["mean_test_score"], alone.cv_results_["mean_test_score"])
+
+
+def test_a_gaussian_process_kernel_can_be_searched():
+    X, y = ratings(n=60)
+    given = Search(Cs=[1, 8], cv=2, kernel=RBF(2.0)).fit(X, y)
+    named = Search(Cs=[1, 8], cv=2, kernel="rbf", gammas=[1 / 8]).fit(X, y)
+    assert given.C_ == named.C_
+    assert given.objective_ == pytest.approx(named.objective_, rel=2e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_joblibs_multiprocessing_back_end_gives_the_same_search():
+    X, y = ratings(n=60)
+    expected = Search(Cs=[1, 8], cv=2).fit(X, y).cv_results_["mean_test_score"]
+    with parallel_config(backend="multiprocessing"):
+        search = Search(Cs=[1, 8], cv=2, n_jobs=2).fit(X, y)
+    np.testing.assert_array_equal(search.cv_results_["mean_test_score"], expected)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
@@ -134,3 +135,19 @@ def test_bold_marks_agree_with_scipy():
         assert marks == ({"a", "b", "c"} if tied else {"a", "c"})
         verdicts.add(tied)
     assert verdicts == {True, False}
+
+
+def load_name(name, folder, seed):
+    return name
+
+
+def evaluate_length(data, *_):
+    return Outcome(float(len(data)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_joblibs_multiprocessing_back_end_gives_the_same_results(tmp_path):
+    experiment = replace(Toy().experiment, load=load_name, tune=None, evaluate=evaluate_length)
+    with parallel_config(backend="multiprocessing"):
+        results = run_experiment(experiment, n_jobs=2, cache=tmp_path)
+    assert report.records(results) == report.records(run_experiment(experiment))
