@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigvalsh
 from scipy.linalg.lapack import dpotrf
 
 from advord._distances import LARGEST_SAFE_EXPONENT, distances, products, squared_lengths
@@ -14,6 +15,7 @@ from advord._typing import Floats, Ints, Matrix
 from advord._validation import check_choice, check_number
 
 _CACHE_BYTES = 2**19
+_ROUNDED_EIGENVALUE = 0.05  # of the largest entry: what three decimals do to thousands of rows
 
 
 @dataclass(frozen=True)
@@ -167,20 +169,36 @@ def checked_gram(gram: Matrix) -> Floats:
     symmetric = np.add(gram, gram.T, dtype=np.float64, order="C")
     symmetric /= 2
     if (skew := 2 * np.abs(gram - symmetric).max(initial=0)) > 10 * rounding:
-        raise ValueError(f"The Gram matrix is not symmetric: entries differ by up to {skew:.3g}.")
+        raise ValueError(
+            f"The Gram matrix is not symmetric: entries differ by up to {skew:.3g}. If that is "
+            "rounding, pass (K + K.T) / 2."
+        )
     shifted = symmetric.copy()
     shifted.ravel()[:: len(gram) + 1] += rounding * 4 * np.sqrt(len(gram))
     if dpotrf(shifted.T, lower=1, clean=0, overwrite_a=1)[1]:
-        raise ValueError(
-            "The Gram matrix is not positive semidefinite (PSD), so the problem has no minimum to "
-            "certify. Use a valid kernel, or clip the matrix's negative eigenvalues."
-        )
+        del shifted
+        raise ValueError(_why_not_psd(symmetric, size))
     return symmetric
 
 
 def require_square(gram: Matrix) -> None:
     if gram.ndim != 2 or gram.shape[0] != gram.shape[1]:
         raise ValueError(f"A precomputed Gram matrix must be square; got shape {gram.shape}.")
+
+
+def _why_not_psd(gram: Floats, size: float) -> str:
+    lowest = eigvalsh(gram.T, subset_by_index=(0, 0), overwrite_a=True, check_finite=False)[0]
+    jitter = f"{2 * abs(lowest):.1g}"  # doubled, so that rounding to one digit leaves enough
+    remedy = (
+        f"Rounded entries do that: add {jitter} to the diagonal."
+        if abs(lowest) < _ROUNDED_EIGENVALUE * size
+        else f"Use a valid kernel, clip the negative eigenvalues, or add {jitter} to the diagonal."
+    )
+    return (
+        f"The Gram matrix is not positive semidefinite (PSD): its lowest eigenvalue is "
+        f"{lowest:.3g}, beside a largest entry of {size:.3g}, so the problem has no minimum to "
+        f"certify. {remedy}"
+    )
 
 
 def _finite(values: Floats) -> Floats:

@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics.pairwise import laplacian_kernel
 
+import advord
 from advord import AdversarialOrdinalClassifier as Model
 from advord._kernels import Laplacian
 from tests.data import ratings
@@ -36,3 +39,17 @@ def test_sparse_rows_with_a_huge_offset_give_the_dense_answer(kernel, shift, col
     )
     assert thin.objective_ == pytest.approx(dense.objective_, rel=2e-6)
     assert_array_equal(thin.predict(sparse.csr_array(rows)), dense.predict(rows))
+
+
+@pytest.mark.parametrize("decimals", [6, 3])
+def test_a_rounded_gram_matrix_is_told_what_to_add_to_its_diagonal(decimals):
+    X, y = ratings(n=100, d=2)
+    gram = np.exp(-0.1 * ((X[:, None] - X) ** 2).sum(axis=2)).round(decimals)
+    model, lowest = (
+        advord.AdversarialOrdinalClassifier(kernel="precomputed"),
+        np.linalg.eigvalsh(gram)[0],
+    )
+    with pytest.raises(ValueError, match=f"eigenvalue is {lowest:.3g}.*Rounded") as refusal:
+        model.fit(gram, y)
+    jitter = float(re.search(r"add (\S+) to the diagonal", str(refusal.value))[1])
+    assert jitter < -3 * lowest and model.fit(gram + jitter * np.eye(100), y).converged_
