@@ -59,10 +59,9 @@ def surrogate_loss(
     up, down = (_maximum(potentials + shift, axis, temperature) for shift in (ranks, -ranks))
 
     # Cross-entropy is nll_loss(f - logsumexp(f)). The game's value takes the place of logsumexp.
-    nll_loss, target = torch.nn.functional.nll_loss, target.long()
-    loss = nll_loss(
+    loss = torch.nn.functional.nll_loss(
         potentials - (up + down) / 2,
-        target,
+        target.long(),
         None if weight is None else weight.to(potentials.dtype),
         ignore_index=ignore_index,
         reduction=reduction,
@@ -70,7 +69,8 @@ def surrogate_loss(
     if loss.dtype == input.dtype:
         return loss
     # Ask PyTorch which type its own losses have here: that depends on autocast and the device.
-    return loss.to(nll_loss(input.new_zeros(1, 1), target.new_zeros(1)).dtype)
+    # This loss is plain arithmetic, which every version has for every type.
+    return loss.to(torch.nn.functional.l1_loss(zero := input.new_zeros(1), zero).dtype)
 
 
 class SurrogateLoss(torch.nn.Module):
@@ -119,7 +119,7 @@ class ThresholdHead(torch.nn.Module):
     n_classes : int
         K, the number of levels.
     device, dtype : optional
-        Those of the thresholds.
+        Those of the thresholds. The potentials are at least float32 whatever this is.
 
     Attributes
     ----------
@@ -148,7 +148,9 @@ class ThresholdHead(torch.nn.Module):
                 "ThresholdHead takes one score an example, of shape (n,), (n, 1) or "
                 f"(n, 1, d1, ...); got {tuple(score.shape)}. Put nn.Linear(width, 1) before it."
             )
-        tails = torch.nn.functional.pad(self.thresholds.flip(0).cumsum(0).flip(0), (0, 1))
+        # Potentials grow as K squared, and half precision would round away their differences.
+        thresholds = self.thresholds.to(torch.promote_types(self.thresholds.dtype, torch.float32))
+        tails = torch.nn.functional.pad(thresholds.flip(0).cumsum(0).flip(0), (0, 1))
         slopes = torch.arange(1, self.n_classes + 1, dtype=tails.dtype, device=tails.device)
         return _along_levels(slopes, score.ndim) * score + _along_levels(tails, score.ndim)
 

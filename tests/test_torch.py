@@ -174,3 +174,25 @@ def test_at_a_temperature_the_gradient_is_the_probabilities_less_the_target():
     expected = advord.surrogate_loss(model.potentials(X), y, temperature=0.5)
     np.testing.assert_allclose(loss.detach(), expected, atol=1e-12)
     np.testing.assert_allclose(potentials.grad, model.predict_proba(X) - np.eye(4)[y], atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_narrow_head_predicts_the_level_that_its_score_lies_in(dtype):
+    head = ThresholdHead(30, dtype=dtype)
+    scores = (torch.arange(-64, 64) / 4 + 0.125).to(dtype).requires_grad_()
+    potentials = head(scores)
+    assert potentials.argmax(dim=1).equal((scores[:, None] > head.thresholds).sum(dim=1))
+    surrogate_loss(potentials, torch.zeros(128, dtype=torch.long)).backward()
+    assert scores.grad.dtype == head.thresholds.grad.dtype == dtype
+
+
+def test_float16_never_reaches_nll_loss_which_older_versions_lack(monkeypatch):
+    seen, nll_loss = set(), torch.nn.functional.nll_loss
+
+    def spy(input, *args, **options):
+        seen.add(input.dtype)
+        return nll_loss(input, *args, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "nll_loss", spy)
+    F, y = games()
+    assert surrogate_loss(F.half(), y).dtype == torch.float16 and seen == {torch.float32}
