@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from advord._games import surrogate_loss
 from advord._ordinal.features import feature_map
@@ -24,7 +25,8 @@ from advord.plots._style import (
 
 _N_CONTOUR_POINTS = 161
 _N_SCORES = 1001
-_LETTERS_AN_INCH = 11
+_LETTERS_AN_INCH = 12
+_LEADER_POINTS = 7
 
 
 def loss_contours(y: Any, *, loss: Any = "absolute", limit: float = 4.0, ax: Any = None) -> Any:
@@ -80,9 +82,10 @@ def loss_along_score(model: Any, y: Any, *, ax: Any = None) -> Any:
     Axes
     """
     thresholds, loss, actions, rank = _threshold_model(model, y)
-    margin = max(2.5, np.ptp(thresholds) / 8)
+    margin = max(2.5 * max(loss.unit, loss.temperature), np.ptp(thresholds) / 8)
     scores = np.linspace(thresholds.min() - margin, thresholds.max() + margin, _N_SCORES)
     scores = np.union1d(scores, thresholds[:, None] + [-1, 0, 1])  # the absolute loss's corners
+    scores = np.union1d(scores, (thresholds[1:] + thresholds[:-1]) / 2)  # the narrowest levels
     F = feature_map("threshold", loss.n_classes, True).potentials(scores[:, None], thresholds)
     decisions = loss.decide(F)
 
@@ -125,18 +128,37 @@ def _threshold_model(model: Any, y: Any) -> tuple[Floats, Loss, list[Any], int]:
 
 
 def _name_predictions(ax: Any, scores: Floats, decisions: Ints, actions: list[Any]) -> None:
-    """Write each prediction above its stretch of scores, the longest first, where there is room."""
+    """Write each prediction above its stretch of scores, with a line from one to the other."""
+    from matplotlib.patches import ConnectionPatch
+    from matplotlib.transforms import offset_copy
+
     starts = np.flatnonzero(np.diff(decisions, prepend=-1))
     edges = np.append(scores[starts], scores[-1])
-    letter = np.ptp(scores) / (_LETTERS_AN_INCH * ax.bbox.width / ax.figure.dpi)
-    names: dict[float, str] = {}
-    for stretch in np.argsort(-np.diff(edges)):
-        middle = edges[stretch : stretch + 2].mean()
-        text = label_text(actions[decisions[starts[stretch]]])
-        needed = {at: letter * (1 + (len(text) + len(other)) / 2) for at, other in names.items()}
-        if all(abs(middle - at) > distance for at, distance in needed.items()):
-            names[middle] = text
+    middles, names = (
+        (edges[:-1] + edges[1:]) / 2,
+        [label_text(actions[a]) for a in decisions[starts]],
+    )
+    # The layout may yet narrow the axes.
+    letter = np.ptp(scores) / (_LETTERS_AN_INCH * 0.85 * ax.bbox.width / ax.figure.dpi)
+    widths = letter * (1.0 + np.array([len(name) for name in names]))
+    style: dict[str, Any] = {}
+    if widths.sum() > np.ptp(scores):
+        room = np.ptp(scores) / (len(names) * letter)  # for each name, in letters
+        widths = np.full(len(names), letter * min(room, 3))
+        style = {"rotation": 35 if room > 3 else 90, "ha": "left", "rotation_mode": "anchor"}
+        style |= {"va": "center", "fontsize": min(8.5, 5.5 * room)}
+    places = _spread_out(middles, widths, scores[0], scores[-1])
     top = ax.secondary_xaxis("top")
-    top.set_xticks(list(names), list(names.values()))
-    top.tick_params(length=0)
+    top.set_xticks(places, names, **style)
+    top.tick_params(length=0, pad=_LEADER_POINTS + 2)
     top.set_xlabel("Prediction")
+    edge = ax.get_xaxis_transform()
+    above = offset_copy(edge, ax.figure, y=_LEADER_POINTS, units="points")
+    for middle, place in zip(middles, places, strict=True):
+        ax.add_artist(ConnectionPatch((middle, 1), (place, 1), edge, above, color=GREY))
+
+
+def _spread_out(wanted: Floats, widths: Floats, low: float, high: float) -> Floats:
+    """The nearest middles at which things of these widths fit side by side, from low to high."""
+    packed = widths.cumsum() - widths / 2
+    return packed + isotonic_regression(wanted - packed).x.clip(low, high - widths.sum())

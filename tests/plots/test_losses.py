@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 import advord
 from advord import AdversarialOrdinalClassifier, plots
+from advord.baselines import AllThresholdClassifier
 from tests.data import ratings
 from tests.plots.reading import assert_legible, curve, legend_texts
 
@@ -120,3 +121,24 @@ def test_without_matplotlib_drawing_names_the_extra():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout == "imported\n"
     assert 'pip install ".[plots]"' in result.stderr
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        AdversarialOrdinalClassifier(),
+        AdversarialOrdinalClassifier(temperature=1),
+        AdversarialOrdinalClassifier(10, loss=advord.WeightedAbsolute(30, 10)),
+        AllThresholdClassifier(),
+    ],
+    ids=["plain", "soft", "weighted", "baseline"],
+)
+def test_every_long_label_is_shown_over_the_scores_that_predict_it(model):
+    X, ranks = ratings(n=200, K=5)
+    levels = ["Strongly disagree", "Somewhat disagree", "Neither agree nor disagree"]
+    levels += ["Somewhat agree", "Strongly agree"]
+    model.set_params(classes=levels).fit(X, np.take(levels, ranks))
+    (top,) = plots.loss_along_score(model, levels[1]).child_axes
+    assert [text.get_text() for text in top.get_xticklabels()] == levels
+    rows = top.get_xticks()[:, None] * model.coef_ / (model.coef_**2).sum()
+    assert model.predict(rows).tolist() == levels
