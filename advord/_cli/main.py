@@ -1,9 +1,11 @@
 """The ``advord`` command: choose a subcommand, run it, and turn failures into one line."""
 
 import argparse
+import errno
 import io
 import os
 import re
+import stat
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -67,15 +69,22 @@ def main(argv: Sequence[str] | None = None) -> int:
             status = int(args.run(args))
         sys.stdout.flush()
         return status
-    except BrokenPipeError:
-        # Python flushes standard output again as it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (ValueError, OSError, MemoryError, ImportError) as error:
+        if _is_closed_pipe(error):
+            # Python flushes standard output again as it exits, and would complain then.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _PIPE_CLOSED
         print(_line("error", _describe(error)), file=sys.stderr)
         return 1
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if isinstance(error, OSError) and error.errno == errno.EINVAL and sys.platform == "win32":
+        # Windows has this one code for a closed pipe and for a file's illegal name.
+        return error.filename is None and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 def _shield_values(argv: Sequence[str]) -> list[str]:

@@ -1,15 +1,18 @@
 """What only a real process shows: imports, pipes and signals."""
 
+import errno
 import os
 import signal
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import advord
+from advord._cli.main import main
 from tests.data import ratings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
@@ -64,3 +67,15 @@ def test_ctrl_c_stops_a_search_and_leaves_nothing(tmp_path):
             process.kill()
     assert process.returncode == -signal.SIGINT and b"Traceback" not in err
     assert os.listdir(tmp_path) == ["t.csv"]
+
+
+@pytest.mark.parametrize(("filename", "status"), [(None, 141), ("a?.csv", 1)])
+def test_windows_names_a_closed_pipe_as_it_does_an_illegal_file(monkeypatch, filename, status):
+    def run(_):
+        monkeypatch.setattr(sys, "platform", "win32")
+        raise OSError(errno.EINVAL, "Invalid argument", filename)
+
+    monkeypatch.setattr("advord._cli.verify.run", run)
+    reader, writer = os.pipe()
+    with open(reader), open(writer, "w") as pipe, redirect_stdout(pipe):
+        assert main(["verify"]) == status
