@@ -291,7 +291,8 @@ def as_cells(values: Any) -> Cells:
 
 def _is_number(cell: Any) -> bool:
     is_typed = isinstance(cell, int | float | Decimal | np.integer | np.floating)
-    return is_typed and not isinstance(cell, bool)
+    is_huge = isinstance(cell, int) and cell.bit_length() > 1023  # as text it reads as infinite
+    return is_typed and not isinstance(cell, bool) and not is_huge
 
 
 def _mostly_numbers(numbers: Floats, words: Cells) -> bool:

@@ -24,8 +24,8 @@ def frame_block(frame: Any, origin: Origin, first_row: int = 1) -> Block:
     """The cells of a data frame, with the orders that it declares in their origin."""
     names = column_names(list(frame.columns), origin.name)
     columns, orders = {}, {}
-    for name, label in zip(names, frame.columns, strict=True):
-        column = frame[label]
+    for place, name in enumerate(names):  # by place, since several may have no name
+        column = frame.iloc[:, place] if hasattr(frame, "iloc") else frame[:, place]
         if getattr(column.dtype, "ordered", False) or type(column.dtype).__name__ == "Enum":
             order = column.dtype.categories.to_list()
             orders[name] = [value for value in order if fold(value) not in origin.na]

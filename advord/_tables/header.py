@@ -19,8 +19,8 @@ _YEARS = range(1900, 2101)
 
 
 def is_filled(cell: Any) -> bool:
-    """Whether a cell holds anything but the Ctrl-Z that DOS programs end a file with."""
-    return bool(cell.strip().strip("\x1a")) if isinstance(cell, str) else cell is not None
+    """Whether a cell holds anything that shows. DOS programs end a file with Ctrl-Z, for one."""
+    return (cell[:1].isalnum() or bool(spell(cell))) if isinstance(cell, str) else cell is not None
 
 
 def is_number(cell: Any) -> bool:

@@ -1,6 +1,9 @@
 """Files whose columns have types: Parquet, ARFF, Stata and SPSS, each through its library."""
 
+import pickle
 import re
+import subprocess
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +34,11 @@ _ARFF_CAUSES = {
     "BadNominalValue": "a value is not among those that its attribute declares",
     "BadNumericalValue": "a value is not a number",
 }
+_READ_SAV = """
+import io, pickle, sys, pyreadstat
+file = io.BytesIO(sys.stdin.buffer.read())
+pickle.dump(pyreadstat.read_sav(file, user_missing=True), sys.stdout.buffer)
+"""
 _STATA_MISSING = 2_147_483_621  # and above: the codes of ".", ".a" and so on
 _MOST_UNLABELLED = 10
 
@@ -98,6 +106,7 @@ def stata_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterato
             frame = next(file)
             sets = file.value_labels().values()
     missing = {text for labels in sets for code, text in labels.items() if code >= _STATA_MISSING}
+    frame.columns = column_names(list(frame.columns), origin.name)
     for name in frame.select_dtypes("category"):
         present = set(frame[name].dropna().unique())
         order = [v for v in frame[name].cat.categories if v in present or v not in missing]
@@ -107,9 +116,9 @@ def stata_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterato
 
 def spss_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
     """An SPSS file, whole. Value labels stand for their codes, in the codes' order."""
-    pyreadstat = import_extra("pyreadstat", "spss", "Reading an SPSS file")
+    import_extra("pyreadstat", "spss", "Reading an SPSS file")
     with _blaming(origin, "SPSS"):
-        frame, about = pyreadstat.read_sav(stream, user_missing=True)
+        frame, about = _read_sav(stream.read())
         for name in frame:
             labels, ranges = about.variable_value_labels.get(name, {}), about.missing_ranges
             codes = sorted({*frame[name].dropna().unique(), *labels})
@@ -121,6 +130,17 @@ def spss_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator
                 order = list(dict.fromkeys(values.values()))
                 frame[name] = _labelled(frame[name].map(values), order, origin)
     yield frame_block(frame, origin)
+
+
+def _read_sav(content: bytes) -> Any:
+    """In a process of its own, because a damaged file can crash the library's C code."""
+    command = [sys.executable, "-P", "-c", _READ_SAV]
+    done = subprocess.run(command, input=content, capture_output=True, check=False)
+    if done.returncode:
+        raise ValueError(
+            done.stderr.decode(errors="replace").strip().rpartition(": ")[2] or "a crash"
+        )
+    return pickle.loads(done.stdout)
 
 
 def _arff_rows(lines: Iterator[str], origin: Origin) -> Iterator[list[Any]]:

@@ -144,7 +144,8 @@ def test_counters_and_dates_get_a_warning(fit, file, column):
 def test_other_counters_and_dates(fit, cell, finding):
     Path("t").write_text("x,grade\n" + "".join(f"{cell(n)},{n // 10}\n" for n in range(20)))
     result = fit("t")
-    assert result.status == 0 and (finding in result.err if finding else not result.err)
+    assert result.status == 0 and finding in result.err
+    assert ("--ignore" in result.err) == bool(finding)
 
 
 def test_every_label_is_listed_ready_to_paste(fit):

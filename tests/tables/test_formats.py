@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -89,8 +90,6 @@ def test_spss_keeps_the_order_of_its_codes_without_the_missing_ones(read, tmp_pa
         "t": ["é", np.nan, "b"],
     }
     pd.testing.assert_frame_equal(read(path.read_bytes()), pd.DataFrame(expected))
-    with pytest.raises(ValueError, match="damaged SPSS"):
-        read(path.read_bytes()[:200])
 
 
 def test_a_typed_number_is_not_parsed_again(read):
@@ -109,6 +108,11 @@ def test_frames_keep_their_orders_and_long_ids():
     assert (block.origin.orders, block.columns["id"][0]) == ({"g": ["b", "a"]}, ids[0])
 
 
+def test_several_columns_of_a_frame_may_have_no_name():
+    block = read_frame(pd.DataFrame([[1, 2]], columns=["", ""]), ReadOptions())
+    assert block.numbers("Unnamed: 1").tolist() == [2]
+
+
 def test_an_order_that_parquet_did_not_store_is_not_lost_silently(read):
     frame = pd.DataFrame({"g": pd.Categorical([1, 2, 3], [3, 1, 2], ordered=True)})
     with pytest.warns(UserWarning, match="keeps an order only for text"):
@@ -123,7 +127,7 @@ def test_a_formula_gives_its_saved_value_even_if_that_is_empty(read):
 
 
 def _sheet(book):
-    return workbooks.ZipFile(io.BytesIO(book)).read(SHEET)
+    return zipfile.ZipFile(io.BytesIO(book)).read(SHEET)
 
 
 def test_text_that_is_already_decoded_stays_as_it_is():
@@ -144,6 +148,9 @@ REFUSALS = {
     "a row takes one label, not several": "1,2 1:0.5 2:3\n1 1:4\n",
     "line 6 is not valid ARFF: a value is not among": ARFF + "2,50%\n",
     "line 6 is not valid ARFF: it has too many or too few": ARFF + "2\n",
+    "damaged SPSS": case("crashes-its-parser.sav"),
+    "is empty": "\u200b\n\x01",
+    "is not a finite number": edited(BOOK, SHEET, b"<v>2<", b"<v>" + b"9" * 400 + b"<"),
     "damaged Stata": case("logs.dta")[:900],
     "too many cells: the limit is 1,000,000": "a" + "," * 10**6 + "\n1\n",
 }

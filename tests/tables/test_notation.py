@@ -28,7 +28,7 @@ def model_of(dialect, names=("x", "y")):
     """A model whose ``transform`` gives the numbers as they were read."""
     zeros = np.zeros(len(names))
     encoder = Encoder(list(names), zeros, zeros, zeros + 1, {}, is_sparse=False)
-    return TableModel(None, Preprocessing(encoder, Target("g", zeros, True), None, dialect))
+    return TableModel(None, Preprocessing(encoder, Target("g", zeros, True), list(names), dialect))
 
 
 @pytest.mark.parametrize(
