@@ -142,7 +142,7 @@ def load_name(name, folder, seed):
 
 
 def evaluate_length(data, *_):
-    return Outcome(float(len(data)))
+    return Outcome(float(len(data)), 0.0)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
