@@ -67,7 +67,13 @@ class RBF(Kernel):
     name, parameters = "rbf", ("gamma",)
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
-        return _rbf(X, Z, self.gamma)
+        return _rbf(X, Z, self.gamma, lambda values: np.exp(values, out=values))
+
+    def gram(self, X: Matrix, rows: Ints) -> Floats:
+        from advord._exponential import exponentiate  # needs numba, as predicting must not
+
+        X = take_rows(X, rows)
+        return _rbf(X, X, self.gamma, exponentiate)
 
 
 class Laplacian(Kernel):
@@ -228,7 +234,7 @@ def _decayed(apart: Floats, gamma: float) -> Floats:
     return np.exp(apart, out=apart)
 
 
-def _rbf(X: Matrix, Z: Matrix, gamma: float) -> Floats:
+def _rbf(X: Matrix, Z: Matrix, gamma: float, exponentiate: Callable[[Floats], Any]) -> Floats:
     if sparse.issparse(X) or sparse.issparse(Z):
         return _decayed(distances(X, Z, 2, gamma), gamma)
     given, centre = (X, Z), Z.mean(axis=0)
@@ -241,5 +247,5 @@ def _rbf(X: Matrix, Z: Matrix, gamma: float) -> Floats:
     right = np.vstack([Z.T, np.ones(len(Z)), -lengths])
     values = np.empty((len(X), len(Z)))
     for rows in row_blocks(*values.shape, _CACHE_BYTES * max(1, X.shape[1] // 8)):
-        np.exp(np.matmul(left[rows], right, out=values[rows]), out=values[rows])
+        exponentiate(np.matmul(left[rows], right, out=values[rows]).ravel())
     return values

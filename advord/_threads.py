@@ -8,12 +8,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _holders: list[None] = []
 _limit = ExitStack()
+
+
+def _is_bundled_with(library: str, package: str) -> bool:
+    """Wheels keep their libraries in ``numpy.libs``, but on macOS in ``numpy/.dylibs``."""
+    folder = Path(library).parent
+    return folder.match(f"{package}.libs") or folder.match(f"{package}/.dylibs")
 
 
 @cache
@@ -23,7 +30,7 @@ def _pools(sparing: str | None) -> ThreadpoolController:
     pools = ThreadpoolController().select(user_api="blas")
     paths = [pool["filepath"] for pool in pools.info()]
     if sparing is not None:
-        others = [path for path in paths if f"{sparing}.libs" not in path]
+        others = [path for path in paths if not _is_bundled_with(path, sparing)]
         paths = others if len(others) < len(paths) else []  # else the two share one library
     return pools.select(filepath=paths)
 

@@ -20,7 +20,16 @@ LAYERS = [
     ["_auto", "_games", "_solvers"],
     ["modeling"],
     ["_ordinal", "_gaussian", "_tables"],
-    ["_distances", "_kernels", "_labels", "_scorers", "_partitions", "_text_tables", "metrics"],
+    [
+        "_distances",
+        "_exponential",
+        "_kernels",
+        "_labels",
+        "_scorers",
+        "_partitions",
+        "_text_tables",
+        "metrics",
+    ],
     [
         "_jit",
         "_memory",

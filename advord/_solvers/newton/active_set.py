@@ -75,15 +75,18 @@ class ActiveSet:
 
     def widen(self, point: Iterate, *, fully: bool) -> Iterate:
         """Bring back the rows that were set aside last, or all of them."""
+        envelope = point.envelope
         while self._levels:
             level = self._levels.pop()
-            level.envelope.multipliers[level.rows] = point.envelope.multipliers
-            level.envelope.estimate[level.rows] = point.envelope.estimate
-            envelope = replace(level.envelope, penalty=point.envelope.penalty)
-            point = replace(point, space=level.space, envelope=envelope, inactive=level.inactive)
+            level.envelope.multipliers[level.rows] = envelope.multipliers
+            level.envelope.estimate[level.rows] = envelope.estimate
+            envelope = replace(level.envelope, penalty=envelope.penalty)
             if not fully:
                 break
-        return replace(point, scores=point.space.scores(point.weights))
+        scores = level.space.scores(point.weights)
+        return replace(
+            point, space=level.space, envelope=envelope, scores=scores, inactive=level.inactive
+        )
 
     def _room(self, point: Iterate) -> float:
         level = self._levels[-1]

@@ -14,7 +14,7 @@ agree. On the paper's data this halves the number of steps.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,7 @@ from advord._typing import Floats, Ints
 Mover: TypeAlias = Callable[[Floats, Floats, float], None]
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(NamedTuple):
     """The envelope's gradient at one point, and the true loss there."""
 
     score_gradient: Floats  # (n, n_scores)
@@ -38,7 +37,7 @@ class Evaluation:
     active: Ints  # non-zero for a row that is on a kink, or differs from its estimate
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Envelope(ABC):
     """A loss with its multipliers: a row for each example, column-major."""
 
@@ -61,6 +60,9 @@ class Envelope(ABC):
     def best_multipliers(self, scores: Floats, theta: Floats) -> Floats:
         """The multipliers that reach the envelope's maximum at this point."""
 
+    def update_multipliers(self, scores: Floats, theta: Floats) -> None:
+        self.multipliers[...] = self.best_multipliers(scores, theta)
+
     @abstractmethod
     def clearance(self, scores: Floats, theta: Floats) -> Floats:
         """How far each row's scores can move before its multipliers change; 0 or less on a kink."""
@@ -72,14 +74,23 @@ class Envelope(ABC):
         )
 
 
-def between_thresholds(by_theta: Floats) -> Floats:
-    """``theta_only``, where each row's kinks were merged into one square in their mean threshold.
+def one_score_hessian(rows: Ints, curvatures: Floats) -> Hessian:
+    """From the (n_theta, len(rows)) second derivatives in ``theta[k] - score``.
 
-    It is unchanged when all thresholds move alike, which gives its diagonal without cancellation.
+    A row's kinks add up to one square in their mean threshold, and a rest without the score. The
+    rest is unchanged when all thresholds move alike, which gives its diagonal without cancellation.
     """
-    coupling = by_theta.T @ by_theta
-    coupling.ravel()[:: len(coupling) + 1] = 0
-    return np.diag(coupling.sum(axis=1)) - coupling
+    totals = curvatures.sum(axis=0)
+    if not totals.all():
+        kept = totals.nonzero()[0]
+        rows, totals, curvatures = rows[kept], totals[kept], curvatures.take(kept, axis=1)
+    by_score = np.sqrt(totals)
+    curvatures /= -by_score
+    rest = -curvatures.dot(curvatures.T)
+    diagonal = rest.ravel()[:: len(rest) + 1]
+    diagonal[:] = 0
+    diagonal -= rest.sum(axis=1)
+    return Hessian(rows, by_score[:, None], curvatures.T, rest)
 
 
 def take_column_major(array: Any, rows: Ints) -> Any:

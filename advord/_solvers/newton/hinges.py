@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from advord._jit import compiled
-from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, between_thresholds
+from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, one_score_hessian
 from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
@@ -36,7 +36,7 @@ class Hinges:
         return self.margins.take(ranks, axis=1) - self.signs.take(ranks, axis=1) * beyond
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class HingeEnvelope(Envelope):
     """``multipliers`` is (n, n_theta), and stays zero for a hinge without weight."""
 
@@ -81,16 +81,10 @@ class HingeEnvelope(Envelope):
             target += (1 - share) * (estimate - target)
             self.estimate[rows] = np.where(secants > 0, target, best).T
 
-        curvatures = (
-            secants * self.hinges.weights.take(part.ranks, axis=1) * (self.penalty * part.row_C)
-        )
-        kept = np.flatnonzero(curvatures.any(axis=0))
-        curvatures = curvatures[:, kept].T
-        # A row's kinks add up to one square in their mean threshold, and a rest without the score.
-        by_score = np.sqrt(curvatures.sum(axis=1, keepdims=True))
-        by_theta = np.ascontiguousarray(-curvatures / by_score)
-        theta_only = between_thresholds(by_theta) + self.theta_term(theta)[2]
-        return Hessian(rows[kept], by_score, by_theta, theta_only), move
+        weights = self.hinges.weights.take(part.ranks, axis=1) * (self.penalty * part.row_C)
+        hessian = one_score_hessian(rows, secants * weights)
+        hessian.theta_only[...] += self.theta_term(theta)[2]
+        return hessian, move
 
     def best_multipliers(self, scores: Floats, theta: Floats) -> Floats:
         return self._unclipped(scores, theta).clip(0, 1).T

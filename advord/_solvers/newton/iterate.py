@@ -1,7 +1,6 @@
 """One point of the Newton method."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 
 from advord._solvers.newton.envelope import Envelope, Evaluation
 from advord._solvers.spaces.space import Space
@@ -17,7 +16,7 @@ class InactiveLoss:
     theta_gradient: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Iterate:
     """Parameters, with the rows and the envelope that they are judged on."""
 
@@ -28,44 +27,52 @@ class Iterate:
     theta: Floats
     scores: Floats
     inactive: InactiveLoss | None = None
+    evaluation: Evaluation = field(init=False)
+    objective: float = field(init=False)
+    _derivatives: tuple[Floats, Floats, float] | None = field(init=False)
 
-    @cached_property
-    def evaluation(self) -> Evaluation:
-        return self.envelope.evaluate(self.scores, self.theta)
+    def __post_init__(self) -> None:
+        self.evaluation, self._derivatives = self.envelope.evaluate(self.scores, self.theta), None
+        self.objective = self.evaluation.loss + self.norm(self.weights, self.theta, self.rho) / 2
+        if (inactive := self.inactive) is not None:
+            self.objective += inactive.constant + float(inactive.theta_gradient.dot(self.theta))
+            self.objective += self.space.inner(inactive.gradient, self.weights)
 
-    @cached_property
+    @property
     def gradients(self) -> tuple[Floats, Floats]:
-        by_weights = self.weights + self.space.combine(self.evaluation.score_gradient)
-        by_theta = self.rho * self.theta + self.evaluation.theta_gradient
-        if self.inactive is None:
-            return by_weights, by_theta
-        return by_weights + self.inactive.gradient, by_theta + self.inactive.theta_gradient
+        return (self._derivatives or self._differentiate())[:2]
 
-    @cached_property
-    def objective(self) -> float:
-        total = self.evaluation.loss + self.norm(self.weights, self.theta, self.rho) / 2
-        if self.inactive is not None:
-            total += self.inactive.constant + float(self.inactive.theta_gradient @ self.theta)
-            total += self.space.inner(self.inactive.gradient, self.weights)
-        return total
+    @property
+    def gap(self) -> float:
+        """The duality gap against the best multipliers at this point."""
+        return (self._derivatives or self._differentiate())[2]
 
     @property
     def lagrangian(self) -> float:
         """The augmented Lagrangian, with the envelope for the loss: what a round minimises."""
         return self.objective - self.evaluation.slackness - self.evaluation.proximal
 
-    @cached_property
-    def gap(self) -> float:
-        """The duality gap against the best multipliers at this point."""
-        return self.evaluation.slackness + abs(self.norm(*self.gradients, 1 / self.rho)) / 2
-
     def best_multipliers(self) -> Floats:
         return self.envelope.best_multipliers(self.scores, self.theta)
 
-    def next_round(self, penalty: float) -> "Iterate":
-        """The same point with the multipliers updated, in place: this iterate is then spent."""
-        self.envelope.multipliers[...] = self.best_multipliers()
-        return replace(self, envelope=replace(self.envelope, penalty=penalty))
+    def moved(self, weights: Floats, theta: Floats, scores: Floats) -> "Iterate":
+        return Iterate(self.space, self.envelope, self.rho, weights, theta, scores, self.inactive)
+
+    def with_penalty(self, penalty: float) -> "Iterate":
+        """The envelope changes in place, so this iterate is then spent."""
+        self.envelope.penalty = penalty
+        return self.moved(self.weights, self.theta, self.scores)
 
     def norm(self, weights: Floats, theta: Floats, theta_weight: float) -> float:
         return self.space.inner(weights, weights) + theta_weight * float(theta.dot(theta))
+
+    def _differentiate(self) -> tuple[Floats, Floats, float]:
+        """A pass over the columns, which a point that the line search rejects never needs."""
+        by_weights = self.weights + self.space.combine(self.evaluation.score_gradient)
+        by_theta = self.rho * self.theta + self.evaluation.theta_gradient
+        if self.inactive is not None:
+            by_weights += self.inactive.gradient
+            by_theta += self.inactive.theta_gradient
+        gap = self.evaluation.slackness + abs(self.norm(by_weights, by_theta, 1 / self.rho)) / 2
+        self._derivatives = by_weights, by_theta, gap
+        return self._derivatives

@@ -4,13 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from advord._ordinal.design import Design, DesignMatrix
+from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._ordinal.problem import Point
+from advord._solvers.newton import small
+from advord._solvers.newton.coordinate_ascent import coordinate_ascent
 from advord._solvers.newton.envelope import Envelope
 from advord._solvers.newton.iterate import Iterate
 from advord._solvers.newton.rounds import Rounds
+from advord._solvers.newton.schedule import Schedule
+from advord._solvers.newton.thresholds import ThresholdEnvelope
 from advord._solvers.settings import Progress, Settings
 from advord._solvers.spaces.choice import blas_threads, space_of
+from advord._typing import Floats
 
 _DEFAULT_STEPS = 2000
 # The first penalty, in units of the loss. A kink is rounded off over about one over this, which
@@ -39,11 +44,9 @@ def minimise(
     the loss as its penalty. ``origin`` holds zeros of the parameters' shapes.
     """
     run = _Run(rho, origin, settings.max_iter or _DEFAULT_STEPS, progress)
-    unit, tol = 1 / cold.penalty, _TOLERANCE_SHARE * settings.tol
     # An overflow shows in the gap, which is reported.
     with blas_threads(design), np.errstate(all="ignore"):
-        rounds = Rounds(run.first_point(design, cold, settings.start), unit, tol, progress)
-        return rounds.run(run.max_steps)
+        return run.solve(design, cold, _TOLERANCE_SHARE * settings.tol, settings.start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +56,54 @@ class _Run:
     max_steps: int
     progress: Progress
 
-    def first_point(self, design: Design, cold: Envelope, start: Point | None = None) -> Iterate:
-        if start is not None:
-            return self._point(design, cold, start, _WARM_PENALTY)
-        if (point := self._from_sample(design, cold)) is not None:
-            return point
-        coef = np.zeros((design.n_coef, self.origin.coef.shape[1]))
-        return self._point(
-            design, cold, Point(coef, self.origin.theta, cold.multipliers), _COLD_PENALTY
+    def solve(
+        self,
+        design: Design,
+        cold: Envelope,
+        tol: float,
+        start: Point | None = None,
+        *,
+        rough: bool = False,
+    ) -> Point:
+        start, penalty = self._start(design, cold, start)
+        space = space_of(design)
+        weights = space.vector(start.coef)
+        scores = space.scores(weights)
+        envelope = _envelope_at(start, scores, cold, penalty)
+        schedule = Schedule(1 / cold.penalty, float(cold.row_C.sum()), tol, rough)
+        if self._suits_small_rounds(design, cold):
+            assert isinstance(design, DesignMatrix)
+            rounds = small.SmallRounds(
+                design.dense_rows(np.arange(len(cold.ranks))), envelope, self.rho, start
+            )
+            is_complete, start = rounds.run(schedule, self.progress), rounds.point()
+            if is_complete:
+                return start
+            weights, scores = start.coef, design.scores(start.coef)
+        point = Iterate(space, envelope, self.rho, weights, start.theta.copy(), scores)
+        return Rounds(point, schedule, self.progress).run(self.max_steps)
+
+    def _suits_small_rounds(self, design: Design, cold: Envelope) -> bool:
+        return (
+            isinstance(cold, ThresholdEnvelope)
+            and isinstance(design, DesignMatrix)
+            and small.is_small(len(cold.ranks), design.n_coef, len(self.origin.theta))
+            # They keep no best point, for a run that is cut short.
+            and len(self.progress.gaps) + small.MAX_STEPS < self.max_steps
         )
 
-    def _from_sample(self, design: Design, cold: Envelope) -> Iterate | None:
+    def _start(self, design: Design, cold: Envelope, warm: Point | None) -> tuple[Point, float]:
+        """A first point, and the penalty for its distance from the answer."""
+        ascent = cold, self.rho, warm, self.progress, self.max_steps
+        if isinstance(design, Gram) and (found := coordinate_ascent(design, *ascent)):
+            return found
+        if warm is not None:
+            return warm, _WARM_PENALTY
+        zeros = np.zeros((design.n_coef, self.origin.coef.shape[1]))
+        truthful = Point(zeros, self.origin.theta, cold.multipliers), _COLD_PENALTY
+        return self._from_sample(design, cold) or truthful
+
+    def _from_sample(self, design: Design, cold: Envelope) -> tuple[Point, float] | None:
         """The first rounds have most rows on a kink. A sample gets through them cheaply."""
         n_rows, n_scores = len(cold.ranks), self.origin.coef.shape[1]
         is_linear = isinstance(design, DesignMatrix)
@@ -74,26 +114,23 @@ class _Run:
             return None
         rows = np.sort(np.random.default_rng(0).choice(n_rows, n_rows // divisor, replace=False))
         sample = cold.take(rows)
-        sample = replace(sample, row_C=sample.row_C * (cold.row_C.sum() / sample.row_C.sum()))
-        first = self.first_point(design.take(rows), sample)
-        rounds = Rounds(first, 1 / cold.penalty, _SAMPLE_TOLERANCE, self.progress)
-        start, penalty = rounds.run(self.max_steps, rough=True), _WARM_PENALTY
-        coef = start.coef
+        sample.row_C *= cold.row_C.sum() / sample.row_C.sum()
+        start = self.solve(design.take(rows), sample, _SAMPLE_TOLERANCE, rough=True)
         if is_linear:
-            penalty = max(penalty, _SAMPLE_PENALTY * np.sqrt(len(rows) / design.n_coef))
-        else:
-            coef = np.zeros((n_rows, n_scores))
-            coef[rows] = start.coef
-        return self._point(design, cold, Point(coef, start.theta), penalty)
+            penalty = max(_WARM_PENALTY, _SAMPLE_PENALTY * np.sqrt(len(rows) / design.n_coef))
+            return Point(start.coef, start.theta), penalty
+        coef = np.zeros((n_rows, n_scores))
+        coef[rows] = start.coef
+        return Point(coef, start.theta), _WARM_PENALTY
 
-    def _point(self, design: Design, cold: Envelope, start: Point, penalty: float) -> Iterate:
-        space = space_of(design)
-        weights, known = space.vector(start.coef), start.multipliers
-        is_known = known is not None and known.shape == cold.multipliers.shape
-        multipliers = np.array(known if is_known else cold.multipliers, np.float64, order="F")
-        envelope = replace(cold, multipliers=multipliers, penalty=penalty * cold.penalty)
-        scores = space.scores(weights)
-        if not is_known:
-            multipliers[...] = envelope.best_multipliers(scores, start.theta)
-        envelope = replace(envelope, estimate=multipliers.astype(np.float32))
-        return Iterate(space, envelope, self.rho, weights, start.theta.copy(), scores)
+
+def _envelope_at(start: Point, scores: Floats, cold: Envelope, penalty: float) -> Envelope:
+    """A copy with the start's multipliers, or else with the best ones for its parameters."""
+    known = start.multipliers
+    is_known = known is not None and known.shape == cold.multipliers.shape
+    multipliers = np.array(known if is_known else cold.multipliers, np.float64, order="F")
+    envelope = replace(cold, multipliers=multipliers, penalty=float(penalty * cold.penalty))
+    if not is_known:
+        envelope.update_multipliers(scores, start.theta)
+    envelope.estimate = multipliers.astype(np.float32)
+    return envelope

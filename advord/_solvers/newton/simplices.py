@@ -15,6 +15,8 @@ from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, take_co
 from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
+_NO_EXCESSES = np.empty((0, 0))
+
 
 class PieceTable:
     """A loss's pieces composed with a feature map, in the form that the compiled loops read."""
@@ -22,8 +24,9 @@ class PieceTable:
     def __init__(self, pieces: Pieces, features: FeatureMap) -> None:
         self.pieces, self.features = pieces, features
         self.size = len(pieces.offsets) // pieces.n_groups
+        self.work = loops.workspace(self.size)
         self.by_theta = pieces.corners @ features.B
-        self.corners = (*_sparse_rows(pieces.corners), pieces.offsets)
+        self.corners = np.array(pieces.corners, np.float64, order="C")
         self._by_score = _sparse_rows(pieces.corners @ features.A)
         # Under both feature maps, a label's potential reads a single score.
         self.label_score, self.label_weight = features.A.argmax(axis=1), features.A.max(axis=1)
@@ -35,25 +38,26 @@ class PieceTable:
         return *self._by_score, self.by_theta @ d_theta
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SimplexEnvelope(Envelope):
     """``multipliers`` is (n, n_pieces)."""
 
     table: PieceTable
 
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
-        table, n_groups = self.table, self.table.pieces.n_groups
+        table, ranks, n_groups = self.table, self.ranks, self.table.pieces.n_groups
         slopes, by_piece = np.zeros(scores.T.shape), np.zeros(len(table.by_theta))
-        active = np.zeros(len(scores), np.intp)
-        data = self.estimate.T, self.row_C / n_groups, slopes, by_piece, active
-        maxima, slackness, moves = loops.evaluate(*self._state(scores, theta), *data)
-        entries, weights, by_theta = self._observed()
-        slopes.ravel()[entries] -= weights
-        loss = maxima - weights @ scores.T.ravel()[entries] - by_theta @ theta
-        theta_gradient = by_piece @ table.by_theta - by_theta
-        return Evaluation(
-            slopes.T, theta_gradient, loss, slackness, moves / (2 * self.penalty), active
-        )
+        active, maxima = np.zeros(len(scores), np.intp), np.zeros(len(scores))
+        data = self.estimate.T, self.row_C / n_groups, slopes, by_piece, active, maxima
+        slackness, moves = loops.evaluate(*self._state(scores, theta), *data, _NO_EXCESSES)
+        # The true label's potential is taken off row by row, so that a loss of zero comes out so.
+        entries = table.label_score[ranks] * len(ranks) + np.arange(len(ranks))
+        weights, B = table.label_weight[ranks], table.features.B
+        true = weights * scores.T.ravel()[entries] + B.dot(theta)[ranks]
+        loss = float(self.row_C.dot(maxima / n_groups - true))
+        slopes.ravel()[entries] -= self.row_C * weights
+        by_theta = by_piece.dot(table.by_theta) - np.bincount(ranks, self.row_C, len(B)).dot(B)
+        return Evaluation(slopes.T, by_theta, loss, slackness, moves / (2 * self.penalty), active)
 
     def hessian(
         self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
@@ -63,15 +67,22 @@ class SimplexEnvelope(Envelope):
         excess = part._excesses(take_column_major(scores, rows), theta)
         slopes = np.empty_like(excess)
         loops.secants(excess, part.estimate.T, min_secant, slopes)
-        capacity = int(np.count_nonzero(slopes)) - table.pieces.n_groups * len(rows)
+        # A group's first piece adds no square, but is written to the next row. A group has no
+        # piece at all where its scores have overflowed.
+        by_group = slopes.reshape(table.pieces.n_groups, table.size, len(rows)) > 0
+        count = np.count_nonzero(by_group) - np.count_nonzero(by_group.any(axis=1))
         n_classes = len(table.label_score)
-        capacity = min(capacity, len(rows) * (n_classes - 1))
-        owners, contrasts = np.empty(capacity, np.intp), np.zeros((capacity, n_classes))
+        owners, contrasts = np.empty(count + 1, np.intp), np.empty((count + 1, n_classes))
         scales = part.row_C * (self.penalty / table.pieces.n_groups)
-        count = loops.factor(table.corners, table.size, slopes, scales, owners, contrasts)
+        loops.factor(
+            table.corners, table.size, slopes, scales, np.empty(n_classes), owners, contrasts
+        )
+        if table.size > n_classes:
+            scratch = np.empty((n_classes, n_classes))
+            count = loops.compress(scratch, owners[:count], contrasts)
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
-            direction = table.rates(d_theta), table.size, d_scores.T.take(rows, axis=1)
+            direction = table.rates(d_theta), table.work, d_scores.T.take(rows, axis=1)
             loops.move_estimate(*direction, self.penalty, excess, slopes, share, part.estimate.T)
             self.estimate[rows] = part.estimate
 
@@ -92,21 +103,15 @@ class SimplexEnvelope(Envelope):
 
     def _state(
         self, scores: Floats, theta: Floats
-    ) -> tuple[loops.Affine, int, Floats, Floats, float]:
+    ) -> tuple[loops.Affine, loops.Workspace, Floats, Floats, float]:
         by_score = np.ascontiguousarray(scores.T)
-        return self.table.values(theta), self.table.size, by_score, self.multipliers.T, self.penalty
+        return self.table.values(theta), self.table.work, by_score, self.multipliers.T, self.penalty
 
     def _excesses(self, scores: Floats, theta: Floats) -> Floats:
         excess = np.empty(self.multipliers.T.shape)
-        loops.excesses(*self._state(scores, theta), excess)
+        unused = self.estimate.T, self.row_C, _NO_EXCESSES, self.row_C, np.empty(0, np.intp)
+        loops.evaluate(*self._state(scores, theta), *unused, self.row_C, excess)
         return excess
-
-    def _observed(self) -> tuple[Ints, Floats, Floats]:
-        """The gradient of ``sum_i c_i f_i[y_i]``: its entries in the scores, and its theta part."""
-        table, n_rows = self.table, len(self.ranks)
-        entries = table.label_score[self.ranks] * n_rows + np.arange(n_rows)
-        by_class = np.bincount(self.ranks, self.row_C, len(table.label_score))
-        return (entries, self.row_C * table.label_weight[self.ranks], by_class @ table.features.B)
 
 
 def _sparse_rows(matrix: Floats) -> tuple[Ints, Floats]:

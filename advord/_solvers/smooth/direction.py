@@ -1,7 +1,5 @@
 """Solve the soft game's Newton system, in the way that suits its shape."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
@@ -47,7 +45,7 @@ class NewtonSystem:
                     curvature, theta_penalty, gradient, theta_gradient
                 )
             hessian = curvature.of_terms(sizes, self._floor)
-        hessian = replace(hessian, theta_only=hessian.theta_only + np.diag(theta_penalty))
+        hessian = hessian._replace(theta_only=hessian.theta_only + np.diag(theta_penalty))
         return self._space.newton_step(hessian, gradient, theta_gradient)
 
     def _by_conjugate_gradients(

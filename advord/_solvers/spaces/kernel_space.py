@@ -21,6 +21,7 @@ class KernelSpace:
     def __init__(self, gram: Gram) -> None:
         self._gram, self._every_row = gram.matrix, np.arange(gram.n_coef)
         self._last_combination: Floats | None = None
+        self.n_iterations = 0
 
     def vector(self, coef: Floats) -> Floats:
         return self._expand(self._every_row, coef)
@@ -60,10 +61,12 @@ class KernelSpace:
         def from_terms(z: Floats) -> Floats:
             return self._expand(rows, U * z[:, None])
 
+        self.n_iterations = 0
         if len(rows) > max(_ALWAYS_FACTORED, len(self._gram)):
-            return conjugate_gradients(
-                to_terms, from_terms, self.inner, 1.0, hessian, gradient, theta_gradient
+            step, d_theta, self.n_iterations = conjugate_gradients(
+                to_terms, from_terms, self.inner, np.copy, hessian, gradient, theta_gradient
             )
+            return step, d_theta
         term_gram = np.empty((len(rows), len(rows)))
         _fill_term_gram(self._gram, rows.view(np.uintp), np.ascontiguousarray(U.T), term_gram)
         z, d_theta = solve_woodbury(term_gram, to_terms(gradient), hessian, theta_gradient)
@@ -78,7 +81,8 @@ class KernelSpace:
 
 @compiled
 def _add_rows(gram: Floats, rows: Ints, weights: Floats, coef: Floats, scores: Floats) -> None:
-    for t, i in enumerate(rows):
+    for t in range(len(rows)):
+        i = rows[t]
         for r in range(len(coef)):
             weight = weights[t, r]
             if weight != 0.0:

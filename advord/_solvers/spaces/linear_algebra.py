@@ -65,26 +65,26 @@ def conjugate_gradients(
     to_terms: Callable[[Floats], Floats],
     from_terms: Callable[[Floats], Floats],
     inner: Callable[[Floats, Floats], float],
-    diagonal: Floats | float,
+    precondition: Callable[[Floats], Floats],
     hessian: Hessian,
     gradient: Floats,
     theta_gradient: Floats,
-) -> tuple[Floats, Floats]:
-    """Iterate on the weights' Schur complement, preconditioned. Every iterate goes downhill."""
-    T, P = hessian.by_theta, hessian.theta_only
+) -> tuple[Floats, Floats, int]:
+    """Iterate on the weights' Schur complement, and count the iterates. Each goes downhill."""
+    T, P = np.asfortranarray(hessian.by_theta), hessian.theta_only
     inverse = solve_positive(P + T.T @ T, np.eye(len(P)))
     residual = from_terms(T @ (inverse @ theta_gradient)) - gradient
-    step, direction = np.zeros_like(gradient), residual / diagonal
+    step, direction = np.zeros_like(gradient), precondition(residual)
     size = first_size = inner(residual, direction)
-    for _ in range(_MAX_CG_STEPS):
-        if size <= _CG_RESIDUAL**2 * first_size:
-            break
+    count = 0
+    while count < _MAX_CG_STEPS and size > _CG_RESIDUAL**2 * first_size:
+        count += 1
         z = to_terms(direction)
         image = direction + from_terms(z - T @ (inverse @ (z @ T)))
         length = size / inner(direction, image)
         step += length * direction
         residual -= length * image
-        scaled = residual / diagonal
+        scaled = precondition(residual)
         size, last_size = inner(residual, scaled), size
         direction = scaled + size / last_size * direction
-    return step, -inverse @ (theta_gradient + to_terms(step) @ T)
+    return step, -inverse @ (theta_gradient + to_terms(step) @ T), count

@@ -1,15 +1,13 @@
 """What a Newton method needs from the weights, however they are stored."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from advord._typing import Floats, Ints
 
 
-@dataclass(frozen=True, eq=False)
-class Hessian:
+class Hessian(NamedTuple):
     """A loss's second derivative along ``(ds, dtheta)``, as a sum of squared terms:
 
     ``sum_t (by_score[t] . ds[rows[t]] + by_theta[t] . dtheta)^2 + dtheta' theta_only dtheta``
@@ -30,6 +28,8 @@ class Hessian:
 
 class Space(Protocol):
     """Vectors are arrays that add and scale as the weights they stand for do."""
+
+    n_iterations: int  # of conjugate gradients, in the last step
 
     def vector(self, coef: Floats) -> Floats: ...
 

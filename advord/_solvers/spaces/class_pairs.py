@@ -1,0 +1,78 @@
+"""The Newton system's matrix where each class has a score.
+
+A row's Hessian in its scores has rows that sum to zero. So the pairs of different classes determine
+the diagonal blocks too, and one product of a pair's rows serves four blocks.
+"""
+
+import numpy as np
+
+from advord._jit import compiled
+from advord._memory import row_blocks
+from advord._ordinal.design import DesignMatrix
+from advord._solvers.spaces.space import Hessian
+from advord._typing import Floats, Ints
+
+_BLOCK_BYTES = 2**24
+
+
+def class_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
+    """``sum_t (u_t u_t') kron (x_t x_t')``, ordered as each class's weights, then intercepts."""
+    width, n_scores = columns.n_coef, hessian.by_score.shape[1]
+    side = width + (hessian.by_theta.shape[1] > 0)
+    blocks = np.zeros((n_scores, n_scores, side, side))
+    for part in row_blocks(len(hessian.rows), width + n_scores**2 // 8, _BLOCK_BYTES):
+        rows = hessian.rows[part]
+        X = np.ones((len(rows), side))
+        X[:, :width] = columns.dense_rows(rows)
+        bounds, members, weights = _couplings(rows, np.ascontiguousarray(hessian.by_score[part]))
+        for pair in np.diff(bounds).nonzero()[0].tolist():
+            span = slice(bounds[pair], bounds[pair + 1])
+            plain = X.take(members[span], axis=0)
+            blocks[divmod(pair, n_scores)] += plain.T.dot(plain * weights[span, None])
+    for j in range(n_scores):
+        blocks[j, :j] = blocks[:j, j]
+        blocks[j, j] = -blocks[j].sum(axis=0)
+    size, by_class = n_scores * width, blocks.transpose(0, 2, 1, 3)
+    system = np.empty((n_scores * side, n_scores * side))
+    system[:size, :size].reshape(n_scores, width, n_scores, width)[...] = by_class[
+        :, :width, :, :width
+    ]
+    if side > width:
+        system[:size, size:] = by_class[:, :width, :, width].reshape(size, n_scores)
+        system[size:, :size] = system[:size, size:].T
+        system[size:, size:] = blocks[:, :, width, width]
+    return system
+
+
+def _couplings(rows: Ints, U: Floats) -> tuple[Ints, Ints, Floats]:
+    """For each pair of classes, the rows that couple them and how strongly, by a counting sort."""
+    ends, used = np.zeros(U.shape[1] ** 2 + 2, np.intp), np.empty(U.shape[1] + 1, np.intp)
+    _place(rows, U, used, ends[2:], np.empty(0, np.intp), np.empty(0))
+    ends = ends.cumsum()
+    members, weights = np.empty(ends[-1], np.intp), np.empty(ends[-1])
+    _place(rows, U, used, ends[1:], members, weights)
+    return ends[:-1], members, weights
+
+
+@compiled
+def _place(rows: Ints, U: Floats, used: Ints, ends: Ints, members: Ints, weights: Floats) -> None:
+    """Advance each pair's end past its rows. With no room for the members, this only counts."""
+    n_scores, first = U.shape[1], 0
+    for stop in range(1, len(rows) + 1):
+        if stop < len(rows) and rows[stop] == rows[first]:
+            continue
+        n_used = 0
+        for j in range(n_scores):
+            used[n_used], t = j, first
+            while t < stop and U[t, j] == 0.0:
+                t += 1
+            n_used += t < stop
+        for b in range(n_used):
+            for a in range(b):
+                pair, weight, t = used[a] * n_scores + used[b], 0.0, first
+                if len(members):
+                    while t < stop:
+                        weight, t = weight + U[t, used[a]] * U[t, used[b]], t + 1
+                    members[ends[pair]], weights[ends[pair]] = first, weight
+                ends[pair] += 1
+        first = stop

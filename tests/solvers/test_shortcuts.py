@@ -1,0 +1,74 @@
+"""Each faster route gives the general method's answer, and is really taken."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from advord import AdversarialOrdinalClassifier
+from advord._ordinal.design import DesignMatrix
+from advord._solvers.newton import coordinate_ascent, rounds, small
+from advord._solvers.spaces.class_pairs import class_system
+from advord._solvers.spaces.column_terms import ColumnTerms
+from advord._solvers.spaces.space import Hessian
+from tests.data import ratings
+
+
+@pytest.mark.parametrize("n_rows", [150, 3000])
+def test_small_tables_take_the_general_methods_steps(n_rows, monkeypatch):
+    X, y = ratings(n=n_rows, d=6)
+    weights = np.random.default_rng(0).uniform(0.2, 3, n_rows)
+    with monkeypatch.context() as patch:
+        patch.setattr(rounds, "newton_step", None)
+        fast = AdversarialOrdinalClassifier().fit(X, y, weights)
+    monkeypatch.setattr(small, "_MAX_PARAMETERS", 0)
+    general = AdversarialOrdinalClassifier().fit(X, y, weights)
+    assert_allclose(fast.gap_history_[:6], general.gap_history_[:6], rtol=1e-4)
+    assert fast.objective_ == pytest.approx(general.objective_, rel=1e-6)
+
+
+def test_the_general_method_finishes_what_the_small_one_leaves(monkeypatch):
+    expected = AdversarialOrdinalClassifier().fit(*ratings())
+    monkeypatch.setattr(small, "MAX_STEPS", 4)
+    model = AdversarialOrdinalClassifier().fit(*ratings())
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
+    assert model.n_iter_ <= expected.n_iter_ + 2
+
+
+@pytest.mark.parametrize("C", [0.02, 1.0])
+def test_coordinate_ascent_leaves_few_steps(C, monkeypatch):
+    X, y = ratings(n=300, d=6)
+    model = AdversarialOrdinalClassifier(C, kernel="rbf", class_weight="balanced")
+    steps, step = [], rounds.newton_step
+    monkeypatch.setattr(rounds, "newton_step", lambda *given: steps.append(1) or step(*given))
+    objective, n_steps = model.fit(X, y).objective_, len(steps)
+    monkeypatch.setattr(coordinate_ascent, "_MAX_STIFFNESS", 0)
+    assert model.fit(X, y).objective_ == pytest.approx(objective, rel=1e-6)
+    assert 2 * n_steps < model.n_iter_
+
+
+@pytest.mark.parametrize("n_theta", [0, 4])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_hessian_as_a_matrix_and_as_an_operator(form, n_theta):
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(20, 3)).clip(0), np.sort(rng.integers(20, size=40))
+    U = rng.normal(size=(40, 4)) * (rng.random((40, 4)) < 0.5)
+    U[:, 0] -= U.sum(axis=1)
+    design, hessian = DesignMatrix(form(X), X.mean(axis=0)), Hessian(rows, U, U[:, :n_theta], None)
+    Z = np.einsum("tr,ta->tra", U, (X - X.mean(axis=0))[rows])
+    whole = np.hstack([Z.reshape(40, -1), U[:, :n_theta]])
+    assert_allclose(class_system(design, hessian), whole.T @ whole, atol=1e-12)
+    terms, vector, z = ColumnTerms(design, hessian), rng.normal(size=(3, 4)), rng.normal(size=40)
+    assert_allclose(terms.apply(vector), np.einsum("tra,ar->t", Z, vector), atol=1e-12)
+    assert_allclose(terms.transposed(z), np.einsum("tra,t->ar", Z, z), atol=1e-12)
+    blocks = np.eye(4) + np.einsum("tra,tsa->ars", Z, Z)
+    assert_allclose(np.einsum("ars,as->ar", blocks, terms.preconditioner()(vector)), vector, 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_stops_once_only_rounding_is_left(seed):
+    rng = np.random.default_rng(seed)
+    X, y = 1e4 * rng.normal(size=(30, 15)), rng.integers(3 + seed, size=30)
+    model = AdversarialOrdinalClassifier(1e4, features="multiclass").fit(X, y)
+    assert model.converged_
+    assert model.n_iter_ < 250
