@@ -29,7 +29,9 @@ _LETTERS_AN_INCH = 12
 _LEADER_POINTS = 7
 
 
-def loss_contours(y: Any, *, loss: Any = "absolute", limit: float = 4.0, ax: Any = None) -> Any:
+def loss_contours(
+    y: Any, *, loss: Any = "absolute", limit: float = 4.0, levels: Any = 12, ax: Any = None
+) -> Any:
     """Draw ``AL(f, y)`` for three labels, over the two differences ``f_j - f_y``: Figure 3.
 
     Parameters
@@ -39,6 +41,9 @@ def loss_contours(y: Any, *, loss: Any = "absolute", limit: float = 4.0, ax: Any
     loss : str, Abstain or matrix with three columns, default="absolute"
     limit : float, default=4.0
         Each axis runs from ``-limit`` to ``limit``.
+    levels : int or ascending array, default=12
+        About how many contours to draw, or their values. Plots with the same values share a
+        colour scale; a loss outside them is left white.
     ax : Axes, optional
 
     Returns
@@ -55,7 +60,7 @@ def loss_contours(y: Any, *, loss: Any = "absolute", limit: float = 4.0, ax: Any
     values = surrogate_loss(F.reshape(-1, 3), rank, loss=loss).reshape(F.shape[:2]).round(10)
 
     ax = axes_or_new(ax)
-    filled = ax.contourf(steps, steps, values, levels=12, cmap=ORDERED_COLOURS)
+    filled = ax.contourf(steps, steps, values, levels=levels, cmap=ORDERED_COLOURS)
     ax.contour(filled, colors="white", linewidths=0.4, linestyles="solid")
     ax.figure.colorbar(filled, cax=ax.inset_axes((1.04, 0, 0.05, 1)), label="Surrogate loss")
     ax.set(xlabel=f"$f_{across} - f_{rank}$", ylabel=f"$f_{up} - f_{rank}$", aspect="equal")

@@ -52,6 +52,14 @@ def test_each_contour_lies_at_its_level(y):
     assert_legible(ax)
 
 
+def test_contours_with_the_same_levels_share_a_colour_scale():
+    def colours(**settings):
+        return [plots.loss_contours(y, **settings).collections[0].to_rgba(3.0) for y in (0, 1)]
+
+    assert len(set(colours())) == 2
+    assert len(set(colours(levels=np.arange(7)))) == 1
+
+
 @pytest.mark.parametrize("y", [0, 2, 4])
 def test_losses_along_the_score(y):
     thresholds = np.array([-3, -1, 0, 2.5])
