@@ -16,7 +16,7 @@ lint: .venv/dev-installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-notebooks: .venv/dev-installed
+notebooks: .venv/notebooks-installed
 	$(ONE_THREAD) .venv/bin/python notebooks/run.py
 
 # PYTHON must be 3.11 or 3.12, for which the oldest versions have wheels.
