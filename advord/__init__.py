@@ -14,6 +14,7 @@ _HOMES = {
     "AdversarialOrdinalClassifierCV": "_estimators.ordinal_cv",
     "AutoOrdinalClassifier": "_estimators.auto",
     "ClassMoments": "_gaussian.moments",
+    "ConstrainedOrdinalClassifier": "_estimators.constrained",
     "F_AUC": "_gaussian.objectives",
     "F_error": "_gaussian.objectives",
     "GaussianAUCClassifier": "_estimators.gaussian",
@@ -37,6 +38,7 @@ __all__ = [
     "AdversarialOrdinalClassifierCV",
     "AutoOrdinalClassifier",
     "ClassMoments",
+    "ConstrainedOrdinalClassifier",
     "F_error",
     "GaussianAUCClassifier",
     "GaussianErrorClassifier",
@@ -53,6 +55,7 @@ __all__ = [
 
 if _TYPE_CHECKING:
     from advord._estimators.auto import AutoOrdinalClassifier
+    from advord._estimators.constrained import ConstrainedOrdinalClassifier
     from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
     from advord._estimators.ordinal import AdversarialOrdinalClassifier
     from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV

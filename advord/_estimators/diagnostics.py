@@ -20,11 +20,14 @@ _PROBES = 32  # rows from each end of the scale, on which nearly every model alr
 _FLAT = 1e-2  # scores that vary by less than this share of what C allows count as constant
 
 
-def check_fit(model: Model, data: TrainingData, spec: Any, C: float) -> None:
+def check_fit(
+    model: Model, data: TrainingData, spec: Any, C: float, suspect: str | None = None
+) -> None:
+    """``suspect`` is a likelier cause of a constant model than any that ``why_constant`` knows."""
     if not model.certificate.converged:
         gap = model.certificate.duality_gap
         _warn_unconverged(f"The fit stopped at a duality gap of {gap:.2g}", spec)
-    if problem := why_constant(model, data, C):
+    if problem := why_constant(model, data, C, suspect):
         warnings.warn(problem, DegenerateModelWarning, stacklevel=3)
 
 
@@ -44,7 +47,9 @@ def check_range_of_C(search: Search) -> None:
         )
 
 
-def why_constant(model: Model, data: TrainingData, C: float) -> str | None:
+def why_constant(
+    model: Model, data: TrainingData, C: float, suspect: str | None = None
+) -> str | None:
     """If the model gives every training row one answer: that, with the remedy for its cause."""
     rows, weights = data.weighted_rows
     ranks = data.ranks[rows]
@@ -62,6 +67,8 @@ def why_constant(model: Model, data: TrainingData, C: float) -> str | None:
     if np.ptp(actions):
         return None
     what = f"The model predicts {model.scale.levels.tolist()[actions[0]]!r} for every training row"
+    if suspect:
+        return f"{what}: {suspect}"
     gram = model.scores.kernel.gram(data.X, np.union1d(probes, rows[:: -(-len(rows) // _PROBES)]))
     variance = gram.diagonal().mean() - gram.mean()
     # The scores of a model that is held back by its penalty alone vary by about this much.
@@ -93,4 +100,5 @@ def why_constant(model: Model, data: TrainingData, C: float) -> str | None:
 
 def _warn_unconverged(what: str, spec: Any) -> None:
     remedy = _REMEDIES.get(spec.solver, "Standardise the columns, lower C, or use solver='newton'.")
+    remedy = getattr(spec, "remedy", remedy)
     warnings.warn(f"{what}, above tol={spec.tol:g}. {remedy}", ConvergenceWarning, stacklevel=4)

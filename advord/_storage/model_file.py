@@ -4,11 +4,12 @@ import os
 from typing import Any
 
 from advord._estimators.auto import AutoOrdinalClassifier
+from advord._estimators.constrained import ConstrainedOrdinalClassifier
 from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._estimators.ordinal import AdversarialOrdinalClassifier
 from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV
 from advord._storage.archive import DamagedError, read_archive, write_archive
-from advord._storage.schema import auto, gaussian, ordinal, ordinal_search, table
+from advord._storage.schema import auto, constrained, gaussian, ordinal, ordinal_search, table
 from advord._storage.schema.record import Record
 from advord._tables.table_model import TableModel, preprocessing_of
 
@@ -16,6 +17,7 @@ _ESTIMATORS: dict[str, tuple[type, Any]] = {
     "ordinal": (AdversarialOrdinalClassifier, ordinal),
     "ordinal_search": (AdversarialOrdinalClassifierCV, ordinal_search),
     "auto": (AutoOrdinalClassifier, auto),
+    "constrained": (ConstrainedOrdinalClassifier, constrained),
     "gaussian_error": (GaussianErrorClassifier, gaussian),
     "gaussian_auc": (GaussianAUCClassifier, gaussian),
 }

@@ -17,6 +17,11 @@ from advord._validation import check_choice, check_number, check_sample_weight
 from advord.modeling._backend import MAX_ENTRIES, require_size
 from advord.modeling._features import JointDesign
 
+_USE_NEWTON = (
+    "AdversarialOrdinalClassifier(solver='newton') has no such limit; otherwise use fewer rows, "
+    "classes or landmarks."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -62,16 +67,17 @@ class TrainingSet:
 
 
 def require_training_size(
-    n_rows: int, n_nonzeros: int, rank: int, n_scores: int, loss: Loss
+    n_rows: int,
+    n_nonzeros: int,
+    rank: int,
+    n_scores: int,
+    loss: Loss,
+    alternative: str = _USE_NEWTON,
 ) -> None:
     """Refuse before building, given the data's non-zeros and its greatest possible rank."""
     by_label = loss.n_actions + 4 if loss.slopes is None else 24 if loss.temperature else 8
     entries = n_nonzeros * n_scores + n_rows * loss.n_classes * by_label
     entries += (rank * n_scores) ** 2 / 2
-    alternative = (
-        "AdversarialOrdinalClassifier(solver='newton') has no such limit; otherwise use fewer "
-        "rows, classes or landmarks."
-    )
     # Listing the pieces takes time, so only a refusal asks for them.
     if entries > MAX_ENTRIES and loss.slopes is None and loss.pieces is None:
         n_fitting = int(n_rows * MAX_ENTRIES / entries)

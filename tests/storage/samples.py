@@ -44,6 +44,9 @@ def _estimators(X, y):
         "ordinal_soft": ordinal(
             kernel="laplacian", loss=advord.WeightedAbsolute(3, 1, [0, 1, 4]), temperature=2.0
         ).fit(X, y),
+        "constrained": advord.ConstrainedOrdinalClassifier(
+            constraints=lambda coef, theta: [coef >= -0.1], temperature=1.0
+        ).fit(X, y),
         "ordinal_search": search.fit(X, y),
         "auto": advord.AutoOrdinalClassifier(classes=WORDS).fit(_table(X, y)[:40], words[:40]),
         "gaussian_error": advord.GaussianErrorClassifier(n_components=2).fit(X, binary),

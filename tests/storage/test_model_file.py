@@ -169,7 +169,15 @@ def test_the_committed_samples_open_and_answer_as_they_did(reopen, sample):
 def test_the_current_format_has_a_sample_of_each_kind():
     samples = (SAMPLES / f"v{archive.FORMAT_VERSION}").glob("*.advord")
     kinds = {archive.read_archive(sample)[0]["kind"] for sample in samples}
-    assert kinds == {"auto", "ordinal", "ordinal_search", "gaussian_error", "gaussian_auc", "table"}
+    assert kinds == {
+        "auto",
+        "constrained",
+        "ordinal",
+        "ordinal_search",
+        "gaussian_error",
+        "gaussian_auc",
+        "table",
+    }
 
 
 class Subclass(Ordinal):

@@ -1,0 +1,86 @@
+"""The soft game under the user's constraints and penalty, by proximal Newton steps.
+
+Clarabel stalls on the exponential cones of a thousand rows. The losses are smooth, so it is given
+their quadratic model instead, a problem the size of the parameters, until that stops moving.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from advord._ordinal.losses import Soft
+from advord._ordinal.problem import Problem
+from advord._solvers.smooth.curvature import Curvature
+from advord._typing import Floats
+from advord.modeling._constrained import ConstrainedProblem, Feasible
+
+_DEFAULT_STEPS = 200
+_COOLING = 3.0
+_STAGE_FALL = 1e-4  # a stage ends when a step gains less than this share of its entropy bonus
+_THETA_REACH = 10.0  # about how far a first step may move theta, in temperatures and units
+_NOISE = 1e-11
+_STALLED_STEPS = 3
+_HALVINGS = 40
+
+
+def proximal_newton(
+    constrained: ConstrainedProblem, point: Feasible, max_iter: int | None
+) -> Iterator[tuple[Feasible, Floats, int]]:
+    """Each step's parameters, the adversary's best reply to them, and the count of steps."""
+    problem, loss = constrained.problem, constrained.problem.loss
+    assert isinstance(loss, Soft)
+    # The model holds only while potentials move by about the temperature, so start from a high one.
+    temperature, n_stalled = max(loss.temperature, loss.unit / 2), 0
+    reach = first_reach = _THETA_REACH * (temperature + loss.unit)
+    for n_steps in range(1, (max_iter or _DEFAULT_STEPS) + 1):
+        stage = replace(problem, loss=Soft(loss.hard, temperature))
+        before, theta = point.objective(stage), point.point.theta
+        point = _step(constrained, stage, point, reach)
+        reach = max(first_reach, 2 * np.abs(point.point.theta - theta).max(initial=0))
+        yield point, _best_reply(stage, point).reshape(2 * loss.n_classes, -1).T, n_steps
+        fall = before - point.objective(stage)
+        if temperature == loss.temperature:
+            n_stalled = 0 if fall > _NOISE * abs(before) else n_stalled + 1
+            if n_stalled == _STALLED_STEPS:
+                return
+        elif not fall > _STAGE_FALL * min(temperature * problem.row_C.sum(), abs(before)):
+            temperature = max(temperature / _COOLING, loss.temperature)
+
+
+def _best_reply(stage: Problem, point: Feasible) -> Floats:
+    """The adversary's two distributions, (2, K, n)."""
+    assert isinstance(stage.loss, Soft)
+    scores = stage.design.scores(point.point.coef)
+    return stage.loss.soft_maxima(stage.features.potentials(scores, point.point.theta))[1]
+
+
+def _step(
+    constrained: ConstrainedProblem, stage: Problem, point: Feasible, reach: float
+) -> Feasible:
+    loss, pair = stage.loss, _best_reply(stage, point)
+    assert isinstance(loss, Soft)
+    gradient = constrained.mismatch(loss.mixed(pair).T)
+    weights = np.outer(loss.slopes.shares, stage.row_C) / loss.temperature
+    rows = np.arange(len(stage.ranks))
+    hessian = Curvature(stage.features, pair, weights).matrix(constrained.design, rows)
+    # A threshold far from every row has only rho to hold it, and would take the step over.
+    theta = np.arange(point.point.coef.size, len(gradient))
+    least = np.abs(gradient[theta]) / reach
+    hessian[theta, theta] = np.maximum(hessian[theta, theta], least)
+    if not np.isfinite(hessian).all():
+        return point
+    if (target := constrained.model_minimum(point, gradient, hessian)) is None:
+        return point
+
+    # The objective is convex along the step, so halving finds its least value within a factor of 2.
+    before = point.objective(stage)
+    best, least_value = target, target.objective(stage)
+    if abs(least_value - before) <= _NOISE * abs(before):
+        return target  # too near the optimum for the objective to judge, though the gap still falls
+    for share in 0.5 ** np.arange(1, _HALVINGS):
+        trial = constrained.between(point, target, share)
+        if (value := trial.objective(stage)) >= least_value and least_value < before:
+            break
+        best, least_value = trial, value
+    return best if least_value < before else point

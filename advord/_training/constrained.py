@@ -1,0 +1,48 @@
+"""Train a linear model under the user's own constraints and penalty."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from advord._labels import Scale
+from advord._ordinal.bases import Reduction
+from advord._ordinal.model import Convergence, Model, OrdinalModel
+from advord._ordinal.problem import Problem
+from advord._solvers.settings import Settings
+from advord._training.path import OrdinalSpec
+from advord._typing import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class ConstrainedSpec(OrdinalSpec):
+    """``constraints`` and ``penalty`` are None, or functions of cvxpy's ``(coef, theta)``."""
+
+    constraints: Any = field(kw_only=True)
+    penalty: Any = field(kw_only=True)
+    remedy = "Standardise the columns, rescale the constraints, lower C, or raise max_iter."
+
+    def train(
+        self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
+    ) -> OrdinalModel:
+        from advord._solvers.constrained import Restrictions, solve_constrained  # loads cvxpy
+
+        problem = Problem(reduction.design, ranks, row_C, self.features, self.rho, self.loss)
+        # The shift is linear in the weights, so the identity reads off the columns' centre.
+        centre = reduction.invert(sparse.eye_array(problem.design.n_coef, format="csr"))[1]
+        if reduction.origin is not None:
+            centre = centre + reduction.origin
+        restrictions = Restrictions(self.constraints, self.penalty)
+        settings = Settings(self.tol, self.max_iter, verbose=self.verbose)
+        point, proof, n_iter, gaps = solve_constrained(
+            problem, centre, restrictions, self.solver, settings
+        )
+        is_met, history = bool(proof.gap <= self.tol), np.array([*gaps[:-1], proof.gap])
+        certificate = Convergence(proof.primal, proof.gap, is_met, max(n_iter, 1), history)
+        scores, shift = reduction.invert(point.coef)
+        offsets = self.features.offsets(point.theta, shift)
+        return OrdinalModel(scale, self.loss, scores, offsets, certificate, None, self.features)
+
+    def start_at_another_C(self, model: Model) -> Any:
+        return None
