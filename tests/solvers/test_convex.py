@@ -1,10 +1,12 @@
 """Clarabel and OSQP: their optima, Ctrl-C, errors and threads."""
 
+import csv
 import signal
 import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -14,9 +16,34 @@ from scipy import sparse
 
 import advord
 from advord import AdversarialOrdinalClassifier as Model
-from tests.data import ratings
+from tests.data import ordinal_set, ratings
 
 X, y = ratings(n=60)
+HARD, SOFT = (
+    list(csv.DictReader(Path(__file__).with_name(name).read_text().splitlines()))
+    for name in ("optima.csv", "soft-optima.csv")
+)
+# benchmarks/convex_optima.py runs every row.
+QUICK = [(row, "osqp") for row in HARD[2::7]] + [
+    (row, "clarabel")
+    for row in SOFT
+    if row["features"] == "threshold" or row["dataset"] == "diabetes"
+]
+
+
+def fit_reference(row, solver):
+    names = "C", "gamma", "intercept_penalty", "temperature"
+    model = Model(features=row["features"], kernel=row["kernel"], solver=solver)
+    model.set_params(**{name: float(row[name]) for name in names if row.get(name)})
+    model.set_params(fit_intercept=row.get("fit_intercept") != "False")
+    return model.fit(*ordinal_set(row["dataset"]))
+
+
+@pytest.mark.parametrize(("row", "solver"), QUICK, ids=["-".join(row.values()) for row, _ in QUICK])
+@pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
+def test_reference_optima(row, solver):
+    model = fit_reference(row, solver)
+    assert model.objective_ == pytest.approx(float(row["objective"]), rel=2e-6)
 
 
 @pytest.mark.parametrize("features", ["threshold", "multiclass"])
