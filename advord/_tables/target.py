@@ -85,7 +85,7 @@ def find_target(
         return _binned(table, name, n_bins)
     if declared := order or table.origin.orders.get(name):
         return Target(name, _declared_levels(declared), declared=True)
-    column = table.infer(name, as_text="--order with the levels, lowest first,")
+    column = table.infer(name, as_text="--order with its levels from lowest to highest")
     if name in table.origin.units and len(table.words(name).values) == 2:
         column = table.words(name)  # two labels need no order, so they can stay as they are
     levels: Labels

@@ -209,5 +209,5 @@ def test_json_is_valid_when_the_objective_overflows(shell, fit):
 
 
 def test_a_log_gets_no_progress_bar(fit):
-    result = fit("prices.csv --tune")
+    result = fit("prices.csv --tune --bins 2 --model error")
     assert (result.status, result.err) == (0, "tuning 3 models\n")

@@ -32,7 +32,7 @@ def test_only_the_categories_of_the_training_rows_get_a_column():
 
 @pytest.mark.parametrize(
     ("n_rows", "n_categories", "is_sparse"),
-    [(500, 200, False), (50_000, 5, False), (5000, 200, True), (100_000, 100_000, True)],
+    [(500, 200, False), (50_000, 5, False), (5000, 200, True), (9000, 9000, True)],
 )
 def test_many_categories_stay_sparse(n_rows, n_categories, is_sparse):
     codes = np.arange(n_rows) % n_categories

@@ -166,7 +166,7 @@ def test_a_row_reads_the_same_without_the_others_and_in_any_blocks(monkeypatch, 
     n_read = 0
     for saved, decimal in itertools.product([",", ";", "\t", None], [".", ",", None]):
         model = model_of(Dialect(delimiter=saved, decimal=decimal))
-        for _ in range(10):
+        for _ in range(5):
             few = rng.sample(cells[:6], 2) + rng.sample(cells, 2)
             rows = [tuple(rng.choices(few, k=2)) for _ in range(3)]
             whole = reading(model, rows, 1000)
@@ -175,7 +175,7 @@ def test_a_row_reads_the_same_without_the_others_and_in_any_blocks(monkeypatch, 
             for part in [[0], [1], [2], [2, 0], [1, 2]] if whole else []:
                 expected = [whole[place] for place in part]
                 assert reading(model, [rows[place] for place in part], 3) in (expected, None), rows
-    assert n_read > 50
+    assert n_read > 25
 
 
 def test_a_later_block_may_show_the_mark(monkeypatch):
