@@ -88,6 +88,16 @@ def empty_like(X: Any) -> Any:
     return import_extra("dask.dataframe.utils", "dask", "Reading a Dask frame").make_meta(X)
 
 
+def with_known_order(y: Any) -> Any:
+    """``y``, or none of its rows but with the ordered categories that Dask has yet to read."""
+    if not is_dask(y) or _is_array(y):
+        return y
+    dtypes = [y.dtype] if y.ndim == 1 else y.dtypes
+    if not any(getattr(dtype, "ordered", False) for dtype in dtypes):
+        return y
+    return _blocks(y)[0].head(0).compute()
+
+
 def _is_array(data: Any) -> bool:
     return hasattr(type(data), "chunks")  # a frame's columns are attributes of the instance
 

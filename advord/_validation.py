@@ -11,6 +11,11 @@ import numpy as np
 from advord._typing import Floats, Ints, Labels
 from advord.exceptions import ProblemTooLargeError
 
+_TRAIN_ON_DASK = (
+    "AdversarialOrdinalClassifier, GaussianErrorClassifier and GaussianAUCClassifier train on Dask "
+    "data without collecting it."
+)
+
 
 def check_number(
     name: str, value: Any, *, minimum: float = 0.0, strict: bool = True, integer: bool = False
@@ -95,13 +100,12 @@ def is_dask(data: Any) -> bool:
     return callable(getattr(data, "__dask_graph__", None))
 
 
-def refuse_dask(estimator: Any, *inputs: Any) -> None:
+def refuse_dask(estimator: Any, *inputs: Any, advice: str = _TRAIN_ON_DASK) -> None:
     """Stop before NumPy silently collects a Dask collection onto this machine."""
     if any(map(is_dask, inputs)):
         raise ValueError(
             f"{type(estimator).__name__} needs all rows in memory, so it would have to collect "
-            "this Dask collection. Call .compute() on it if it fits; GaussianErrorClassifier and "
-            "GaussianAUCClassifier train on Dask data without collecting it."
+            f"this Dask collection. Call .compute() on it, or on a sample that fits. {advice}"
         )
 
 

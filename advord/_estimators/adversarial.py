@@ -13,9 +13,10 @@ from advord._labels import cumulative
 from advord._ordinal.bases import choose_basis
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
+from advord._ordinal.model import Model
 from advord._solvers import choose_solver
 from advord._training.path import OrdinalSpec, TrainingData
-from advord._typing import Floats
+from advord._typing import Floats, Matrix
 from advord._validation import check_choice, check_number
 
 _AUTO_INTERCEPT_PENALTY = 1e-4
@@ -26,6 +27,11 @@ def _has_a_temperature(estimator: Any) -> bool:
     if estimator.temperature or (is_fitted and estimator.__advord_model__().loss.temperature):
         return True
     raise AttributeError("Probabilities need a temperature above 0, such as temperature=1.")
+
+
+def _strategy(model: Model, X: Matrix) -> Floats:
+    potentials = model.potentials(X)
+    return model.loss.strategies(potentials - potentials.max(axis=1, keepdims=True))[0]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,15 +51,14 @@ class AdversarialClassifier(OrderedClassifier):
 
     def potentials(self, X: Any) -> Floats:
         """The (n, K) potentials ``f_j(x)`` of Eq. (6) or (7), in the order of ``levels_``."""
-        return self.__advord_model__().potentials(self._read_rows(X))
+        return self._by_row(lambda model, X: model.potentials(X), X)
 
     def predict_strategy(self, X: Any) -> Floats:
         """The predictor's equilibrium play: a distribution over ``levels_``, then extra actions.
 
         It guards against the worst case, and is not a calibrated probability.
         """
-        potentials = self.potentials(X)
-        return self._model.loss.strategies(potentials - potentials.max(axis=1, keepdims=True))[0]
+        return self._by_row(_strategy, X)
 
     @available_if(_has_a_temperature)
     def predict_proba(self, X: Any) -> Floats:
@@ -62,13 +67,12 @@ class AdversarialClassifier(OrderedClassifier):
         They are the adversary's strategy, and ``predict`` is the decision of least expected loss
         under them: their median for the absolute error, and not their mode.
         """
-        model = self.__advord_model__()
-        return model.scale.in_class_order(model.probabilities(self._read_rows(X)))
+        return self._by_row(lambda model, X: model.scale.in_class_order(model.probabilities(X)), X)
 
     @available_if(_has_a_temperature)
     def predict_cumulative(self, X: Any) -> Floats:
         """``P(label <= level)``, as (n, K) in the order of ``levels_``. Only with a temperature."""
-        return cumulative(self.__advord_model__().probabilities(self._read_rows(X)))
+        return self._by_row(lambda model, X: cumulative(model.probabilities(X)), X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

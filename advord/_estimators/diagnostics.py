@@ -14,6 +14,7 @@ from advord.exceptions import DegenerateModelWarning
 
 _REMEDIES = {
     "newton": "Standardise the columns, lower C, or raise max_iter.",
+    "dask": "Raise row_budget or max_iter, standardise the columns, or lower C.",
     "sag": "SAG has no guarantee on this loss: raise tol or max_iter, or use solver='newton'.",
 }
 _PROBES = 32  # rows from each end of the scale, on which nearly every model already differs

@@ -1,6 +1,8 @@
 """What every classifier of ordered labels shares: its input, its attributes and its score."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +11,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from advord._estimators import on_dask
 from advord._estimators.fitted import FittedAttribute
 from advord._estimators.old_pickles import pop_ordinal_model
 from advord._kernels import Kernel, require_square, resolve_kernel
 from advord._labels import as_labels, declared_scale, find_scale
 from advord._ordinal.model import Model
+from advord._partitions import empty_like
 from advord._training.path import Spec, TrainingData, fit_path
 from advord._typing import Floats, Labels, Matrix
 from advord._validation import (
     check_choice,
     check_number,
     check_sample_weight,
+    is_dask,
     refuse_dask,
     require_two_classes,
 )
@@ -59,8 +64,8 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         return np.sort(self.levels_)
 
     def predict(self, X: Any) -> Labels:
-        """The predicted labels, in the user's own terms."""
-        return self.__advord_model__().predict(self._read_rows(X))
+        """The predicted labels, in the user's own terms. Like each output, lazy for Dask data."""
+        return self._by_row(lambda model, X: model.predict(X), X)
 
     def decision_function(self, X: Any) -> Floats:
         """The potentials less each row's highest, in the order of ``classes_``.
@@ -69,12 +74,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         a temperature the highest potential is not the prediction, so values that are highest at
         the prediction take the potentials' place.
         """
-        model = self.__advord_model__()
-        preferences = model.loss.preferences(model.potentials(self._read_rows(X)))
-        by_class = model.scale.in_class_order(preferences)
-        if by_class.shape[1] == 2:
-            return by_class[:, 1] - by_class[:, 0]
-        return by_class - by_class.max(axis=1, keepdims=True)
+        return self._by_row(_decision_values, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean loss, so that higher is better.
@@ -83,7 +83,9 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         otherwise in ranks.
         """
         model = self.__advord_model__()
-        refuse_dask(self, y)
+        if any(map(is_dask, (X, y, sample_weight))):
+            self._note_dask_columns(X)
+            return -on_dask.mean_cost(replace(model, warm_start=None), X, y, sample_weight)
         X, labels = self._read_rows(X), as_labels(y)
         check_consistent_length(X, labels)
         return -model.mean_cost(X, labels, check_sample_weight(sample_weight, len(labels)))
@@ -94,9 +96,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
     def __advord_task__(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, Spec]:
         """Check the parameters and the data, and note the columns: all of ``fit`` but training."""
-        check_number("tol", self.tol)
-        if self.max_iter is not None:
-            check_number("max_iter", self.max_iter, integer=True)
+        self._check_limits()
         refuse_dask(self, y, sample_weight)
         labels = as_labels(y)
         X = self._read_rows(X, reset=True)
@@ -147,6 +147,23 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         self._model: Model = replace(model, warm_start=start)
         return data, spec
 
+    def _check_limits(self) -> None:
+        check_number("tol", self.tol)
+        if self.max_iter is not None:
+            check_number("max_iter", self.max_iter, integer=True)
+
+    def _by_row(self, function: Callable[[Model, Matrix], Any], X: Any) -> Any:
+        """The function of the model and the rows, which is lazy if they are Dask data."""
+        model = self.__advord_model__()
+        if not is_dask(X):
+            return function(model, self._read_rows(X))
+        self._note_dask_columns(X)
+        return on_dask.lazily(partial(function, replace(model, warm_start=None)), X)
+
+    def _note_dask_columns(self, X: Any, *, reset: bool = False) -> None:
+        if is_dask(X):
+            validate_data(self, empty_like(X), reset=reset, skip_check_array=True)
+
     def _read_rows(self, X: Any, *, reset: bool = False) -> Matrix:
         refuse_dask(self, X)
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
@@ -154,3 +171,10 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
             return X if X.flags.forc else np.ascontiguousarray(X)
         # SciPy sorts and merges a matrix's entries in place, and the input is not ours to change.
         return sparse.csr_array(X, copy=not X.has_canonical_format)
+
+
+def _decision_values(model: Model, X: Matrix) -> Floats:
+    by_class = model.scale.in_class_order(model.loss.preferences(model.potentials(X)))
+    if by_class.shape[1] == 2:
+        return by_class[:, 1] - by_class[:, 0]
+    return by_class - by_class.max(axis=1, keepdims=True)

@@ -1,11 +1,30 @@
 """The adversarial ordinal classifier."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
+
+import numpy as np
 
 from advord._estimators.adversarial import AdversarialClassifier
 from advord._estimators.diagnostics import check_fit
-from advord._validation import unchanged_on_failure
+from advord._estimators.on_dask import refuse_what_needs_all_rows
+from advord._kernels import resolve_kernel
+from advord._labels import declared_scale, find_scale
+from advord._partitions import Partitions, with_known_order
+from advord._training.distributed import fit as distributed
+from advord._training.distributed.census import take_census
+from advord._training.path import Spec, TrainingData
+from advord._validation import (
+    check_choice,
+    check_number,
+    check_sample_weight,
+    is_dask,
+    require_two_classes,
+    unchanged_on_failure,
+)
+
+_SMALLEST_BUDGET = 100
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -55,12 +74,16 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
     tol : float, default=1e-6
         The relative duality gap to reach. A fit that misses it warns.
     max_iter : int, optional
-        The limit on Newton steps, SAG epochs, or the iterations of each cvxpy solve.
+        The limit on Newton steps, SAG epochs, or the iterations of each cvxpy solve. On Dask
+        data, on the passes over the rows after the first sample.
     warm_start : bool, default=False
         Whether "newton" and "sag" start from the last fit, if its shapes still suit.
     n_landmarks : int, optional
         Train on a Nystroem approximation of the kernel through this many random rows. The
         certificate is then for the approximate kernel.
+    row_budget : int, optional
+        On Dask data, the most rows that the client may hold; at least 100. By default 200,000, or
+        fewer if they would take over 128 MiB. It changes the work, and not the optimum.
     random_state : int or RandomState, optional
         Seeds the landmarks and SAG. Nothing else is random.
     verbose : bool, default=False
@@ -96,10 +119,51 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
     C: float = field(default=1.0, kw_only=False)
     gamma: float | str = "scale"
     warm_start: bool = False
+    row_budget: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on ``X`` of shape (n, d), dense or sparse, or on a precomputed Gram matrix."""
+        """Train on ``X`` of shape (n, d), or on a precomputed Gram matrix.
+
+        ``X`` is dense or sparse, or a Dask array or data frame, whose rows stay on the workers.
+        """
+        if self.row_budget is not None:
+            limit: Any = {"minimum": _SMALLEST_BUDGET, "strict": False, "integer": True}
+            check_number("row_budget", self.row_budget, **limit)
         with unchanged_on_failure(self):
-            data, spec = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
+            if any(map(is_dask, (X, y, sample_weight))):
+                data, spec = self._fit_on_dask(X, y, sample_weight)
+            else:
+                data, spec = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
             check_fit(self._model, data, spec, self.C)
         return self
+
+    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, Spec]:
+        """``_fit_at`` for Dask data. It returns a few rows that stand for all in the warnings."""
+        check_number("C", self.C)
+        check_choice("warm_start", self.warm_start, (True, False))
+        self._check_limits()
+        kernel_at = partial(resolve_kernel, self.kernel, self.gamma, self.degree, self.coef0)
+        needs_variance = "gamma" in kernel_at(np.eye(2), np.ones(2)).parameters
+        refuse_what_needs_all_rows(self.kernel, self.n_landmarks, self.solver)
+        self._note_dask_columns(X, reset=True)
+        partitions = Partitions(X, y, sample_weight)
+        declared = declared_scale(with_known_order(y), self.classes)
+        most_rows = self.row_budget or distributed.LARGEST_DEFAULT_BUDGET
+        census = take_census(partitions, declared, most_rows, needs_variance)
+        check_sample_weight(census.totals, len(census.totals))
+        scale = declared or find_scale(census.labels)
+        means = distributed.class_means(census, scale, self.class_weight)
+        rows, weights = means.weighted_rows
+        require_two_classes(weights, scale.levels, means.ranks[rows])
+        spec = self._spec(means, kernel_at(census.rows_of_equal_variance(), np.ones(2)))
+        if spec.loss.slopes is None:
+            raise ValueError(
+                "On Dask data the loss must be 'absolute' or advord.WeightedAbsolute(...). For "
+                "other costs, fit with temperature=1 and take the action of least expected cost "
+                "under predict_proba, or call .compute() on the data if it fits in memory."
+            )
+        start = self._model.warm_start if self.warm_start and hasattr(self, "_model") else None
+        self._model, shown = distributed.fit_on_workers(
+            partitions, census, means, spec, self.C, self.row_budget, start
+        )
+        return shown, replace(spec, solver="dask")

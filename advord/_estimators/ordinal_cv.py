@@ -16,7 +16,12 @@ from advord._ordinal.model import Model
 from advord._training.path import fit_path
 from advord._training.search import Scoring, Search, make_folds, own_score
 from advord._typing import Floats, Labels, Matrix
-from advord._validation import check_number, unchanged_on_failure
+from advord._validation import check_number, refuse_dask, unchanged_on_failure
+
+_SEARCH_A_SAMPLE = (
+    "After a search on a sample, AdversarialOrdinalClassifier can train on all rows where they "
+    "are, at C_ times the sample's share of the rows."
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -60,6 +65,7 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search, then train on all rows. ``sample_weight`` weighs the fits and their scores."""
+        refuse_dask(self, X, y, sample_weight, groups, advice=_SEARCH_A_SAMPLE)
         with unchanged_on_failure(self):
             data, spec = self.__advord_task__(X, y, sample_weight)
             grids = _checked_grid("Cs", self.Cs), _checked_grid("gammas", self.gammas)

@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
 from advord._ordinal.pieces import MAX_PIECES, WITHOUT_PIECES
-from advord._ordinal.problem import Problem, Solution
+from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Settings
 from advord._validation import check_choice
 
@@ -58,9 +58,12 @@ def solve(problem: Problem, name: str, settings: Settings) -> Solution:
     """Run the solver that ``choose_solver`` named."""
     module, function = _SMOOTH if name == "newton" and problem.loss.temperature else _SOLVERS[name]
     solution = getattr(import_module(f"{__name__}.{module}"), function)(problem, settings)
-    theta = solution.point.theta
+    return replace(solution, point=with_ordered_thresholds(problem, solution.point))
+
+
+def with_ordered_thresholds(problem: Problem, point: Point) -> Point:
+    theta = point.theta
     if problem.is_separable and (theta[1:] < theta[:-1]).any():
         # The tied thresholds of an empty class can cross a little. Pooling them raises no term.
-        point = replace(solution.point, theta=isotonic_regression(theta).x.copy())
-        return replace(solution, point=point)
-    return solution
+        return replace(point, theta=isotonic_regression(theta).x.copy())
+    return point

@@ -81,6 +81,11 @@ class OrdinalSpec(Spec):
         n_iter, history = max(solution.n_iter, 1), np.array([*solution.gaps[:-1], proof.gap])
         is_met = bool(proof.gap <= self.tol)
         certificate = Convergence(proof.primal, proof.gap, is_met, n_iter, history)
+        return self.model(reduction, scale, point, certificate)
+
+    def model(
+        self, reduction: Reduction, scale: Scale, point: Point, certificate: Convergence
+    ) -> OrdinalModel:
         scores, shift = reduction.invert(point.coef)
         offsets = self.features.offsets(point.theta, shift)
         return OrdinalModel(scale, self.loss, scores, offsets, certificate, point, self.features)

@@ -246,7 +246,7 @@ X, Y = ratings(n=12, d=2, K=3)
         ({}, (X, Y[:-1]), "12 rows and 11 labels"),
         ({}, (X, Y, np.zeros(12)), "zero"),
         ({}, (X, Y, Y == 1), "one class"),
-        ({}, (da.from_array(X), Y), "would have to collect"),
+        ({"kernel": "rbf"}, (da.from_array(X), Y), "would have to collect"),
         ({"classes": [0, 1]}, (X, Y), r"\[2\] are not in classes"),
         ({"kernel": "precomputed"}, (X, Y), "square"),
         ({"kernel": "precomputed"}, (np.tri(12), Y), "not symmetric"),

@@ -55,7 +55,7 @@ SHARED_PARAMETERS = (
     "random_state",
     "verbose",
 )
-PARAMETERS = ("C", "gamma", "warm_start", *SHARED_PARAMETERS)
+PARAMETERS = ("C", "gamma", "warm_start", "row_budget", *SHARED_PARAMETERS)
 
 
 def write(estimator: Any) -> dict[str, Any]:

@@ -35,7 +35,7 @@ _SPLITTERS = {
 }
 _SLOPES = ("under", "over", "values")
 _TWISTER_WORDS = 624
-_NEW_IN_VERSION_2 = ("temperature", "scoring")
+_NEW_IN_VERSION_2 = ("temperature", "scoring", "row_budget")
 _SCORERS = [name for name in metrics.__all__ if name.endswith("_scorer")]
 
 
