@@ -77,7 +77,7 @@ def _count(declared: Scale | None, most: int, with_squares: bool, part: Partitio
         hashes = (fingerprints(block) + salts[own])[held > 0]
         return Census(labels, np.bincount(own, held, len(labels)), sums, squares, hashes, [], [])
 
-    blocks = map(of_block, row_blocks(*X.shape, BLOCK_BYTES // 8))
+    blocks = map(of_block, row_blocks(*X.shape, BLOCK_BYTES))
     census = merged_blocks(blocks, partial(_merge, most))
     census.counts.append((part.place, labels, np.bincount(codes[weights > 0], None, len(labels))))
     census.lengths.append(len(y))

@@ -20,7 +20,7 @@ from advord._ordinal.problem import Point
 from advord._training.distributed.rows import Rows, fingerprints, joined, pooled, pooled_shares
 from advord._typing import Floats
 
-FIRM = 1e-13  # a row whose other pieces have less than this share plays one piece only
+FIRM = 1e-10  # a row whose other pieces have less than this share plays one piece only
 _FAR = 1e-100  # the shares bottom out a little below this, and then no longer rank the rows
 
 

@@ -14,7 +14,7 @@ from advord._partitions import Partition
 from advord._typing import Floats, Ints, Matrix
 from advord._validation import check_sample_weight
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**21  # larger blocks fall out of the cache
 _ARRAYS_A_LEVEL = 4  # a row's potentials and strategies, beside its columns
 
 
