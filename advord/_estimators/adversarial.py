@@ -30,7 +30,7 @@ def _has_a_temperature(estimator: Any) -> bool:
 
 
 def _strategy(model: Model, X: Matrix) -> Floats:
-    potentials = model.potentials(X)
+    potentials = model.checked_potentials(X)
     return model.loss.strategies(potentials - potentials.max(axis=1, keepdims=True))[0]
 
 

@@ -174,7 +174,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _decision_values(model: Model, X: Matrix) -> Floats:
-    by_class = model.scale.in_class_order(model.loss.preferences(model.potentials(X)))
+    by_class = model.scale.in_class_order(model.loss.preferences(model.checked_potentials(X)))
     if by_class.shape[1] == 2:
         return by_class[:, 1] - by_class[:, 0]
     return by_class - by_class.max(axis=1, keepdims=True)

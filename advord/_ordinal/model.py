@@ -88,6 +88,16 @@ class Model:
         """(n, K) values from which the loss decides, in the order of the scale."""
         raise NotImplementedError
 
+    def checked_potentials(self, X: Matrix) -> Floats:
+        """The potentials, for the user: a decision made from NaN would look like any other."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            potentials = self.potentials(X)
+        if not np.isfinite(potentials).all():
+            raise ValueError(
+                "The model's scores overflow on these rows. Look for huge values in them."
+            )
+        return potentials
+
     def probabilities(self, X: Matrix) -> Floats:
         """(n, K), in the order of the scale: the adversary's strategy in the soft game."""
         if not isinstance(self.loss, Soft):
@@ -95,14 +105,14 @@ class Model:
                 "This model was fitted at temperature 0, so it has no probabilities. Fit it with "
                 "a temperature, such as 1."
             )
-        return self.loss.probabilities(self.potentials(X))
+        return self.loss.probabilities(self.checked_potentials(X))
 
     def decide(self, X: Matrix) -> Ints:
         """For each row, an index into the loss's actions."""
         return self.loss.decide(self.potentials(X))
 
     def predict(self, X: Matrix) -> Labels:
-        return self.loss.action_labels(self.scale)[self.decide(X)]
+        return self.loss.action_labels(self.scale)[self.loss.decide(self.checked_potentials(X))]
 
     def mean_cost(self, X: Matrix, labels: Labels, weights: Floats) -> float:
         costs = self.loss.costs(self.scale, self.decide(X), labels)

@@ -6,6 +6,7 @@ import math
 import os
 import zipfile
 import zlib
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**31
 MAX_DOCUMENT_BYTES = 2**26
 
+_LONGEST_REASON = 400
 _DOCUMENT = "model.json"
 _ARRAY = "$array"
 _STORED_TYPES = {"f": "<f8", "i": "<i8", "u": "<i8"}
@@ -27,6 +29,11 @@ _STORED_TYPES = {"f": "<f8", "i": "<i8", "u": "<i8"}
 
 class DamagedError(ValueError):
     """The contents break the format. ``load`` adds the file's name to the reason."""
+
+    def __init__(self, reason: str) -> None:
+        # A reason may quote the file, and the file may hold anything.
+        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in reason[:_LONGEST_REASON])
+        super().__init__(line)
 
 
 def write_archive(model: dict[str, Any], path: str | os.PathLike[str]) -> None:
@@ -66,10 +73,16 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Any, int]:
         try:
             with zipfile.ZipFile(file) as archive:
                 document = _read_document(archive, name)
-                return _put_arrays(document.get("model"), archive, set()), document[
-                    "format_version"
-                ]
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+                model = _put_arrays(document.get("model"), archive, set())
+                return model, document["format_version"]
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            OSError,
+            RuntimeError,
+            UnicodeError,
+        ) as error:
             # RuntimeError covers passwords, unknown compression and bottomless nesting.
             raise DamagedError(f"it cannot be unpacked ({error})") from error
 
@@ -142,7 +155,7 @@ def _put_arrays(value: Any, archive: zipfile.ZipFile, used: set[str]) -> Any:
     used.add(name)
     try:
         return _array(_member(archive, name))
-    except (KeyError, ValueError, TypeError, SyntaxError) as error:
+    except (KeyError, ValueError, TypeError, SyntaxError, TokenError) as error:
         raise DamagedError(f"the array {name!r} is missing or malformed") from error
 
 

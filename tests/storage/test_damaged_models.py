@@ -147,3 +147,45 @@ def test_every_field_is_required(load, name):
             with pytest.raises(ValueError, match="damaged"):
                 load(zipped(members | {"model.json": json.dumps(document)}))
             fields[key] = value
+
+
+def test_an_array_header_with_an_open_bracket(load):
+    data = npy(np.ones(2)).replace(b"(2,), }", b"(2,(, }")
+    with pytest.raises(ValueError, match="malformed"):
+        load(zipped(members_of("ordinal_linear") | {"model/offsets.npy": data}))
+
+
+def test_a_member_whose_name_is_not_text(load):
+    content = zipped(members_of("ordinal_linear") | {"é": b""})
+    with pytest.raises(ValueError, match="damaged"):
+        load(content.replace("é".encode() + b"PK", b"\xff\xffPK"))
+
+
+def test_a_message_quotes_the_file_in_one_harmless_line(load):
+    with pytest.raises(ValueError, match=r"got a\\n\\x1b") as refusal:
+        load(edited("ordinal_search", b'"shuffle": false', rb'"shuffle": "a\n\u001b[2J"'))
+    assert str(refusal.value).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"n_features": 0}, "n_features is zero"),
+        ({"kernel": {"name": "rbf", "gamma": -1, "degree": 3, "coef0": 1}}, "gamma is negative"),
+        ({"levels": {"type": "object", "values": [1, "a", None]}}, "mixes kinds"),
+    ],
+)
+def test_a_model_that_could_never_answer(load, fields, message):
+    members = members_of("ordinal_abstain")
+    document = json.loads(members["model.json"])
+    document["model"] |= fields
+    with pytest.raises(ValueError, match=message):
+        load(zipped(members | {"model.json": json.dumps(document)}))
+
+
+def test_weights_that_overflow_give_no_prediction(load):
+    weights = {"model/weights.npy": npy(np.full((3, 3), 1e308))}
+    model = load(zipped(members_of("ordinal_abstain") | weights))
+    for method in model.predict, model.decision_function:
+        with pytest.raises(ValueError, match="overflow"):
+            method([[9, 9, -9]])

@@ -73,6 +73,10 @@ def read_levels(record: Record, key: str, fewest: int = 2, most: float = np.inf)
     levels = read_labels(record.record(key))
     distinct = len(set(levels.tolist())) == len(levels)
     record.require(distinct and fewest <= len(levels) <= most, key, "is not a set of levels")
+    try:
+        np.sort(levels)
+    except TypeError:
+        record.require(False, key, "mixes kinds of label")
     return levels
 
 
@@ -111,6 +115,7 @@ def write_inputs(estimator: Any) -> dict[str, Any]:
 def read_inputs(record: Record, estimator: Any) -> None:
     """Set what ``write_inputs`` wrote."""
     width = estimator.n_features_in_ = record.size("n_features")
+    record.require(width, "n_features", "is zero")
     if record.has("feature_names"):
         estimator.feature_names_in_ = np.array(record.texts("feature_names", width), dtype=object)
 
