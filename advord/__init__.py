@@ -19,6 +19,7 @@ _HOMES = {
     "F_error": "_gaussian.objectives",
     "GaussianAUCClassifier": "_estimators.gaussian",
     "GaussianErrorClassifier": "_estimators.gaussian",
+    "TableEncoder": "_estimators.table_encoder",
     "WeightedAbsolute": "_ordinal.losses",
     "check_consistency": "_games",
     "derive_surrogate": "_games",
@@ -42,6 +43,7 @@ __all__ = [
     "F_error",
     "GaussianAUCClassifier",
     "GaussianErrorClassifier",
+    "TableEncoder",
     "WeightedAbsolute",
     "check_consistency",
     "derive_surrogate",
@@ -59,6 +61,7 @@ if _TYPE_CHECKING:
     from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
     from advord._estimators.ordinal import AdversarialOrdinalClassifier
     from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV
+    from advord._estimators.table_encoder import TableEncoder
     from advord._games import (
         check_consistency,
         derive_surrogate,

@@ -6,8 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import eigvalsh
-from scipy.linalg.lapack import dpotrf
 
 from advord._distances import LARGEST_SAFE_EXPONENT, distances, products, squared_lengths
 from advord._memory import row_blocks, take_rows
@@ -179,6 +177,8 @@ def checked_gram(gram: Matrix) -> Floats:
             f"The Gram matrix is not symmetric: entries differ by up to {skew:.3g}. If that is "
             "rounding, pass (K + K.T) / 2."
         )
+    from scipy.linalg.lapack import dpotrf  # slow to import, and a prediction needs none of it
+
     shifted = symmetric.copy()
     shifted.ravel()[:: len(gram) + 1] += rounding * 4 * np.sqrt(len(gram))
     if dpotrf(shifted.T, lower=1, clean=0, overwrite_a=1)[1]:
@@ -193,6 +193,8 @@ def require_square(gram: Matrix) -> None:
 
 
 def _why_not_psd(gram: Floats, size: float) -> str:
+    from scipy.linalg import eigvalsh
+
     lowest = eigvalsh(gram.T, subset_by_index=(0, 0), overwrite_a=True, check_finite=False)[0]
     jitter = f"{2 * abs(lowest):.1g}"  # doubled, so that rounding to one digit leaves enough
     remedy = (

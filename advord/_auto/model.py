@@ -8,7 +8,6 @@ import numpy as np
 
 from advord._auto.columns import Column, read_columns, warn_of_unseen
 from advord._auto.encoding import Encoding
-from advord._auto.frames import prediction_block
 from advord._auto.intervals import Calibration
 from advord._auto.views import View
 from advord._labels import Scale
@@ -18,6 +17,7 @@ from advord._ordinal.losses import Absolute, Loss, Soft
 from advord._tables.block import Block
 from advord._tables.dialect import Dialect
 from advord._tables.options import ReadOptions
+from advord._tables.python_input import prediction_block
 from advord._typing import Floats, Ints, Labels
 
 
@@ -54,7 +54,8 @@ class AutoModel:
     def read(self, X: Any) -> Floats:
         """The (n, d) values of a frame or an array. Warns of unseen categories."""
         unseen: Counter[tuple[str, str]] = Counter()
-        block = prediction_block(X, self.read_options(ReadOptions()), self.names, self.by_name)
+        options = self.read_options(ReadOptions())
+        block = prediction_block(X, options, self.names, self.by_name, "AutoOrdinalClassifier")
         values = self.read_block(block, unseen)
         warn_of_unseen(unseen)
         return values

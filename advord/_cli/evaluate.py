@@ -12,15 +12,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target", metavar="COLUMN", help="the labels' column (default: the one that fit used)"
     )
+    parser.add_argument("--weights", metavar="COLUMN", help="how many times each row counts")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from advord._storage.model_file import load
-    from advord._workflow.saved_model import evaluate_table
+    from advord._workflow.saved_model import SavedModel, evaluate_table
 
-    report = evaluate_table(load(args.model), args.file, read_options(args), args.target)
+    model = SavedModel.open(args.model)
+    report = evaluate_table(model, args.file, read_options(args), args.target, args.weights)
     print_report(report, _paragraphs, args.json)
     return 0
 

@@ -3,6 +3,7 @@
 import argparse
 import signal
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from advord._cli.checks import check_output, check_seed_and_jobs
+from advord._cli.fit_report import paragraphs
 from advord._cli.loss_option import read_loss
 from advord._cli.model_options import PARAMETERS, add_model_arguments, check_model_arguments, given
 from advord._cli.printing import print_report
 from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
+from advord._cli.wording import in_flags
 from advord._optional import import_extra
 from advord._workflow.options import FitOptions
 
@@ -38,6 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         columns.add_argument(
             flag, type=comma_list, action="extend", default=[], metavar="A,B", help=summary
         )
+    columns.add_argument("--weights", metavar="COLUMN", help="how many times each row counts")
+    columns.add_argument(
+        "--groups", metavar="COLUMN", help="rows of one subject, which stay in one fold"
+    )
     add_model_arguments(parser)
     add_reading_arguments(parser)
 
@@ -52,14 +59,19 @@ def run(args: argparse.Namespace) -> int:
     with _killed_by_ctrl_c():
         if args.plot is not None:
             _check_plot(args)
-        from advord._cli.fit_report import paragraphs
         from advord._storage.model_file import save
         from advord._workflow.training import fit_table
 
-        fit = fit_table(args.file, _options(args))
+        try:
+            fit = fit_table(args.file, _options(args))
+        except (ValueError, MemoryError) as error:
+            raise ValueError(in_flags(str(error)) or "Out of memory.") from error
+    for caution in fit.cautions:
+        warnings.warn(in_flags(str(caution)), type(caution), stacklevel=1)
     if args.out is not None:
         save(fit.model, args.out)
-    print_report(fit.report | {"out": args.out}, paragraphs, args.json)
+    problem = fit.report["degenerate"] and in_flags(fit.report["degenerate"])
+    print_report(fit.report | {"degenerate": problem, "out": args.out}, paragraphs, args.json)
     if args.plot is not None:  # last, so that a failure to draw loses nothing else
         from advord._workflow.figure import write_figure
 

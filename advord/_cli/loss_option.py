@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 
@@ -15,8 +16,13 @@ def number(text: str) -> Fraction | float:
         raise ValueError(text) from None  # argparse reports this kind
 
 
+def numbers(text: str) -> list[Fraction | float]:
+    """Numbers with commas between them."""
+    return [number(item) for item in text.split(",")]
+
+
 def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add ``--loss`` and the two options of abstention."""
+    """Add ``--loss`` and the options of abstention and of the weighted absolute loss."""
     group = parser.add_argument_group("loss")
     group.add_argument(
         "--loss",
@@ -34,15 +40,29 @@ def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="the prediction that marks an abstention (default: abstain)",
     )
+    for flag, side in ("--under", "low"), ("--over", "high"):
+        summary = f"weighs the absolute loss: the cost of each unit too {side} (default: 1)"
+        group.add_argument(flag, type=number, metavar="COST", help=summary)
+    group.add_argument(
+        "--values",
+        type=numbers,
+        metavar="A,B,C",
+        help="where each level lies for the absolute loss, lowest first (default: one apart)",
+    )
 
 
 def read_loss(args: argparse.Namespace, exact: bool = False) -> Any:
-    """A name, an ``Abstain``, or the ``LossMatrix`` that a file holds."""
+    """A name, an ``Abstain``, a ``WeightedAbsolute``, or the ``LossMatrix`` that a file holds."""
     from advord._ordinal.losses import NAMED_LOSSES, Abstain
 
     abstains = args.abstain_cost is not None or args.abstain_label is not None
     given = args.loss or ("abstain" if abstains else "absolute")
     name = given.lower().replace("-", "_")
+    if any(getattr(args, option) is not None for option in ("under", "over", "values")):
+        if name != "absolute" or abstains:
+            other = "abstain" if abstains else given
+            raise ValueError(f"--under, --over and --values weigh the absolute loss, not {other}.")
+        return _weighted_absolute(args, exact)
     if name == "abstain":
         if args.abstain_cost is None:
             raise ValueError("Abstention needs a cost, as in --loss abstain --abstain-cost 0.3.")
@@ -60,6 +80,21 @@ def read_loss(args: argparse.Namespace, exact: bool = False) -> Any:
     from advord._tables.loss_matrix import read_loss_matrix
 
     return read_loss_matrix(given, exact)
+
+
+def _weighted_absolute(args: argparse.Namespace, exact: bool) -> Any:
+    from advord._ordinal.losses import WeightedAbsolute
+
+    as_typed: Any = (lambda value: value) if exact else float
+    for name, cost in ("under", args.under), ("over", args.over):
+        if cost is not None and not 0 < cost < math.inf:
+            raise ValueError(f"--{name} must be a finite number above 0; got {float(cost):g}.")
+    values = args.values and [as_typed(value) for value in args.values]
+    if values and (
+        len(values) < 2 or not all(-math.inf < a < b < math.inf for a, b in pairwise(values))
+    ):
+        raise ValueError("--values needs a finite number for each level, in rising order.")
+    return WeightedAbsolute(as_typed(args.under or 1), as_typed(args.over or 1), values)
 
 
 def read_game_loss(args: argparse.Namespace, exact: bool) -> Any:

@@ -22,6 +22,7 @@ _COMMANDS = {
     "fit": "train a model on a table, and estimate its error",
     "predict": "write a saved model's predictions for a table",
     "evaluate": "score a saved model on a labelled table",
+    "show": "describe a saved model",
     "demo": "train on bundled data and verify the answers",
     "game": "solve one game in closed form and as an LP, or exactly",
     "derive": "print the closed form of a loss's game, and whether argmax is consistent",
@@ -29,7 +30,7 @@ _COMMANDS = {
     "reproduce": "rerun an experiment of the two sources, beside their figures",
 }
 # argparse would take a value such as -1,0,1 for an option.
-_MAY_START_WITH_A_DASH = ("--order", "--na", "--abstain-label")
+_MAY_START_WITH_A_DASH = ("--order", "--na", "--abstain-label", "--values")
 # It would take a potential such as -2e-1 for one too, but not after a space, which float ignores.
 _NEGATIVE_NUMBER = re.compile(r"-\.?\d[\d._eE/+-]*")
 # As a shell reports a program that SIGINT or SIGPIPE ended.

@@ -6,14 +6,14 @@ from typing import Any
 from advord._cli.loss_option import add_loss_arguments
 
 # An option that is left at None takes the estimator's own default.
-_ORDINAL = ("features", "kernel", "C", "gamma", "degree", "coef0", "n_landmarks")
+_ORDINAL = ("features", "kernel", "C", "gamma", "degree", "coef0", "n_landmarks", "temperature")
 _GAUSSIAN = ("shrinkage", "n_components")
-_LOSS = ("loss", "abstain_cost", "abstain_label")
+_LOSS = ("loss", "abstain_cost", "abstain_label", "under", "over", "values")
 PARAMETERS = _ORDINAL + _GAUSSIAN
-_OPTIONS_OF = {"ordinal": _ORDINAL + _LOSS, "error": _GAUSSIAN, "auc": _GAUSSIAN}
+_OPTIONS_OF = {"ordinal": _ORDINAL + _LOSS, "auto": _LOSS, "error": _GAUSSIAN, "auc": _GAUSSIAN}
 _KERNELS_FOR = {
-    "gamma": ("rbf", "poly"),
-    "n_landmarks": ("rbf", "poly"),
+    "gamma": ("rbf", "laplacian", "poly"),
+    "n_landmarks": ("rbf", "laplacian", "poly"),
     "degree": ("poly",),
     "coef0": ("poly",),
 }
@@ -26,7 +26,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         choices=tuple(_OPTIONS_OF),
         default="ordinal",
-        help="ordered levels (the default), or two classes by error rate or by AUC",
+        help="ordinal: the paper's model of ordered levels (the default); auto: the most accurate "
+        "one, which tunes itself; error, auc: two classes, by error rate or by AUC",
     )
     group.add_argument(
         "--tune",
@@ -47,13 +48,21 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("ordinal model")
     group.add_argument("--features", choices=("threshold", "multiclass"), help="the feature map")
-    group.add_argument("--kernel", choices=("linear", "rbf", "poly"), help="default: linear")
+    group.add_argument(
+        "--kernel", choices=("linear", "rbf", "laplacian", "poly"), help="default: linear"
+    )
     group.add_argument("-C", "--C", type=float, help="larger fits more closely (default: 1)")
     group.add_argument("--gamma", type=number_or_word, help="a number, or scale (the default)")
     group.add_argument("--degree", type=int, help="of the poly kernel (default: 3)")
     group.add_argument("--coef0", type=float, help="of the poly kernel (default: 1)")
     group.add_argument(
         "--n-landmarks", type=int, metavar="M", help="approximate the kernel, for many rows"
+    )
+    group.add_argument(
+        "--temperature",
+        type=float,
+        metavar="T",
+        help="above 0, the soft game, which gives probabilities and suits noisy ratings; try 1",
     )
     add_loss_arguments(parser)
     group = parser.add_argument_group("error and AUC models")
@@ -79,11 +88,17 @@ def check_model_arguments(args: argparse.Namespace) -> None:
     for name in given(args, PARAMETERS + _LOSS):
         if name not in _OPTIONS_OF[args.model]:
             raise ValueError(f"{_flag(name)} does not apply to --model {args.model}.")
+    if args.tune and args.model == "auto":
+        raise ValueError("--tune does not apply to --model auto, which always tunes itself.")
     for name in given(args, tuple(_KERNELS_FOR)):
         if args.kernel not in _KERNELS_FOR[name]:
             raise ValueError(f"{_flag(name)} needs --kernel {' or '.join(_KERNELS_FOR[name])}.")
     if args.C is not None and not 0 < args.C < float("inf"):
         raise ValueError(f"-C must be a finite number above 0; got {args.C:g}.")
+    if args.temperature is not None and not 0 <= args.temperature < float("inf"):
+        raise ValueError(
+            f"--temperature must be a finite number from 0 up; got {args.temperature:g}."
+        )
     if args.folds < 2:
         raise ValueError(f"--folds must be at least 2; got {args.folds}.")
 

@@ -15,7 +15,6 @@ from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, re
 from advord._storage.atomic import atomic_write, held_back
 from advord._tables.words import count, fold, printable, spell
 
-_COLUMN = "prediction"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # A spreadsheet in another locale cuts at semicolons or tabs, and some programs at any line end.
 _NEEDS_QUOTES = re.compile('[,";\t-\r\x1c-\x1e\x85\u2028\u2029]')
@@ -35,23 +34,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="columns to copy beside the predictions, such as an id",
     )
+    parser.add_argument(
+        "--proba", action="store_true", help="add each level's probability, in columns p_LEVEL"
+    )
+    parser.add_argument(
+        "--interval",
+        type=float,
+        metavar="COVERAGE",
+        help="add the lowest and the highest level of a range that holds the label this often",
+    )
     add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from advord._storage.model_file import load
-    from advord._workflow.saved_model import predict_table
+    from advord._workflow.saved_model import SavedModel, predict_table
 
-    if _COLUMN in map(fold, args.keep):
-        raise ValueError(f"--keep cannot copy a column named {_COLUMN!r}: the output has its own.")
     if args.out != "-":
         check_output("--out", args.out, args.model, args.file)
-    answers = predict_table(load(args.model), args.file, read_options(args), args.keep)
+    model = SavedModel.open(args.model)
+    _check_outputs(args, model.predictor)
+    answers = predict_table(
+        model, args.file, read_options(args), args.keep, proba=args.proba, coverage=args.interval
+    )
     is_shown = args.out == "-" or (os.path.exists(args.out) and not os.path.isfile(args.out))
     n_rows = first_row = last_row = 0
     # Standard output is held back too, so that a bad row cannot leave half a file behind a ">".
     with held_back(sys.stdout.buffer) if args.out == "-" else atomic_write(args.out) as file:
         for block, output in answers:
+            for name in {*map(fold, args.keep)}.intersection(map(fold, output)):
+                raise ValueError(
+                    f"--keep cannot copy a column named {name!r}: the output has its own."
+                )
             names = block.require(args.keep, " to keep")
             if not n_rows:  # as typed, unless a name was cut at its comma
                 header = args.keep if len(names) == len(args.keep) else names
@@ -69,6 +82,20 @@ def run(args: argparse.Namespace) -> int:
             stacklevel=1,
         )
     return 0
+
+
+def _check_outputs(args: argparse.Namespace, predictor: Any) -> None:
+    if args.interval is not None and not 0 < args.interval < 1:
+        raise ValueError(
+            f"--interval must lie between 0 and 1, as 0.9 does; got {args.interval:g}."
+        )
+    if args.interval is not None and not predictor.has_intervals:
+        raise ValueError(f"{args.model} has no ranges for --interval. Fit it with --model auto.")
+    if args.proba and not predictor.has_probabilities:
+        raise ValueError(
+            f"{args.model} has no probabilities for --proba. Fit an ordinal model with "
+            "--temperature 1, or use --model auto."
+        )
 
 
 def _csv(rows: Iterable[Iterable[Any]], is_shown: bool) -> bytes:

@@ -29,8 +29,9 @@ def aligned(title: str, rows: Iterable[Sequence[str]], *, n_left: int = 1) -> st
 
 def rows_line(report: Report) -> str:
     """How many rows were used, and how many were not."""
-    n_unlabelled = report["rows_without_label"]
-    return f"{count(report['rows'], 'row')} used; {n_unlabelled:,} left out for having no label."
+    used, total = f"{count(report['rows'], 'row')} used", report["total_weight"]
+    weighing = "" if total is None else f", with a total weight of {_amount(total)}"
+    return f"{used}{weighing}; {report['rows_without_label']:,} left out for having no label."
 
 
 def error_table(title: str, error: float, report: Report) -> str:
@@ -41,7 +42,24 @@ def error_table(title: str, error: float, report: Report) -> str:
         ["this model", f"{error:.4f}"],
         [f"baseline: {baseline}", f"{report['baseline_error']:.4f}"],
     ]
-    return aligned(title, rows) + (f"\nAUC: {report['auc']:.4f}" if "auc" in report else "")
+    lines = [aligned(title, rows)]
+    if "auc" in report:
+        lines.append(f"AUC: {report['auc']:.4f}")
+    if "ranked_probability_score" in report:
+        rows = [
+            ["this model", f"{report['ranked_probability_score']:.4f}"],
+            [
+                "baseline: the levels' frequencies",
+                f"{report['baseline_ranked_probability_score']:.4f}",
+            ],
+        ]
+        lines.append(aligned("Ranked probability score (lower is better)", rows))
+    if interval := report.get("interval"):
+        lines.append(
+            f"Coverage of the {interval['nominal']:.0%} intervals: {interval['coverage']:.1%}, "
+            f"with {interval['mean_levels']:.2f} levels in each on average"
+        )
+    return "\n".join(lines)
 
 
 def confusion_table(title: str, report: Report) -> str:
@@ -50,5 +68,9 @@ def confusion_table(title: str, report: Report) -> str:
         return f"{title}: too wide to print. --json gives it."
     rows = [["label \\ predicted", *map(spell, report["predictions"])]]
     for level, counts in zip(report["levels"], report["confusion"], strict=True):
-        rows.append([spell(level), *map(str, counts)])
+        rows.append([spell(level), *map(_amount, counts)])
     return aligned(f"{title}, {report['accuracy']:.1%} exactly right", rows)
+
+
+def _amount(weight: float) -> str:
+    return f"{weight:.0f}" if weight >= 1000 else f"{weight:.4g}"

@@ -12,12 +12,12 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from advord._auto.columns import find_columns
-from advord._auto.frames import as_frame, is_frame, training_block
 from advord._auto.model import AutoModel
 from advord._estimators.fitted import FittedAttribute
 from advord._labels import as_labels, cumulative, declared_scale, find_scale
 from advord._ordinal.losses import resolve_loss
 from advord._tables.block import Block
+from advord._tables.python_input import as_frame, is_frame, training_block
 from advord._training.auto.members import Trainer
 from advord._training.auto.sample import Sample
 from advord._training.auto.search import TOL, AutoSearch, HeldOut

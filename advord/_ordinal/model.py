@@ -84,6 +84,10 @@ class Model:
         assert isinstance(self.scores, LinearScores)
         return self.origin.terms(X, self.scores.coef, self.offsets, self._offset_sign)
 
+    @property
+    def converged(self) -> bool:
+        return self.certificate.converged
+
     def potentials(self, X: Matrix) -> Floats:
         """(n, K) values from which the loss decides, in the order of the scale."""
         raise NotImplementedError

@@ -33,8 +33,8 @@ class Encoder:
     is_sparse: bool
 
     @classmethod
-    def learn(cls, features: Features) -> "Encoder":
-        """Take every statistic from these rows."""
+    def learn(cls, features: Features, weights: Floats | None = None) -> "Encoder":
+        """Take every statistic from these rows, each as often as its positive weight says."""
         from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder  # `transform` needs neither
 
         numbers, categories = features.numbers, {}
@@ -45,7 +45,7 @@ class Encoder:
             peaks, zeros = MaxAbsScaler().fit(numbers).max_abs_, np.zeros(numbers.shape[1])
             scale = np.where(peaks > 0, peaks, 1.0)
             return cls(features.number_names, zeros, zeros, scale, categories, is_sparse=True)
-        fill, centre, scale = _statistics(numbers) if numbers.size else np.empty((3, 0))
+        fill, centre, scale = _statistics(numbers, weights) if numbers.size else np.empty((3, 0))
         width = numbers.shape[1] + sum(map(len, categories.values()))
         filled_width = numbers.shape[1] + len(categories)
         is_smaller = len(numbers) * width > DENSE_CELLS and width > 3 * filled_width
@@ -102,16 +102,29 @@ class Encoder:
         return sparse.csr_array(entries, shape=(len(places), len(self.categories[name])))
 
 
-def _statistics(numbers: Floats) -> tuple[Floats, Floats, Floats]:
+def _statistics(numbers: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
     """The medians, and the means and standard deviations once the medians fill the empty cells."""
-    from sklearn.impute import SimpleImputer
     from sklearn.preprocessing import StandardScaler
 
-    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-    filled = np.asarray(imputer.fit_transform(numbers))
+    if weights is not None and not np.ptp(weights):
+        weights = None
+    medians = np.array([_median(column, weights) for column in numbers.T])
+    filled = np.where(np.isnan(numbers), medians, numbers)
     # Scaling by a power of two is exact, and keeps the squares from overflowing.
     exponent = np.frexp(np.abs(filled).max(axis=0))[1]
-    scaler = StandardScaler().fit(np.ldexp(filled, -exponent))
+    scaler = StandardScaler().fit(np.ldexp(filled, -exponent), sample_weight=weights)
     mean, deviation = np.ldexp([scaler.mean_, np.sqrt(scaler.var_)], exponent)
     varies = (filled != filled[0]).any(axis=0)
-    return imputer.statistics_, np.where(varies, mean, filled[0]), np.where(varies, deviation, 1.0)
+    return medians, np.where(varies, mean, filled[0]), np.where(varies, deviation, 1.0)
+
+
+def _median(column: Floats, weights: Floats | None) -> float:
+    """Midway between the lower and the upper median, and 0 for an empty column."""
+    if not (known := ~np.isnan(column)).any():
+        return 0.0
+    values, shares = column[known], None if weights is None else weights[known]
+    lower, upper = (
+        sign * np.quantile(sign * values, 0.5, method="inverted_cdf", weights=shares)
+        for sign in (1, -1)
+    )
+    return float(lower / 2 + upper / 2)

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,35 +54,41 @@ class Selection:
     by_position: list[str] | None
 
 
-def select_features(table: Block, target: str, ignore: Sequence[str]) -> Selection:
-    """Every column that has a name and varies, other than the target and those to ignore."""
+def select_features(table: Block, target: str | None, set_aside: Mapping[str, str]) -> Selection:
+    """Every other column that has a name and varies. ``set_aside`` has a reason by column."""
     if table.sparse is not None:
-        selection = _select_indices(table, ignore)
+        selection = _select_indices(table, set_aside)
     else:
-        selection = _select_columns(table, target, ignore)
+        selection = _select_columns(table, target, set_aside)
     if not (selection.features.number_names or selection.features.words):
         raise ValueError(
-            f"{table.origin.name} has no column to learn from: apart from the target, each is "
-            "ignored, unnamed, empty or constant."
+            f"{table.origin.name} has no column to learn from: "
+            f"{'apart from the target, ' if target else ''}each is ignored, unnamed, empty or "
+            "constant."
         )
     return selection
 
 
-def _select_columns(table: Block, target: str, ignore: Sequence[str]) -> Selection:
-    left_out = dict.fromkeys(table.require(ignore, " for --ignore"), "ignored")
-    if target in left_out:
-        raise ValueError(f"--ignore names the target, {quote(target)}.")
-    numbers: dict[str, Floats] = {}
-    words: dict[str, Words] = {}
-    by_position = []
-    for name in table.columns:
+def candidate_columns(
+    table: Block, target: str | None, set_aside: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The other columns that have a name, and why each of the rest is left out."""
+    names, left_out = [], dict(set_aside)
+    for name, cells in table.columns.items():
         if name == target or name in left_out:
             continue
-        if name.startswith(UNNAMED):
-            if any(is_filled(cell) and cell == cell for cell in table.columns[name]):
-                left_out[name] = "has no name"
-            continue
-        by_position.append(name)
+        if not name.startswith(UNNAMED):
+            names.append(name)
+        elif any(is_filled(cell) and cell == cell for cell in cells):
+            left_out[name] = "has no name"
+    return names, left_out
+
+
+def _select_columns(table: Block, target: str | None, set_aside: Mapping[str, str]) -> Selection:
+    by_position, left_out = candidate_columns(table, target, set_aside)
+    numbers: dict[str, Floats] = {}
+    words: dict[str, Words] = {}
+    for name in by_position:
         column = table.infer(name)
         if reason := _why_useless(column):
             left_out[name] = reason
@@ -112,7 +118,7 @@ def pick_indices(matrix: Matrix, indices: Ints) -> Matrix:
     )
 
 
-def _select_indices(table: Block, ignore: Sequence[str]) -> Selection:
+def _select_indices(table: Block, ignore: Mapping[str, str]) -> Selection:
     if table.origin.options.categorical or not all(name.isdecimal() for name in ignore):
         raise ValueError("A LIBSVM file holds numbers only, in columns named by their indices.")
     ignored = [int(name) for name in ignore]
@@ -148,7 +154,8 @@ def counts_rows(values: Floats) -> bool:
 
 def _check_column(table: Block, name: str, column: Floats | Words) -> None:
     """Warn of a column that tells the rows apart, and so can give their labels away."""
-    is_text, ignore = isinstance(column, Words), f"pass --ignore {name!r}"
+    is_text, options = isinstance(column, Words), table.origin.options
+    ignore = f"pass {options.flag('ignore', name)}" if options.command_line else "drop it"
     values = column.values if isinstance(column, Words) else column[~np.isnan(column)]
     found = f"The text column {quote(name)} has {len(values):,} different values"
     advice = f"If it is an id, a date or free text, {ignore}."

@@ -78,11 +78,17 @@ class Target:
 
 
 def find_target(
-    table: Block, name: str, order: list[str] | None, n_bins: int | None, *, binary: bool
+    table: Block,
+    name: str,
+    order: list[str] | None,
+    n_bins: int | None,
+    weights: Floats,
+    *,
+    binary: bool,
 ) -> Target:
     """The scale from ``--order``, from ``--bins``, from the file's types or from the labels."""
     if n_bins is not None:
-        return _binned(table, name, n_bins)
+        return _binned(table, name, n_bins, weights)
     if declared := order or table.origin.orders.get(name):
         return Target(name, _declared_levels(declared), declared=True)
     column = table.infer(name, as_text="--order with its levels from lowest to highest")
@@ -104,7 +110,8 @@ def find_target(
     else:
         values = column[~np.isnan(column)]
         levels = _tidy(np.unique(values))
-        too_many = min(MAX_FOUND_LEVELS, max(_SURELY_A_SCALE, len(values) / 2))
+        n_rows = max(len(values), np.nansum(weights[~np.isnan(column)]))
+        too_many = min(MAX_FOUND_LEVELS, max(_SURELY_A_SCALE, n_rows / 2))
         if len(levels) > too_many or (levels.dtype.kind == "f" and len(levels) > 2):
             raise ValueError(
                 f"The target {quote(name)} looks continuous: it has {len(levels):,} distinct "
@@ -135,16 +142,20 @@ def _declared_levels(order: list[Any]) -> Labels:
     return levels
 
 
-def _binned(table: Block, name: str, n_bins: int) -> Target:
-    """Bins of equal frequency. Ties can leave fewer than were asked for."""
+def _binned(table: Block, name: str, n_bins: int, weights: Floats) -> Target:
+    """Bins of equal weight. Ties can leave fewer than were asked for."""
     if n_bins < 2:
         raise ValueError(f"--bins must be at least 2; got {n_bins}.")
     _require_few_enough(n_bins, "--bins asks for")
     values = table.numbers(name)
-    values = values[~np.isnan(values)]
+    known = np.flatnonzero(~np.isnan(values + weights))
     edges = np.empty(0)
-    if len(values):
-        edges = np.unique(np.quantile(values, np.arange(1, n_bins) / n_bins, method="lower"))
+    if len(known):
+        known = known[np.argsort(values[known])]
+        values, ends = values[known], weights[known].cumsum()
+        # With whole weights, these are the lower quantiles of the repeated rows.
+        places = np.arange(1, n_bins) / n_bins * (ends[-1] - min(1, weights[known].min()))
+        edges = np.unique(values[np.searchsorted(ends, places, side="right")])
         edges = edges[edges < values.max()]
     return Target(name, np.arange(1, len(edges) + 2), declared=True, edges=edges)
 

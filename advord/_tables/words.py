@@ -16,7 +16,8 @@ MISSING_NUMBER = MISSING | {"none", "nil", "missing", ".", "-", "--", "---", "\u
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 # Control characters, line separators, and the marks that reorder the text after them.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_WHOLE_WITH_POINT = re.compile(r"([+-]?\d+)\.0+")
+# A whole number with a point, or a date at midnight.
+_IDLE_ZEROS = re.compile(r"([+-]?\d+)\.0+|(\d{4}-\d\d-\d\d)[ t]00:00:00(?:\.0+)?")
 
 
 def spell(value: Any) -> str:
@@ -30,7 +31,7 @@ def spell(value: Any) -> str:
 def fold(value: Any) -> str:
     """The key under which two spellings count as one: no case, spacing or width."""
     key = unicodedata.normalize("NFKC", spell(value)).casefold()
-    return whole[1] if (whole := _WHOLE_WITH_POINT.fullmatch(key)) else key
+    return bare[1] or bare[2] if (bare := _IDLE_ZEROS.fullmatch(key)) else key
 
 
 def listing(values: Sequence[Any], limit: int = 8) -> str:

@@ -29,6 +29,7 @@ KERNEL_CS = 2.0 ** np.arange(0, 13, 3)
 _RELATIVE_GAMMAS = 2.0 ** np.arange(-9, 4, 3)
 _LINEAR_REFINEMENT = 2.0 ** (np.arange(-3, 4) / 2)
 _KERNEL_REFINEMENT = 2.0 ** np.arange(-2, 3)
+_LEAST_RISE = 1e-3  # of the score; a smaller gain from the last step of C is a plateau
 
 # In a climb, the place (i, j) is C = 4^i units of the loss, and gamma = 4^j times "scale".
 _C_POWERS, _GAMMA_POWERS = range(-3, 7), range(-5, 4)
@@ -85,11 +86,12 @@ class Search:
 
     @property
     def is_still_rising(self) -> bool:
-        """Whether the best point has the largest C, and beats every smaller C at its gamma."""
+        """Whether the best point has the largest C, and clearly beats the others at its gamma."""
         best, tried = self.best, self.tried.values()
         below = [one.mean_score for one in tried if one.gamma == best.gamma and one.C < best.C]
         is_largest = all(one.C <= best.C for one in tried)
-        return is_largest and best.mean_score > max(below, default=np.inf)
+        margin = _LEAST_RISE * abs(best.mean_score)
+        return is_largest and best.mean_score - margin > max(below, default=np.inf)
 
     @property
     def has_gamma(self) -> bool:

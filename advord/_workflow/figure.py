@@ -11,13 +11,18 @@ from scipy import sparse
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 
 from advord import plots
+from advord._labels import cumulative
 from advord._storage.atomic import atomic_write
-from advord._workflow.scoring import Report
+from advord._workflow.learner import MatrixLearner
+from advord._workflow.predictors import Report
 from advord._workflow.training import TableFit
-from advord.plots._style import BLUE, label_text
+from advord.plots._effects import draw_effects
+from advord.plots._reliability import draw_reliability
+from advord.plots._style import BLUE, GREY, label_text
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 6.0, 4.8  # inches
 _MOST_WRITTEN = 12  # beyond this many levels, counts no longer fit in the confusion table's cells
+_MOST_BARS, _MOST_EFFECTS = 12, 6
 
 Panel = tuple[str, Callable[..., Any]]
 
@@ -35,30 +40,42 @@ def write_figure(path: str, fit: TableFit) -> None:
     cells = figure.add_gridspec(n_rows, n_columns)
     for place, (title, draw) in enumerate(panels):
         # A figure each, so that one panel's long labels do not squeeze the others.
-        ax = figure.add_subfigure(cells[place]).add_subplot()
+        end = (
+            place % n_columns + 1 if title else None
+        )  # a last panel with its own titles fills the row
+        ax = figure.add_subfigure(cells[place // n_columns, place % n_columns : end]).add_subplot()
         draw(ax=ax)
-        ax.set_title(title)
+        if title:
+            ax.set_title(title)
     with atomic_write(path) as file:
         figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=110)
 
 
 def _panels(fit: TableFit) -> Iterator[Panel]:
-    model, features = fit.model, fit.rows.selection.features
-    y = pd.Categorical.from_codes(fit.rows.ranks, fit.rows.target.levels, ordered=True)
+    y = pd.Categorical.from_codes(fit.rows.sample.ranks, fit.rows.target.levels, ordered=True)
     yield "Predictions for held-out rows", partial(_confusion, fit.report)
+    if fit.trained.predictor.has_probabilities:
+        yield "Reliability on held-out rows", partial(_reliability, fit)
+    yield from _OWN_PANELS[fit.report["model"]](fit, fit.model.estimator, y)
+    if fit.trained.search is not None:
+        yield "Tuning", partial(plots.search_surface, fit.trained.search)
+
+
+def _region_panel(fit: TableFit, y: Any) -> Iterator[Panel]:
+    assert isinstance(fit.learner, MatrixLearner)
+    features = fit.learner.selection.features
     if len(features.number_names) == 2 and not features.words:
         numbers = features.numbers
         rows = pd.DataFrame(
             numbers.toarray() if sparse.issparse(numbers) else numbers,
             columns=features.number_names,
         )
-        yield "Decision regions and training rows", partial(plots.decision_regions, model, rows, y)
-    yield from _OWN_PANELS[fit.report["model"]](fit, model.estimator, y)
-    if fit.search is not None:
-        yield "Tuning", partial(plots.search_surface, fit.search)
+        draw = partial(plots.decision_regions, fit.model, rows, y)
+        yield "Decision regions and training rows", draw
 
 
 def _ordinal_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
+    yield from _region_panel(fit, y)
     if estimator.features == "threshold":
         median = y.sort_values()[len(y) // 2]
         yield "Loss along the score", partial(plots.loss_along_score, estimator, median)
@@ -66,12 +83,28 @@ def _ordinal_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
 
 
 def _binary_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
-    X = fit.encoder.transform(fit.rows.selection.features)
+    X = fit.trained.encode(fit.rows.sample.rows)
+    yield from _region_panel(fit, y)
     yield "Scores of the training rows", partial(plots.projected_scores, estimator, X, y)
-    yield "ROC curve of the training rows", partial(_roc, estimator, X, y)
+    yield "ROC curve of the training rows", partial(_roc, estimator, X, y, fit.rows.sample.weights)
 
 
-_OWN_PANELS = {"ordinal": _ordinal_panels, "error": _binary_panels, "auc": _binary_panels}
+def _auto_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
+    model, values = fit.trained.predictor.model, fit.trained.encode(fit.rows.sample.rows)
+    ranked = np.argsort(-model.importances, kind="stable")[:_MOST_EFFECTS]
+    places = [int(place) for place in ranked if not model.columns[place].left_out]
+    yield "Held-out labels inside their intervals", partial(_coverage, fit)
+    yield "Importances", partial(_importances, fit.report["importances"])
+    if places:
+        yield "", partial(_effects, model, values, places)
+
+
+_OWN_PANELS = {
+    "ordinal": _ordinal_panels,
+    "auto": _auto_panels,
+    "error": _binary_panels,
+    "auc": _binary_panels,
+}
 
 
 def _confusion(report: Report, ax: Any) -> None:
@@ -84,7 +117,7 @@ def _confusion(report: Report, ax: Any) -> None:
         cmap="Blues",
         colorbar=not is_written,
         include_values=is_written,
-        values_format="d",
+        values_format="d" if counts.dtype.kind == "i" else ".3g",
         im_kw={"aspect": "auto"},
         text_kw={"fontsize": "small"},
     )
@@ -99,10 +132,57 @@ def _confusion(report: Report, ax: Any) -> None:
     ax.set_ylim(n_levels - 0.5, -0.5)
 
 
-def _roc(estimator: Any, X: Any, y: Any, ax: Any) -> None:
+def _reliability(fit: TableFit, ax: Any) -> None:
+    parts = ((answers.probabilities, held.ranks, held.weights) for answers, held, _ in fit.outcomes)
+    probabilities, ranks, weights = map(np.concatenate, zip(*parts, strict=True))
+    draw_reliability(cumulative(probabilities), ranks, weights, fit.rows.target.levels, ax=ax)
+
+
+def _coverage(fit: TableFit, ax: Any) -> None:
+    """By the predicted level, which shows where the promise on average does not hold."""
+    scale, parts = fit.rows.target.scale, []
+    for answers, held, _ in fit.outcomes:
+        assert answers.intervals is not None and answers.probabilities is not None
+        lowest, highest = map(scale.ranks, answers.intervals.T)
+        medians = (cumulative(answers.probabilities) < 0.5).sum(axis=1)
+        parts.append((medians, (lowest <= held.ranks) & (held.ranks <= highest), held.weights))
+    medians, holds, weights = map(np.concatenate, zip(*parts, strict=True))
+    ranks, bins = np.unique(medians, return_inverse=True)
+    ax.bar(ranks, np.bincount(bins, weights * holds) / np.bincount(bins, weights), color=BLUE)
+    interval = fit.report["interval"]
+    label = f"Asked for {interval['nominal']:.0%}; all rows have {interval['coverage']:.1%}"
+    ax.axhline(interval["nominal"], color=GREY, linestyle="dashed", label=label)
+    shown = ranks[:: -(-len(ranks) // _MOST_WRITTEN)]
+    ax.set_xticks(shown, [label_text(level) for level in scale.levels[shown]])
+    ax.set(xlabel="Predicted median", ylabel="Share of the rows", ylim=(0, 1.1))
+    ax.legend(loc="upper center", frameon=False, fontsize="small")
+
+
+def _importances(shares: dict[str, float], ax: Any) -> None:
+    names = sorted(shares, key=shares.__getitem__)[-_MOST_BARS:]
+    places, labels = range(len(names)), [label_text(name) for name in names]
+    ax.barh(places, [shares[name] for name in names], color=BLUE, tick_label=labels)
+    ax.set_xlabel("Share of the change in the probabilities, if shuffled")
+
+
+def _effects(model: Any, values: Any, places: list[int], ax: Any) -> None:
+    """Small panels, in place of ``ax``."""
+    figure, n_rows = ax.figure, -(-len(places) // 3)
+    ax.remove()
+    axes = [figure.add_subplot(n_rows, min(len(places), 3), i + 1) for i in range(len(places))]
+    draw_effects(model, values, places, axes)
+    figure.suptitle("Effects of the main columns")
+
+
+def _roc(estimator: Any, X: Any, y: Any, weights: Any, ax: Any) -> None:
     positive = estimator.classes_[1]
     display = RocCurveDisplay.from_predictions(
-        y == positive, estimator.decision_function(X), name="Model", plot_chance_level=True, ax=ax
+        y == positive,
+        estimator.decision_function(X),
+        sample_weight=weights,
+        name="Model",
+        plot_chance_level=True,
+        ax=ax,
     )
     display.line_.set_color(BLUE)
     ax.set(xlabel="False positive rate", aspect="auto")

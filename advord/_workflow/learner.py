@@ -1,174 +1,141 @@
-"""Each kind of model: its estimator, its search, and what a report says of it."""
+"""From a table's cells to a fitted estimator: what every kind of model has to supply."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from joblib import parallel_config
+from scipy import sparse
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
-from tqdm import tqdm
 
-from advord._estimators.diagnostics import check_search
-from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
-from advord._estimators.ordinal import AdversarialOrdinalClassifier
-from advord._kernels import KERNELS
 from advord._ordinal.losses import Abstain
+from advord._tables.block import Block
+from advord._tables.encoder import Encoder
+from advord._tables.features import select_features
 from advord._tables.loss_matrix import LossMatrix
-from advord._tables.words import fold
-from advord._training.search import Search
-from advord._typing import Ints, Labels, Matrix
+from advord._tables.preprocessing import Preprocessing, TableInputs
+from advord._tables.words import count, fold
+from advord._typing import Ints, Matrix
+from advord._workflow.description import categories_note
+from advord._workflow.folds import Sample
+from advord._workflow.labelled import LabelledRows
 from advord._workflow.options import FitOptions
-from advord.exceptions import DegenerateModelWarning
+from advord._workflow.predictors import Predictor
 
 _MANY_ROWS = 500
-_GAUSSIAN_GRID = {"shrinkage": ["auto", 0.001, 0.03, 0.3], "n_components": [1, 4, 16]}
 
 
-def stratified_folds(ranks: Ints, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
-    """Deal the shuffled rows of each class out in turn. A class may be rarer than the folds."""
-    shuffled = np.random.default_rng(seed).permutation(len(ranks))
-    folds = np.empty(len(ranks), dtype=np.intp)
-    folds[shuffled[np.argsort(ranks[shuffled], kind="stable")]] = np.arange(len(ranks)) % n_folds
-    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+class Trained(NamedTuple):
+    """One fit. ``encode`` gives the frozen model's input for some of the table's rows."""
+
+    estimator: Any
+    predictor: Predictor
+    inputs: TableInputs
+    encode: Callable[[Ints], Matrix]
+    search: Any = None  # if it is of a kind that can be drawn
 
 
 class Learner(ABC):
-    """Fits a new model each time, to whichever rows it is given."""
+    """Fits a new model each time, to whichever rows of the table it is given."""
 
     estimator_class: ClassVar[type]
+    predictor_class: ClassVar[type[Predictor]]
     is_binary: ClassVar[bool] = False
+    tunes_itself: ClassVar[bool] = False
+    # Once the folds have held out this many rows, the others are skipped.
+    enough_held_out: ClassVar[float] = np.inf
 
-    def __init__(self, options: FitOptions, levels: Labels) -> None:
-        self.options, self.levels = options, levels
-        self.last_search: Any = None  # if the search is of a kind that can be drawn
+    def __init__(self, options: FitOptions, data: LabelledRows, table: Block) -> None:
+        self.options, self.levels, self.dialect = options, data.target.levels, table.origin.dialect
         self.template = self.estimator_class(
             class_weight="balanced" if options.balanced else None,
             random_state=options.seed,
             **options.parameters,
+            **({} if self.is_binary else self._scale_and_loss()),
         )
 
-    def fit(self, X: Matrix, ranks: Ints, bar: tqdm) -> Any:
-        """Train, and move the bar on by one."""
-        model, goal = clone(self.template), round(bar.n) + 1
-        if self.options.tune:
-            # Nobody knows how many steps a climb has left, so each covers half the way.
-            model.set_params(**self._search(X, ranks, lambda: bar.update((goal - bar.n) / 2)))
-        model.fit(X, self.levels[ranks])
-        bar.update(goal - bar.n)
-        return model
+    @abstractmethod
+    def fit(self, sample: Sample, after_step: Callable[[], Any]) -> Trained:
+        """Learn all that there is to learn from these rows alone."""
 
     @abstractmethod
-    def _search(self, X: Matrix, ranks: Ints, after_step: Callable[[], Any]) -> dict[str, Any]:
-        """The best values, on these rows, of the parameters that the options leave open."""
-
-    @staticmethod
-    @abstractmethod
-    def parameters(estimator: Any) -> dict[str, Any]:
+    def parameters(self, estimator: Any) -> dict[str, Any]:
         """The settings that are worth reporting."""
 
-    @classmethod
-    def solution(cls, estimator: Any, levels: Labels, columns: list[str]) -> dict[str, Any]:
-        """The objective, whichever certificate the estimator has, and any weights by column.
+    @abstractmethod
+    def column_notes(self, trained: Trained) -> dict[str, str]:
+        """What was done to each column."""
 
-        A column has one weight, which pushes toward the upper levels, or one for each level.
-        """
-        weights = None
-        if (coef := getattr(estimator, "coef_", None)) is not None:
-            if cls.is_binary and estimator.classes_[1] != levels[1]:
-                coef = -coef
-            by_column = coef[0] if len(coef) == 1 else coef.T
-            weights = dict(zip(columns, by_column.tolist(), strict=True))
-        return {
-            "objective": estimator.objective_,
-            "duality_gap": getattr(estimator, "duality_gap_", None),
-            "gradient_norm": getattr(estimator, "gradient_norm_", None),
-            "converged": bool(estimator.converged_),
-            "weights": weights,
-        }
+    def _predictor(self, estimator: Any) -> Predictor:
+        return self.predictor_class(estimator.__advord_model__(), self.levels)
 
-
-class OrdinalLearner(Learner):
-    estimator_class = AdversarialOrdinalClassifier
-
-    def __init__(self, options: FitOptions, levels: Labels) -> None:
-        super().__init__(options, levels)
-        loss, actions, classes = options.loss, None, levels.tolist()
+    def _scale_and_loss(self) -> dict[str, Any]:
+        loss, actions, classes = self.options.loss, None, self.levels.tolist()
         if isinstance(loss, LossMatrix):
             loss, actions = loss.on_scale(classes)
         if isinstance(loss, Abstain) and fold(loss.label) in map(fold, classes):
-            raise ValueError(f"{loss.label!r} is a level. Choose another --abstain-label.")
-        self.template.set_params(loss=loss, actions=actions or None, classes=classes)
+            flag = self.options.reading.flag("abstain_label")
+            raise ValueError(f"{loss.label!r} is a level. Choose another {flag}.")
+        return {"loss": loss, "actions": actions or None, "classes": classes}
 
-    def _search(self, X: Matrix, ranks: Ints, after_step: Callable[[], Any]) -> dict[str, Any]:
-        fixed, folds = self.options.parameters, _search_folds(ranks)
-        data, spec = clone(self.template).__advord_task__(X, self.levels[ranks], None)
-        search = Search(
-            data, spec, stratified_folds(ranks, folds, self.options.seed), self.options.jobs
+
+class MatrixLearner(Learner):
+    """For an estimator that takes standardised numbers and one-hot columns."""
+
+    def __init__(self, options: FitOptions, data: LabelledRows, table: Block) -> None:
+        super().__init__(options, data, table)
+        self.selection = select_features(table, data.target.name, data.set_aside)
+
+    def fit(self, sample: Sample, after_step: Callable[[], Any]) -> Trained:
+        features = self.selection.features
+        encoder = Encoder.learn(part := features.take(sample.rows), sample.weights)
+        X, estimator, search = encoder.transform(part), clone(self.template), None
+        if self.options.tune:
+            best, search = self._search(X, sample, after_step)
+            estimator.set_params(**best)
+        estimator.fit(X, self.levels[sample.ranks], sample.weights)
+        return Trained(
+            estimator,
+            self._predictor(estimator),
+            Preprocessing(encoder, self.selection.by_position, self.dialect),
+            lambda rows: encoder.transform(features.take(rows)),
+            search,
         )
-        gamma = spec.basis.kernel.gamma if "gamma" in fixed else None
-        # Threads start at once, and cannot outlive a Ctrl-C as worker processes would.
-        with parallel_config(backend="threading"):
-            search.climb(fixed.get("C"), gamma, after_step)
-        check_search(search)
-        self.last_search, best = search, search.best
-        return {"C": best.C, "gamma": best.gamma if search.has_gamma else self.template.gamma}
 
-    @staticmethod
-    def parameters(estimator: Any) -> dict[str, Any]:
-        of_kernel, loss = KERNELS[estimator.kernel].parameters, estimator.loss
-        settings = _settings(estimator, "features", "kernel", "C", *of_kernel, "n_landmarks")
-        return settings | {"loss": "matrix" if isinstance(loss, np.ndarray) else str(loss)}
+    def column_notes(self, trained: Trained) -> dict[str, str]:
+        assert isinstance(trained.inputs, Preprocessing)
+        features, encoder = self.selection.features, trained.inputs.encoder
+        notes = {}
+        if sparse.issparse(features.numbers):
+            notes = dict.fromkeys(features.number_names, "number, divided by its largest magnitude")
+        else:
+            n_empties = np.isnan(features.numbers).sum(axis=0)
+            for name, n, fill in zip(encoder.number_names, n_empties, encoder.fill, strict=True):
+                filled = f"; {count(n, 'empty cell')} filled with the median, {fill:g}"
+                notes[name] = "number, standardised" + (filled if n else "")
+        for name, (values, codes) in features.words.items():
+            n_empty = int((codes < 0).sum())
+            filled = f"; {count(n_empty, 'empty cell')} filled with a category of their own"
+            notes[name] = f"text, one-hot encoded: {categories_note(values)}" + filled * bool(
+                n_empty
+            )
+        return notes | {name: f"left out: {why}" for name, why in self.selection.left_out.items()}
 
-
-class GaussianLearner(Learner):
-    is_binary = True
-    balanced_scoring: ClassVar[str | None] = None
-
-    def _search(self, X: Matrix, ranks: Ints, after_step: Callable[[], Any]) -> dict[str, Any]:
-        n_folds = min(_search_folds(ranks), np.bincount(ranks).min())
-        if n_folds < 2:
-            raise ValueError("--tune needs at least three rows of each class.")
-        search = GridSearchCV(
-            self.template,
-            _GAUSSIAN_GRID | {name: [value] for name, value in self.options.parameters.items()},
-            scoring=self.balanced_scoring if self.options.balanced else None,
-            cv=stratified_folds(ranks, n_folds, self.options.seed),
-            refit=False,
-            error_score="raise",
-        )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DegenerateModelWarning)  # it matters of the winner only
-            return dict(search.fit(X, ranks).best_params_)
-
-    @staticmethod
-    def parameters(estimator: Any) -> dict[str, Any]:
-        return _settings(estimator, "shrinkage", "n_components")
+    @abstractmethod
+    def _search(
+        self, X: Matrix, sample: Sample, after_step: Callable[[], Any]
+    ) -> tuple[dict[str, Any], Any]:
+        """The best values of the parameters that the options leave open, and ``Trained.search``."""
 
 
-class ErrorLearner(GaussianLearner):
-    estimator_class = GaussianErrorClassifier
-    balanced_scoring = "balanced_accuracy"
-
-
-class AUCLearner(GaussianLearner):
-    estimator_class = GaussianAUCClassifier
-
-
-LEARNERS: dict[str, type[Learner]] = {
-    "ordinal": OrdinalLearner,
-    "error": ErrorLearner,
-    "auc": AUCLearner,
-}
-
-
-def _settings(estimator: Any, *names: str) -> dict[str, Any]:
-    values = {name: getattr(estimator, name) for name in (*names, "class_weight")}
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _search_folds(ranks: Ints) -> int:
+def search_folds(sample: Sample) -> int:
     """With many rows, three folds rank the candidates well enough, in a fraction of the time."""
-    return 3 if len(ranks) > _MANY_ROWS else 5
+    return 3 if sample.n_observations > _MANY_ROWS else 5
+
+
+def settings(estimator: Any, *names: str) -> dict[str, Any]:
+    """Those of the parameters that are set, as JSON values."""
+    values = {name: getattr(estimator, name) for name in (*names, "class_weight")}
+    if (loss := values.get("loss")) is not None:
+        values["loss"] = "matrix" if isinstance(loss, np.ndarray) else str(loss)
+    return {name: value for name, value in values.items() if value is not None}

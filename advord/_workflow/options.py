@@ -15,6 +15,8 @@ class FitOptions:
     target: str | None = None  # a LIBSVM file needs none
     order: list[str] | None = None
     bins: int | None = None
+    weights: str | None = None  # the names of these two columns
+    groups: str | None = None
     ignore: Sequence[str] = ()
     model: str = "ordinal"  # a key of LEARNERS
     loss: Any = "absolute"  # a value for loss=, or a LossMatrix that is yet to meet the levels

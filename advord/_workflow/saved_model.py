@@ -1,110 +1,156 @@
-"""Apply a saved model to a table: its predictions, or its error."""
+"""Apply a model file to a table: its predictions, or its error. Neither loads scikit-learn."""
 
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import chain
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
 from advord._ordinal.losses.absolute import MAE_IN_UNITS
+from advord._storage.frozen import FrozenFile, load_frozen
 from advord._tables.block import Block
-from advord._tables.encoder import Encoder
 from advord._tables.header import UNNAMED
 from advord._tables.libsvm import LABEL
 from advord._tables.options import ReadOptions
-from advord._tables.table_model import Preprocessing, TableModel, encode_blocks, preprocessing_of
 from advord._tables.tables import read_blocks
 from advord._tables.target import Target
-from advord._tables.words import count, quote
+from advord._tables.weights import read_weights, require_weights
+from advord._tables.words import count, quote, spell
 from advord._typing import Matrix
-from advord._workflow.scoring import Metric, Report
+from advord._workflow.folds import Sample
+from advord._workflow.predictors import (
+    Answers,
+    AUCPredictor,
+    AutoPredictor,
+    ErrorPredictor,
+    Predictor,
+    Report,
+)
+from advord._workflow.scoring import COVERAGE, Metric, Outcome
 
+_PREDICTORS = {
+    "auto": AutoPredictor,
+    "gaussian_error": ErrorPredictor,
+    "gaussian_auc": AUCPredictor,
+}
 _NO_AUC = "AUC needs rows of both classes, and these rows have only one."
 
 
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """A model file, with what a model from Python leaves unsaid filled in."""
+
+    file: FrozenFile
+    predictor: Predictor
+    target: Target
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "SavedModel":
+        file = load_frozen(path)
+        if file.model.converged is None:
+            raise ValueError("This model has seen only one class so far, so it cannot predict.")
+        target = file.target or Target(LABEL, file.model.scale.levels, file.model.scale.declared)
+        return cls(file, _PREDICTORS.get(file.kind, Predictor)(file.model, target.levels), target)
+
+    def encode(
+        self,
+        source: Any,
+        reading: ReadOptions,
+        target: Target | None = None,
+        extras: Sequence[str] = (),
+    ) -> Iterator[tuple[Block, Matrix]]:
+        """Runs of rows, each with the model's input.
+
+        ``target`` is a column of labels to read, and ``extras`` are known not to be features.
+        """
+        inputs, by_name = self.file.inputs, self.file.by_name
+        options = inputs.read_options(reading)
+        numbers = (
+            *(options.numbers or ()),
+            *([target.name] if target and target.is_numeric else []),
+        )
+        options = replace(options, numbers=numbers, labelled=target is not None)
+        if not by_name:
+            options = replace(options, expected=(), numbers=None, categories={})
+        blocks = read_blocks(source, options)
+        first = next(blocks)
+        if not by_name and first.sparse is None:
+            own, skipped = inputs.by_position or [], [(target or self.target).name, *extras]
+            found = _columns_in_order(len(own), first, skipped)
+            inputs = inputs.renamed(dict(zip(own, found, strict=True)))
+        for block, X in inputs.encode(chain([first], blocks)):
+            yield block, reduce(lambda rows, step: step(rows), self.file.steps, X)
+
+
 def predict_table(
-    model: Any, source: Any, reading: ReadOptions, keep: Sequence[str] = ()
+    model: SavedModel,
+    source: Any,
+    reading: ReadOptions,
+    keep: Sequence[str] = (),
+    *,
+    proba: bool = False,
+    coverage: float | None = None,
 ) -> Iterator[tuple[Block, dict[str, Any]]]:
     """Runs of rows, each with the model's output by column. ``keep`` names no features."""
-    estimator, _, encoded = _encode(model, source, reading, extras=keep)
-    return ((block, {"prediction": estimator.predict(X)}) for block, X in encoded)
+    names = [f"p_{spell(level)}" for level in model.target.levels.tolist()]
+    for block, X in model.encode(source, reading, extras=keep):
+        answers = model.predictor.answers(X, coverage)
+        output = {"prediction": answers.predicted}
+        if proba and answers.probabilities is not None:
+            output |= zip(names, answers.probabilities.T, strict=True)
+        if answers.intervals is not None:
+            output |= zip(("lowest", "highest"), answers.intervals.T, strict=True)
+        yield block, output
 
 
 def evaluate_table(
-    model: Any, source: Any, reading: ReadOptions, target_name: str | None = None
+    model: SavedModel,
+    source: Any,
+    reading: ReadOptions,
+    target_name: str | None = None,
+    weights_name: str | None = None,
 ) -> Report:
     """The model's error on a labelled table, beside that of the best constant."""
-    estimator, target, encoded = _encode(model, source, reading, target_name, labelled=True)
-    metric = Metric.of(estimator, target.levels)
-    labels, parts, n_rows = [], [], 0
-    for block, X in encoded:
-        if metric.name == MAE_IN_UNITS:  # a number that training never saw still has a distance
+    predictor, target = (
+        model.predictor,
+        replace(model.target, name=target_name or model.target.name),
+    )
+    has_units = Metric.of(predictor, target.levels).name == MAE_IN_UNITS
+    extras = [] if weights_name is None else [weights_name]
+    parts, n_unlabelled = [], 0
+    for block, X in model.encode(source, reading, target, extras):
+        if block.sparse is not None:
+            target = replace(target, name=LABEL)
+        if has_units:  # a number that training never saw still has a distance
             target = target.widened(block)
-        ranks = target.ranks(block)
-        labels.append(target.levels[ranks[ranks >= 0]])
-        parts.append({key: part[ranks >= 0] for key, part in metric.answers(estimator, X).items()})
-        n_rows += len(ranks)
-    if not sum(map(len, labels)):
+        ranks, weights = target.ranks(block), read_weights(block, weights_name)
+        n_unlabelled += int((ranks < 0).sum())
+        if len(rows := np.flatnonzero((ranks >= 0) & (weights != 0))):
+            require_weights(block.take(rows), weights_name, weights[rows])
+            answers = predictor.answers(X[rows], COVERAGE)
+            parts.append((target.levels[ranks[rows]], weights[rows], *answers))
+    if not parts:
         raise ValueError(f"No row has a label in the column {quote(target.name)}.")
-    metric, ranks = Metric.of(estimator, target.levels), target.scale.ranks(np.concatenate(labels))
-    answers = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    labels, weights, *joined = map(_joined, zip(*parts, strict=True))
+    rows_used = Sample(np.arange(len(labels)), target.scale.ranks(labels), weights)
+    outcome = Outcome(Answers(*joined), rows_used, rows_used)
     return {
         "target": target.name,
-        "rows": len(ranks),
-        "rows_without_label": n_rows - len(ranks),
-        "metric": metric.name,
-        **metric.summary([metric.outcome(ranks, ranks, **answers)], ranks, "error", _NO_AUC),
+        "rows": len(labels),
+        "rows_without_label": n_unlabelled,
+        "total_weight": None if weights_name is None else float(weights.sum()),
+        **Metric.of(predictor, target.levels).summary([outcome], rows_used, "error", _NO_AUC),
     }
 
 
-def _encode(
-    model: Any,
-    source: Any,
-    reading: ReadOptions,
-    target: str | None = None,
-    extras: Sequence[str] = (),
-    labelled: bool = False,
-) -> tuple[Any, Target, Iterator[tuple[Block, Matrix]]]:
-    """The estimator, its target, and the table's rows with the estimator's input for them.
-
-    ``target`` replaces the name of the labels' column, and ``extras`` are known not to be features.
-    """
-    if isinstance(model, TableModel):
-        estimator, preprocessing = model.estimator, preprocessing_of(model)
-    else:
-        estimator, preprocessing = model, _as_it_is(model, getattr(model, "feature_names_in_", []))
-    labels = target or preprocessing.target.name
-    blocks = read_blocks(source, preprocessing.read_options(reading, labels if labelled else None))
-    first = next(blocks)
-    if not preprocessing.encoder.names:
-        names = _columns_in_order(estimator, first, [target or LABEL, *extras])
-        preprocessing = _as_it_is(estimator, names)
-    name = LABEL if first.sparse is not None else labels
-    encoded = encode_blocks(preprocessing, chain([first], blocks))
-    return (
-        estimator,
-        replace(preprocessing.target, name=name),
-        ((block, _named(estimator, X)) for block, X in encoded),
-    )
+def _joined(arrays: Sequence[Any]) -> Any:
+    return None if arrays[0] is None else np.concatenate(arrays)
 
 
-def _as_it_is(estimator: Any, columns: Sequence[str]) -> Preprocessing:
-    """For an estimator that was saved from Python: no scaling, and nothing to fill cells with."""
-    if not hasattr(estimator, "objective_"):
-        raise ValueError("This model has seen only one class so far, so it cannot predict.")
-    names, zeros = list(columns), np.zeros(len(columns))
-    encoder = Encoder(names, zeros + np.nan, zeros, zeros + 1, {}, is_sparse=False)
-    scale = estimator.__advord_model__().scale
-    return Preprocessing(encoder, Target(LABEL, scale.levels, scale.declared), by_position=names)
-
-
-def _columns_in_order(estimator: Any, block: Block, extras: Sequence[str]) -> list[str]:
-    width = estimator.n_features_in_
-    if block.sparse is not None:
-        return [str(place + 1) for place in range(width)]
+def _columns_in_order(width: int, block: Block, extras: Sequence[str]) -> list[str]:
     skipped = set(map(block.find, extras))
     names = [name for name in block.columns if name not in skipped and not name.startswith(UNNAMED)]
     if len(names) != width:
@@ -113,10 +159,3 @@ def _columns_in_order(estimator: Any, block: Block, extras: Sequence[str]) -> li
             f"order, but {block.origin.name} has {len(names)}. A data frame gives it names."
         )
     return names
-
-
-def _named(estimator: Any, X: Matrix) -> Any:
-    """scikit-learn warns if a model that was fitted with column names is given none."""
-    if sparse.issparse(X) or not hasattr(estimator, "feature_names_in_"):
-        return X
-    return pd.DataFrame(X, columns=estimator.feature_names_in_)

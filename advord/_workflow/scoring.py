@@ -1,27 +1,28 @@
-"""Measure a model's predictions by the loss that it was trained on."""
+"""Measure a model's answers by the loss that it was trained on, beside a constant's."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from advord._estimators.gaussian import GaussianAUCClassifier
-from advord._labels import Scale
-from advord._ordinal.losses import resolve_loss
-from advord._typing import Floats, Ints, Labels, Matrix
+from advord._labels import Scale, cumulative
+from advord._ordinal.losses import Absolute
+from advord._typing import Floats, Ints, Labels
+from advord._workflow.folds import Sample
+from advord._workflow.predictors import Answers, Predictor, Report
+from advord.metrics import ranked_probability_score
 
-Report: TypeAlias = dict[str, Any]
+COVERAGE = 0.9  # of the ranges that a report measures
 
 _ONE_MINUS_AUC = "1 - AUC"
 
 
 class Outcome(NamedTuple):
-    """How one model did on some rows. Tables have a row a level, and a column an action."""
+    """One model's answers for ``held``. The baseline may know the labels of ``known``."""
 
-    confusion: Ints
-    baseline_confusion: Ints
-    ranking_error: float | None  # 1 - AUC, if that is the metric and both classes occur
+    answers: Answers
+    held: Sample
+    known: Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,70 +30,107 @@ class Metric:
     """``costs[action, rank]``. The actions are the levels, and then any others."""
 
     name: str
-    levels: list[Any]
+    scale: Scale
     actions: list[Any]
     costs: Floats
+    predictor: Predictor
 
     @classmethod
-    def of(cls, estimator: Any, levels: Labels) -> "Metric":
-        """The metric of an estimator, fitted or not, on this scale."""
-        scale = Scale(levels, declared=True)
-        loss = resolve_loss(getattr(estimator, "loss", "zero_one"), len(levels))
-        loss = loss.with_actions(getattr(estimator, "actions", None), scale)
-        costs = [loss.costs(scale, np.full(len(levels), a), levels) for a in range(loss.n_actions)]
-        name = (
-            _ONE_MINUS_AUC if isinstance(estimator, GaussianAUCClassifier) else loss.metric(scale)
-        )
-        return cls(name, levels.tolist(), [*levels.tolist(), *loss.extra_actions], np.array(costs))
+    def of(cls, predictor: Predictor, levels: Labels) -> "Metric":
+        """Under the absolute error, ``levels`` may have numbers that training never saw."""
+        scale, n_levels = Scale(levels, declared=True), len(levels)
+        loss = predictor.loss if n_levels == len(predictor.levels) else Absolute(n_levels)
+        costs = [loss.costs(scale, np.full(n_levels, a), levels) for a in range(loss.n_actions)]
+        name = _ONE_MINUS_AUC if predictor.is_judged_by_auc else loss.metric(scale)
+        return cls(name, scale, [*levels.tolist(), *loss.extra_actions], np.array(costs), predictor)
 
-    def answers(self, estimator: Any, X: Matrix) -> dict[str, Any]:
-        """What ``outcome`` needs of the model, as arrays with an entry for each row."""
-        answers = {"predicted": estimator.predict(X)}
-        if self.name == _ONE_MINUS_AUC:
-            toward_upper_level = 1 if estimator.classes_[1] == self.levels[1] else -1
-            answers["scores"] = toward_upper_level * estimator.decision_function(X)
-        return answers
-
-    def outcome(
-        self, ranks: Ints, known_ranks: Ints, predicted: Labels, scores: Floats | None = None
-    ) -> Outcome:
-        """Score the answers, and the constant that is best for ``known_ranks``."""
-        places = {action: place for place, action in enumerate(self.actions)}
-        confusion = self._confusion(ranks, [places[label] for label in predicted.tolist()])
-        baseline = self._confusion(ranks, self._best_constant(known_ranks))
-        if scores is None or ranks.min() == ranks.max():
-            return Outcome(confusion, baseline, None)
-        return Outcome(confusion, baseline, 1 - float(roc_auc_score(ranks, scores)))
-
-    def summary(self, outcomes: list[Outcome], ranks: Ints, key: str, if_no_auc: str) -> Report:
+    def summary(self, outcomes: list[Outcome], everyone: Sample, key: str, no_auc: str) -> Report:
         """The outcomes together, with their error under ``key``."""
-        confusions, baselines, rankings = zip(*outcomes, strict=True)
-        confusion = np.sum(confusions, axis=0)
+        places = {action: place for place, action in enumerate(self.actions)}
+        confusion, baseline = np.zeros((2, *self.costs.T.shape))
+        for answers, held, known in outcomes:
+            actions = np.array([places[label] for label in answers.predicted.tolist()])
+            np.add.at(confusion, (held.ranks, actions), held.weights)
+            baseline[:, self._best_constant(known)] += self._totals(held)
+        are_whole = (confusion == confusion.round()).all() and confusion.max() < 2**53
         report: Report = {
+            "metric": self.name,
             key: self._mean_cost(confusion),
-            "baseline_error": self._mean_cost(np.sum(baselines, axis=0)),
-            "baseline_prediction": self.actions[self._best_constant(ranks)],
+            "baseline_error": self._mean_cost(baseline),
+            "baseline_prediction": self.actions[self._best_constant(everyone)],
             "accuracy": float(confusion.trace() / confusion.sum()),
-            "levels": self.levels,
+            "levels": self.scale.levels.tolist(),
             "predictions": self.actions,
-            "confusion": confusion.tolist(),
+            "confusion": (confusion.astype(np.int64) if are_whole else confusion).tolist(),
         }
-        if self.name != _ONE_MINUS_AUC:
-            return report
-        # Scores of different models are on different scales, so AUC is averaged and not pooled.
-        if not (errors := [error for error in rankings if error is not None]):
-            raise ValueError(if_no_auc)
-        error = float(np.mean(errors))
-        return report | {key: error, "baseline_error": 0.5, "auc": 1 - error}
+        if self.predictor.is_judged_by_auc:
+            auc = _mean_auc(outcomes, no_auc)
+            report |= {key: 1 - auc, "baseline_error": 0.5, "auc": auc}
+        if self.predictor.has_probabilities:
+            report |= _pooled(outcomes, self._probability_scores)
+        if self.predictor.has_intervals:
+            report["interval"] = {"nominal": COVERAGE, **_pooled(outcomes, self._interval_scores)}
+        return report
 
-    def _confusion(self, ranks: Ints, actions: list[int] | int) -> Ints:
-        counts = np.zeros((len(self.levels), len(self.actions)), dtype=np.intp)
-        np.add.at(counts, (ranks, np.asarray(actions)), 1)
-        return counts
+    def _probability_scores(self, outcome: Outcome) -> Report:
+        """The baseline gives every row the levels' frequencies."""
+        answers, held, known = outcome
+        assert answers.probabilities is not None
+        own, n_own = self._own_ranks(), len(self.predictor.levels)
+        totals = np.bincount(own[known.ranks], known.weights, n_own).astype(np.float64)
+        forecasts = {"": answers.probabilities, "baseline_": np.tile(totals, (len(held.rows), 1))}
+        return {
+            f"{whose}ranked_probability_score": ranked_probability_score(
+                own[held.ranks],
+                cumulative(forecast),
+                classes=np.arange(n_own),
+                sample_weight=held.weights,
+            )
+            for whose, forecast in forecasts.items()
+        }
 
-    def _mean_cost(self, confusion: Ints) -> float:
+    def _interval_scores(self, outcome: Outcome) -> Report:
+        answers, held, _ = outcome
+        assert answers.intervals is not None
+        lowest, highest = map(self.scale.ranks, answers.intervals.T)
+        holds, own = (lowest <= held.ranks) & (held.ranks <= highest), self._own_ranks()
+        return {
+            "coverage": np.average(holds, weights=held.weights),
+            "mean_levels": np.average(own[highest] - own[lowest] + 1, weights=held.weights),
+        }
+
+    def _own_ranks(self) -> Ints:
+        """Each level's rank for the model. A number that it never saw counts as its neighbour."""
+        own = Scale(self.predictor.levels, declared=False)
+        ranks = np.ceil(own.fractional_ranks(self.scale.levels))
+        return ranks.clip(0, len(own.levels) - 1).astype(np.intp)
+
+    def _totals(self, sample: Sample) -> Floats:
+        return np.bincount(sample.ranks, sample.weights, len(self.scale.levels)).astype(np.float64)
+
+    def _mean_cost(self, confusion: Floats) -> float:
         return float((confusion * self.costs.T).sum() / confusion.sum())
 
-    def _best_constant(self, ranks: Ints) -> int:
+    def _best_constant(self, sample: Sample) -> int:
         """The one action that costs least on these rows: for the absolute error, the median."""
-        return int((self.costs @ np.bincount(ranks, minlength=len(self.levels))).argmin())
+        return int((self.costs @ self._totals(sample)).argmin())
+
+
+def _pooled(outcomes: list[Outcome], measure: Any) -> Report:
+    """The mean over all rows, from each outcome's own means."""
+    parts, totals = list(map(measure, outcomes)), [one.held.weights.sum() for one in outcomes]
+    return {key: float(np.average([one[key] for one in parts], weights=totals)) for key in parts[0]}
+
+
+def _mean_auc(outcomes: list[Outcome], if_none: str) -> float:
+    """Scores of different models are on different scales, so AUC is averaged and not pooled."""
+    from sklearn.metrics import roc_auc_score  # slow to import, and no other metric needs it
+
+    aucs = [
+        roc_auc_score(held.ranks, answers.scores, sample_weight=held.weights)
+        for answers, held, _ in outcomes
+        if np.ptp(held.ranks)
+    ]
+    if not aucs:
+        raise ValueError(if_none)
+    return float(np.mean(aucs))

@@ -1,20 +1,31 @@
 """Cross-validate the whole procedure on a table, and train the final model."""
 
 import sys
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from advord._tables.encoder import Encoder
-from advord._tables.table_model import Preprocessing, TableModel
-from advord._workflow.labelled import LabelledRows, describe_rows, read_labelled
-from advord._workflow.learner import LEARNERS, stratified_folds
+from advord._tables.table_model import TableModel
+from advord._workflow.auto_learner import AutoLearner
+from advord._workflow.folds import Sample
+from advord._workflow.labelled import LabelledRows, read_labelled
+from advord._workflow.learner import Learner, Trained
+from advord._workflow.matrix_learners import AUCLearner, ErrorLearner, OrdinalLearner
 from advord._workflow.options import FitOptions
-from advord._workflow.scoring import Metric, Report
+from advord._workflow.predictors import Report, never_predicted
+from advord._workflow.scoring import COVERAGE, Metric, Outcome
+from advord.exceptions import DegenerateModelWarning
 
-_NO_AUC = "No fold holds both classes, which AUC needs. Use fewer --folds."
+LEARNERS: dict[str, type[Learner]] = {
+    "ordinal": OrdinalLearner,
+    "auto": AutoLearner,
+    "error": ErrorLearner,
+    "auc": AUCLearner,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +34,11 @@ class TableFit:
 
     model: TableModel
     report: Report  # JSON values
+    cautions: list[Warning]  # about this model, and not yet issued
     rows: LabelledRows
-    encoder: Encoder
-    search: Any  # for C and gamma, on all rows, or None
+    learner: Learner
+    trained: Trained
+    outcomes: list[Outcome]
 
 
 def fit_table(source: Any, options: FitOptions) -> TableFit:
@@ -35,53 +48,87 @@ def fit_table(source: Any, options: FitOptions) -> TableFit:
     have had no say in it.
     """
     kind = LEARNERS[options.model]
-    data = read_labelled(source, options, is_binary=kind.is_binary)
-    features, ranks, levels = data.selection.features, data.ranks, data.target.levels
-    learner = kind(options, levels)
-    metric = Metric.of(learner.template, levels)
-    folds = stratified_folds(ranks, options.folds, options.seed)
-    if any(len(np.unique(ranks[kept])) < 2 for kept, _ in folds):
-        raise ValueError(
-            "There are too few rows to estimate the error: holding some out leaves one class. "
-            "At least two classes need two or more rows."
-        )
-
-    def fit(rows: Any) -> tuple[Encoder, Any]:
-        encoder = Encoder.learn(part := features.take(rows))
-        return encoder, learner.fit(encoder.transform(part), ranks[rows], bar)
-
-    outcomes = []
-    with _progress_bar(options, len(folds) + 1) as bar:
+    data, table = read_labelled(source, options, is_binary=kind.is_binary)
+    learner, sample = kind(options, data, table), data.sample
+    del table  # its cells take more memory than the features do
+    folds = _folds(sample, options, learner.enough_held_out)
+    outcomes, n_unconverged, is_tuned = [], 0, options.tune or learner.tunes_itself
+    with _progress_bar(len(folds) + 1, is_tuned, options.quiet) as bar:
         # The largest fit goes first, so that a refusal does not come after all the others.
-        encoder, estimator = fit(slice(None))
-        search = learner.last_search
+        final, cautions = _fit(learner, sample, bar)
         for kept, held in folds:
-            fold_encoder, fold_estimator = fit(kept)
-            answers = metric.answers(fold_estimator, fold_encoder.transform(features.take(held)))
-            outcomes.append(metric.outcome(ranks[held], ranks[kept], **answers))
+            trained, passed_over = _fit(learner, kept, bar)
+            answers = trained.predictor.answers(trained.encode(held.rows), COVERAGE)
+            outcomes.append(Outcome(answers, held, kept))
+            n_unconverged += _first(passed_over, ConvergenceWarning) is not None
+    if n_unconverged and not _first(cautions, ConvergenceWarning):
+        what = f"In {n_unconverged} of {len(folds)} folds a fit stopped short of its tolerance"
+        cautions.append(ConvergenceWarning(f"{what}, which may affect the error's estimate."))
+    predictor, edges = final.predictor, data.target.edges
+    no_auc = (
+        f"No fold holds both classes, which AUC needs. Use fewer {options.reading.flag('folds')}."
+    )
+    metric = Metric.of(predictor, data.target.levels)
+    predicted = predictor.answers(final.encode(sample.rows)).predicted
     report = {
         "model": options.model,
-        **describe_rows(data, encoder),
-        "tuned": options.tune,
-        "parameters": kind.parameters(estimator),
-        "metric": metric.name,
+        "target": data.target.name,
+        "rows": len(sample.rows),
+        "rows_without_label": data.n_unlabelled,
+        "total_weight": None if options.weights is None else float(sample.weights.sum()),
+        "weights_are_counts": sample.are_counts,
+        "groups": None if sample.groups is None else int(sample.groups.max()) + 1,
+        "bin_edges": None if edges is None else edges.tolist(),
+        "columns": learner.column_notes(final),
+        "tuned": is_tuned,
+        "parameters": learner.parameters(final.estimator),
         "folds": len(folds),
-        **metric.summary(outcomes, ranks, "cv_error", _NO_AUC),
-        **kind.solution(estimator, levels, encoder.names),
+        "held_out_rows": len(np.unique(np.concatenate([held.rows for _, held in folds]))),
+        **metric.summary(outcomes, sample, "cv_error", no_auc),
+        **predictor.solution(final.inputs.names),
+        "never_predicted": never_predicted(predictor, predicted),
+        "degenerate": _first(cautions, DegenerateModelWarning),
     }
-    steps = Preprocessing(encoder, data.target, data.selection.by_position, data.dialect)
-    return TableFit(TableModel(estimator, steps), report, data, encoder, search)
+    model = TableModel(final.estimator, final.inputs, data.target)
+    return TableFit(model, report, cautions, data, learner, final, outcomes)
 
 
-def _progress_bar(options: FitOptions, n_models: int) -> tqdm:
-    if options.tune and not options.quiet and not sys.stderr.isatty():
+def _folds(sample: Sample, options: FitOptions, enough: float) -> list[tuple[Sample, Sample]]:
+    folds = sample.split(options.folds, options.seed)
+    if any(len(np.unique(kept.ranks)) < 2 for kept, _ in folds):
+        units = "rows" if sample.groups is None else "groups"
+        raise ValueError(
+            f"There are too few {units} to estimate the error: holding some out leaves one class. "
+            f"At least two classes need two or more {units}."
+        )
+    n_held = np.cumsum([len(held.rows) for _, held in folds])
+    return folds[: np.searchsorted(n_held, enough) + 1]
+
+
+def _fit(learner: Learner, sample: Sample, bar: tqdm) -> tuple[Trained, list[Warning]]:
+    """Train, and move the bar on by one. The warnings are returned in place of being shown."""
+    goal = round(bar.n) + 1
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        # Nobody knows how many steps a climb has left, so each covers half the way.
+        trained = learner.fit(sample, lambda: bar.update((goal - bar.n) / 2))
+    bar.update(goal - bar.n)
+    return trained, [one.category(str(one.message)) for one in caught]
+
+
+def _first(cautions: list[Warning], kind: type[Warning]) -> str | None:
+    return next((str(caution) for caution in cautions if isinstance(caution, kind)), None)
+
+
+def _progress_bar(n_models: int, is_tuned: bool, quiet: bool) -> tqdm:
+    if is_tuned and not quiet and not sys.stderr.isatty():
         print(f"tuning {n_models} models", file=sys.stderr, flush=True)  # a log gets no bar
     return tqdm(
-        desc="tuning" if options.tune else "training",
+        desc="tuning" if is_tuned else "training",
         total=n_models,
         bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}",
-        disable=options.quiet or None,  # None shows it on a terminal only
-        delay=0 if options.tune else 1,
+        disable=quiet or None,  # None shows it on a terminal only
+        delay=0 if is_tuned else 1,
         leave=False,
         smoothing=0,
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from advord._typing import Floats, Labels
 from advord._validation import check_number
 from advord.plots._models import estimator_input, estimator_with
 from advord.plots._style import GREY, ORDERED_COLOURS, axes_or_new, label_text, legend_below
@@ -40,6 +41,13 @@ def reliability(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Any = None)
     if len(ranks) != len(forecast):
         raise ValueError(f"X has {len(forecast)} rows, but y has {len(ranks)} labels.")
 
+    return draw_reliability(forecast, ranks, np.ones(len(ranks)), scale.levels, n_bins, ax)
+
+
+def draw_reliability(
+    forecast: Floats, ranks: Any, weights: Floats, levels: Labels, n_bins: int = 10, ax: Any = None
+) -> Any:
+    """The same picture from cumulative probabilities, which several models may have given."""
     ax = axes_or_new(ax)
     from matplotlib import colormaps
 
@@ -52,8 +60,9 @@ def reliability(model: Any, X: Any, y: Any, *, n_bins: int = 10, ax: Any = None)
         # Bins by value, so that rows with the same forecast stay together.
         edges = np.quantile(predicted, np.arange(1, n_bins) / n_bins)
         bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
-        points = (np.bincount(bins, each) / np.bincount(bins) for each in (predicted, ranks <= cut))
-        label = f"≤ {label_text(scale.levels[cut])}"
+        totals = np.bincount(bins, weights)
+        points = (np.bincount(bins, weights * each) / totals for each in (predicted, ranks <= cut))
+        label = f"≤ {label_text(levels[cut])}"
         ax.plot(*points, "o-", color=colour, markersize=4, label=label)
     ax.set(xlabel="Predicted probability", ylabel="Observed share of the rows")
     legend_below(ax, 4)

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import advord
 from advord._tables import encoder, features
-from advord._workflow.learner import stratified_folds
+from advord._workflow.folds import stratified_folds
 from tests.data import ratings
 
 RANKS = {"low": 0, "mid": 1, "high": 2}
@@ -72,6 +72,14 @@ def test_tuning_finds_a_narrow_kernel_and_shows_its_progress(run):
     assert tuned.json["cv_error"] < plain.json["cv_error"] / 2
     assert tuned.json["parameters"]["gamma"] > 1
     assert "tuning" in tuned.err and not plain.err
+
+
+def test_tuning_tries_the_narrow_kernel_at_a_given_C(run):
+    x = np.linspace(-1, 1, 120)
+    pd.DataFrame({"x": x, "y": np.sin(16 * x) > 0}).to_csv("t.csv", index=False)
+    report = run("fit t.csv --target y --kernel rbf --folds 3 --json --tune -C 1").json
+    assert report["parameters"]["C"] == 1 and report["parameters"]["gamma"] >= 16
+    assert report["cv_error"] < 0.2
 
 
 def test_options_reach_the_estimator_and_stay_fixed_in_a_search(fit):

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import advord
+from advord._ordinal.model import OrdinalModel
 from advord._tables import tables
 from tests.data import ratings
 
@@ -28,11 +29,11 @@ def test_columns_are_matched_by_name_and_rows_keep_their_order(run, fit, flats):
 def test_a_large_file_is_read_a_block_at_a_time(run, fit, monkeypatch):
     fit()
     expected, evaluation = run("predict m.advord flats.csv"), run("evaluate m.advord flats.csv")
-    sizes, predict = [], advord.AdversarialOrdinalClassifier.predict
+    sizes, predict = [], OrdinalModel.potentials
     monkeypatch.setattr(tables, "BLOCK_CELLS", 4 * 25)
     monkeypatch.setattr(
-        advord.AdversarialOrdinalClassifier,
-        "predict",
+        OrdinalModel,
+        "potentials",
         lambda self, X: sizes.append(len(X)) or predict(self, X),
     )
     assert run("predict m.advord flats.csv") == expected

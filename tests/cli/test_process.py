@@ -13,6 +13,7 @@ import pytest
 
 import advord
 from advord._cli.main import main
+from advord._storage.frozen import load_frozen
 from tests.data import ratings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
@@ -25,7 +26,7 @@ def start(*words, **streams):
     )
 
 
-@pytest.mark.parametrize("command", [[], ["fit"], ["predict"], ["evaluate"]])
+@pytest.mark.parametrize("command", [[], ["fit"], ["predict"], ["evaluate"], ["show"]])
 def test_help_loads_no_heavy_library(command):
     process = start("-X", "importtime", "-m", "advord", *command, "--help", stdout=subprocess.PIPE)
     out, imports = process.communicate(timeout=120)
@@ -33,6 +34,38 @@ def test_help_loads_no_heavy_library(command):
     loaded = {line.rpartition("|")[2].strip() for line in imports.decode().splitlines()}
     assert "argparse" in loaded
     assert not loaded & {"sklearn", "cvxpy", "numba", "matplotlib", "pandas"}
+
+
+def test_applying_a_model_file_loads_no_training_library(tmp_path):
+    samples = Path(__file__).parents[1] / "storage" / "models" / "v2"
+    rows = pd.read_csv(samples / "rows.csv").fillna(0)
+    rows.to_csv(tmp_path / "named.csv", index=False)
+    rows[["a", "b", "c"]].to_csv(tmp_path / "bare.csv", index=False)
+    rows.assign(grade="mid").to_csv(tmp_path / "labelled.csv", index=False)
+    commands = []
+    for path in sorted(samples.glob("*.advord")):
+        table = "named.csv" if load_frozen(path).by_name else "bare.csv"
+        commands += [["show", str(path)], ["predict", str(path), table]]
+        commands += [["evaluate", str(path), "labelled.csv"]] * path.stem.startswith("table")
+    program = (
+        "import sys; from advord._cli.main import main\n"
+        f"assert not any(main(command) for command in {commands})\n"
+        "print(*sys.modules)"
+    )
+    process = start("-c", program, stdout=subprocess.PIPE, cwd=tmp_path)
+    out, err = process.communicate(timeout=120)
+    assert process.returncode == 0, err
+    loaded = set(out.decode().splitlines()[-1].split())
+    assert {"pandas", "advord._auto.model", "advord._gaussian.model"} <= loaded
+    assert not loaded & {
+        "sklearn",
+        "numba",
+        "cvxpy",
+        "tqdm",
+        "joblib",
+        "scipy.stats",
+        "scipy.optimize",
+    }
 
 
 @posix_only

@@ -17,6 +17,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.model_selection import KFold
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import advord
 from advord._cli.main import main
@@ -49,6 +51,9 @@ def _estimators(X, y):
         ).fit(X, y),
         "ordinal_search": search.fit(X, y),
         "auto": advord.AutoOrdinalClassifier(classes=WORDS).fit(_table(X, y)[:40], words[:40]),
+        "pipeline": make_pipeline(advord.TableEncoder(), StandardScaler(), ordinal()).fit(
+            _table(X, y), y
+        ),
         "gaussian_error": advord.GaussianErrorClassifier(n_components=2).fit(X, binary),
         "gaussian_auc": advord.GaussianAUCClassifier().partial_fit(frame, np.where(binary, 1, -1)),
     }
@@ -69,8 +74,9 @@ def write_samples(folder):
         advord.save(model, folder / f"{name}.advord")
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
         _table(X, y).assign(grade=np.take(WORDS, y)).to_csv(path := f"{scratch}/t.csv", index=False)
-        out = str(folder / "table.advord")
-        assert main(["fit", path, "--target=grade", "--order=low,mid,high", "--out", out]) == 0
+        command = ["fit", path, "--target=grade", "--order=low,mid,high", "--quiet", "--out"]
+        assert main([*command, str(folder / "table.advord")]) == 0
+        assert main([*command, str(folder / "table_auto.advord"), "--model=auto", "--folds=2"]) == 0
     _table(new_X, new_y).to_csv(folder / "rows.csv", index=False)
     answers = {path.stem: answers_of(path) for path in sorted(folder.glob("*.advord"))}
     lines = [f"{json.dumps(name)}: {json.dumps(answer)}" for name, answer in answers.items()]
@@ -80,13 +86,16 @@ def write_samples(folder):
 def answers_of(path):
     """What the model in a file says of the rows beside it."""
     model, rows = advord.load(path), pd.read_csv(path.with_name("rows.csv"))
-    if isinstance(model, advord.AutoOrdinalClassifier):
+    estimator = getattr(model, "estimator", model)
+    if isinstance(estimator, advord.AutoOrdinalClassifier):
         return {
             "predictions": np.c_[model.predict(rows), model.predict_interval(rows)].tolist(),
             "scores": model.predict_proba(rows).tolist(),
-            "objective": model.duality_gap_,
+            "objective": estimator.duality_gap_,
         }
-    if hasattr(model, "transform"):
+    if isinstance(model, Pipeline):
+        model, X = model[-1], model[:-1].transform(rows)
+    elif hasattr(model, "transform"):
         model, X = model.estimator, model.transform(rows)
     else:
         X = rows[COLUMNS].fillna(0) + (FAR if path.stem.endswith("far") else 0)

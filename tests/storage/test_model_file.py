@@ -13,7 +13,7 @@ from sklearn.model_selection import RepeatedKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 import advord
-from advord._storage import archive
+from advord._storage import archive, frozen, model_file
 from tests.data import ratings
 from tests.storage.samples import answers_of
 
@@ -27,7 +27,7 @@ WIDE = np.random.default_rng(0).normal(size=(90, 100))
 SAMPLES = Path(__file__).with_name("models")
 
 # Derived again on demand: a cache, and the solver's multipliers, which only speed a warm start.
-NOT_KEPT = {"pieces", "multipliers", "_places"}
+NOT_KEPT = {"pieces", "multipliers", "places", "_places"}
 
 MODELS = {
     "linear": (Ordinal(), X, y),
@@ -169,15 +169,8 @@ def test_the_committed_samples_open_and_answer_as_they_did(reopen, sample):
 def test_the_current_format_has_a_sample_of_each_kind():
     samples = (SAMPLES / f"v{archive.FORMAT_VERSION}").glob("*.advord")
     kinds = {archive.read_archive(sample)[0]["kind"] for sample in samples}
-    assert kinds == {
-        "auto",
-        "constrained",
-        "ordinal",
-        "ordinal_search",
-        "gaussian_error",
-        "gaussian_auc",
-        "table",
-    }
+    assert kinds == {*frozen.READERS, "pipeline", "table"}
+    assert frozen.READERS.keys() == model_file._ESTIMATORS.keys()
 
 
 class Subclass(Ordinal):

@@ -17,7 +17,8 @@ from advord._tables import tables
 from advord._tables.dialect import Dialect
 from advord._tables.encoder import Encoder
 from advord._tables.options import ReadOptions
-from advord._tables.table_model import Preprocessing, TableModel
+from advord._tables.preprocessing import Preprocessing
+from advord._tables.table_model import TableModel
 from advord._tables.target import Target
 from tests.tables.files import case, workbook
 
@@ -28,7 +29,7 @@ def model_of(dialect, names=("x", "y")):
     """A model whose ``transform`` gives the numbers as they were read."""
     zeros = np.zeros(len(names))
     encoder = Encoder(list(names), zeros, zeros, zeros + 1, {}, is_sparse=False)
-    return TableModel(None, Preprocessing(encoder, Target("g", zeros, True), list(names), dialect))
+    return TableModel(None, Preprocessing(encoder, list(names), dialect), Target("g", zeros, True))
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import advord
 from advord._cli.main import main
 from advord._tables.options import ReadOptions
-from advord._workflow.learner import Learner
 from advord._workflow.options import FitOptions
-from advord._workflow.saved_model import evaluate_table, predict_table
+from advord._workflow.saved_model import SavedModel, evaluate_table, predict_table
 from advord._workflow.training import fit_table
 from tests.data import ratings
 
@@ -32,7 +32,9 @@ def test_the_default_options_are_those_of_the_command(path, capsys):
 
 
 def test_the_error_on_a_table_is_that_of_its_predictions(path):
-    model = fit_table(path, FitOptions(target="y", folds=2, parameters={"C": 0.1})).model
+    fit = fit_table(path, FitOptions(target="y", folds=2, parameters={"C": 0.1}))
+    advord.save(fit.model, f"{path}.advord")
+    model = SavedModel.open(f"{path}.advord")
     [(_, output)] = predict_table(model, path, ReadOptions())
     error = np.abs(output["prediction"] - y).mean()
     assert 0 < error < 0.5
@@ -41,13 +43,13 @@ def test_the_error_on_a_table_is_that_of_its_predictions(path):
 
 @pytest.mark.parametrize("tune", [False, True])
 def test_held_out_rows_reach_neither_the_preprocessing_nor_the_search(path, monkeypatch, tune):
-    seen, learn = [], Learner.fit
+    seen, learn = [], advord.AdversarialOrdinalClassifier.fit
 
-    def spy(self, X, ranks, bar):
+    def spy(self, X, *labels):
         seen.append(X)
-        return learn(self, X, ranks, bar)
+        return learn(self, X, *labels)
 
-    monkeypatch.setattr(Learner, "fit", spy)
+    monkeypatch.setattr(advord.AdversarialOrdinalClassifier, "fit", spy)
     fit_table(path, FitOptions(target="y", folds=3, tune=tune, jobs=1, quiet=True))
     assert [len(X) for X in seen] == [120, 80, 80, 80]
     for X in seen:

@@ -4,17 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from advord._auto.raw_columns import RawColumns
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import read_levels, write_labels
 from advord._tables.dialect import Dialect
 from advord._tables.encoder import Encoder
 from advord._tables.options import are_rows, is_delimiter
-from advord._tables.table_model import Preprocessing
+from advord._tables.preprocessing import Preprocessing, TableInputs
 from advord._tables.target import Target
+from advord._typing import Labels
+
+KIND = "table"
 
 
-def write(preprocessing: Preprocessing) -> dict[str, Any]:
-    encoder, target = preprocessing.encoder, preprocessing.target
+def write(inputs: TableInputs, target: Target) -> dict[str, Any]:
+    columns = write_preprocessing(inputs) if isinstance(inputs, Preprocessing) else {}
     return {
         "target": {
             "name": target.name,
@@ -22,6 +26,27 @@ def write(preprocessing: Preprocessing) -> dict[str, Any]:
             "declared": target.declared,
             "bin_edges": target.edges,
         },
+        "column_order": inputs.by_position,
+        **columns,
+    }
+
+
+def read(record: Record, model: Any) -> tuple[TableInputs, Target]:
+    """``model`` is the frozen model of the field "estimator"."""
+    estimator = record.record("estimator")
+    inputs: TableInputs
+    if estimator.get("kind") == "auto":
+        inputs = RawColumns(model, _read_order(record, model.names))
+    else:
+        inputs = read_preprocessing(record)
+    fits = len(inputs.names) == estimator.size("n_features") and model.converged is not None
+    record.require(fits, "estimator", "does not fit the columns")
+    return inputs, _read_target(record.record("target"), model.scale.levels)
+
+
+def write_preprocessing(preprocessing: Preprocessing) -> dict[str, Any]:
+    encoder = preprocessing.encoder
+    return {
         "number_columns": {
             "names": encoder.number_names,
             "fill": encoder.fill,
@@ -37,7 +62,7 @@ def write(preprocessing: Preprocessing) -> dict[str, Any]:
     }
 
 
-def read(record: Record, estimator: Any) -> Preprocessing:
+def read_preprocessing(record: Record) -> Preprocessing:
     numbers = record.record("number_columns")
     names = numbers.texts("names")
     fill, centre, scale = (numbers.floats(key, len(names)) for key in ("fill", "centre", "scale"))
@@ -47,13 +72,14 @@ def read(record: Record, estimator: Any) -> Preprocessing:
         for column in record.records("text_columns")
     }
     encoder = Encoder(names, fill, centre, scale, categories, record.get("sparse", bool))
-    fits = len(encoder.names) == estimator.n_features_in_ and hasattr(estimator, "objective_")
-    record.require(fits, "estimator", "does not fit the columns")
+    return Preprocessing(encoder, _read_order(record, names), read_dialect(record))
+
+
+def _read_order(record: Record, names: list[str]) -> list[str] | None:
     order = record.texts("column_order") if record.has("column_order") else None
     has_places = all(map(str.isdecimal, names)) if order is None else set(names) <= set(order)
     record.require(has_places, "column_order", "lacks a number column")
-    target = _read_target(record.record("target"), estimator)
-    return Preprocessing(encoder, target, order, read_dialect(record))
+    return order
 
 
 def write_dialect(dialect: Dialect) -> dict[str, Any]:
@@ -89,9 +115,9 @@ def read_dialect(table: Record) -> Dialect:
     return Dialect(sheet, encoding, delimiter, rows, record.size("skip_rows"), decimal, na, units)
 
 
-def _read_target(record: Record, estimator: Any) -> Target:
+def _read_target(record: Record, classes: Labels) -> Target:
     levels, edges = read_levels(record, "levels"), None
-    agree = set(levels.tolist()) == set(estimator.classes_.tolist())
+    agree = set(levels.tolist()) == set(classes.tolist())
     record.require(agree, "levels", "differs from the estimator's")
     if record.has("bin_edges"):
         edges = record.floats("bin_edges", len(levels) - 1)

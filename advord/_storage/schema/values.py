@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import model_selection
 
 from advord import metrics
 from advord._labels import is_interval
@@ -114,10 +113,16 @@ def write_inputs(estimator: Any) -> dict[str, Any]:
 
 def read_inputs(record: Record, estimator: Any) -> None:
     """Set what ``write_inputs`` wrote."""
-    width = estimator.n_features_in_ = record.size("n_features")
-    record.require(width, "n_features", "is zero")
-    if record.has("feature_names"):
-        estimator.feature_names_in_ = np.array(record.texts("feature_names", width), dtype=object)
+    estimator.n_features_in_ = record.size("n_features")
+    if (names := read_feature_names(record)) is not None:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+
+
+def read_feature_names(record: Record) -> list[str] | None:
+    record.require(record.size("n_features"), "n_features", "is zero")
+    if not record.has("feature_names"):
+        return None
+    return record.texts("feature_names", record.size("n_features"))
 
 
 def write_parameters(estimator: Any, names: Sequence[str]) -> dict[str, Any]:
@@ -134,7 +139,27 @@ def read_parameters(record: Record, names: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def plain_parameters(record: Record) -> dict[str, Any]:
+    """The parameters as JSON values, without building the objects that they describe."""
+    return _plain(record.record("parameters").fields)
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case np.ndarray():
+            return value.tolist()
+        case list(items) | {"is": "tuple" | "mapping", "items": items}:
+            return [_plain(item) for item in items]
+        case {"is": "labels", "values": labels}:
+            return _plain(labels)
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+    return value
+
+
 def _write_value(value: Any, name: str) -> Any:
+    from sklearn import model_selection  # a prediction needs no scikit-learn
+
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool | np.bool_):
@@ -244,6 +269,8 @@ def _read_value(value: Any, parent: Record, key: str) -> Any:
             return _read_generator(record)
         case "labels":
             return read_labels(record)
+    from sklearn import model_selection
+
     name = record.choice("name", _SPLITTERS)
     return getattr(model_selection, name)(**read_parameters(record, _SPLITTERS[name]))
 

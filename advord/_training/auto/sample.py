@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from advord._training.frequencies import are_counts
 from advord._typing import Floats, Ints
 
 _N_FOLDS = 4
-_MOST_COUNTS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Sample:
         _, first, merged = np.unique(keys, axis=1, return_index=True, return_inverse=True)
         merged, order = merged.ravel(), rng.permutation(len(first))
         rows, totals = first[order], np.bincount(merged, weights / weights.max())[order]
-        tallies = weights if _are_counts(weights, pattern, ranks) else None
+        tallies = weights if are_counts(weights, pattern, ranks) else None
         counts = np.bincount(merged, tallies)[order].astype(np.int64)
         if groups is None:
             unit, n_units = np.arange(len(rows)), counts.sum()
@@ -55,18 +55,6 @@ def _patterns(values: Floats) -> Ints:
     """A number for each distinct row. Infinity stands in for NaN, which equals nothing."""
     filled = np.ascontiguousarray(np.where(np.isnan(values), np.inf, values + 0.0))
     return np.unique(filled.view(f"V{filled[0].nbytes}").ravel(), return_inverse=True)[1]
-
-
-def _are_counts(weights: Floats, pattern: Ints, ranks: Ints) -> bool:
-    """Whether this is a frequency table: whole weights, mostly on rows that differ in label alone.
-
-    Holding out a whole row of such a table would hide its label from its own cell. Any other
-    weight is emphasis, and dealing it among the folds would test a row on itself.
-    """
-    if (weights != np.round(weights)).any() or weights.sum() > _MOST_COUNTS:
-        return False
-    n_labels = np.bincount(np.unique([pattern, ranks], axis=1)[0])
-    return bool(np.average(n_labels[pattern] > 1, weights=weights) > 0.5)
 
 
 def _deal_observations(ranks: Ints, counts: Ints, rng: np.random.Generator) -> Floats:

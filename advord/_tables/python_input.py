@@ -61,14 +61,16 @@ def training_block(frame: Any, categorical: Any) -> Block:
     return read_frame(frame, ReadOptions(categorical=tuple(codes)), "X")
 
 
-def prediction_block(X: Any, options: ReadOptions, names: Sequence[str], by_name: bool) -> Block:
+def prediction_block(
+    X: Any, options: ReadOptions, names: Sequence[str], by_name: bool, owner: str
+) -> Block:
     """A frame's columns keep their names if ``by_name``. Any others take ``names`` in order."""
     frame = as_frame(X)
     if by_name and is_frame(X):
         return read_frame(frame, options, "X")
     if frame.shape[1] != len(names):
         raise ValueError(
-            f"X has {frame.shape[1]} features, but AutoOrdinalClassifier is expecting {len(names)} "
+            f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} "
             "features as input."
         )
     block = frame_block(frame, Origin("X", options))
