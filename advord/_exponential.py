@@ -4,7 +4,7 @@ from math import factorial, log
 
 import numpy as np
 
-from advord._jit import compiled
+from advord._jit import compiled, helper
 from advord._typing import Floats
 
 _LOG_2 = log(2)
@@ -13,14 +13,19 @@ _UNDERFLOW = -700.0
 _BIASED = 2.0**52 + 1023  # adding it leaves a whole number's biased exponent in the lowest bits
 
 
+@helper
+def exp(x: float) -> float:
+    """For x below 700."""
+    doublings = np.rint(x * (1 / _LOG_2))
+    rest, series = x - doublings * _LOG_2, 0.0
+    for coefficient in _TAYLOR:
+        series = series * rest + coefficient
+    power = np.int64(np.float64(doublings + _BIASED).view(np.int64) << 52).view(np.float64)
+    return 0.0 if x < _UNDERFLOW else series * power
+
+
 @compiled
 def exponentiate(values: Floats) -> None:
-    """Overwrite a vector of numbers below 700 with their exponentials."""
+    """Overwrite a vector with its exponentials."""
     for i in range(len(values)):
-        x = values[i]
-        halvings = np.rint(x * (1 / _LOG_2))
-        rest, series = x - halvings * _LOG_2, 0.0
-        for coefficient in _TAYLOR:
-            series = series * rest + coefficient
-        power = np.int64(np.float64(halvings + _BIASED).view(np.int64) << 52).view(np.float64)
-        values[i] = 0.0 if x < _UNDERFLOW else series * power
+        values[i] = exp(values[i])

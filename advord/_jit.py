@@ -1,7 +1,7 @@
 """One way to compile a loop.
 
-numba's disk cache does not notice a change to a helper in another file, so a compiled function
-calls only the helpers of its own file.
+numba's disk cache does not notice a change to a helper in another file. So a compiled function
+calls only its own file's helpers, and ``_exponential.exp``: after editing that, delete the caches.
 """
 
 from collections.abc import Callable

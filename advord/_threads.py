@@ -1,19 +1,27 @@
-"""Keep BLAS's thread pools out of each other's way.
+"""Share long passes over the rows between threads, and keep BLAS's pools out of the way.
 
 NumPy's and SciPy's wheels each bring a pool. Waking them in turn costs more than a small call does,
 and while one works on a large call the other's threads still spin.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Result = TypeVar("Result")
+
+# A span is worth starting a thread for, and the spans do not depend on the number of threads.
+_SPAN_ENTRIES, _MAX_SPANS = 2**20, 16
+
 _lock = threading.Lock()
-_holders: list[None] = []
+_holders: list[int] = []  # for each, how many threads the user allows
 _limit = ExitStack()
 
 
@@ -35,6 +43,28 @@ def _pools(sparing: str | None) -> ThreadpoolController:
     return pools.select(filepath=paths)
 
 
+def _blas_threads() -> int:
+    return max((pool.num_threads or 1 for pool in _pools(None).lib_controllers), default=1)
+
+
+def map_spans(function: Callable[[slice], Result], n_rows: int, width: int) -> list[Result]:
+    """``function`` of each span of the rows, in order. It must release the GIL to gain anything.
+
+    The spans share as many threads as the user allows BLAS.
+    """
+    if n_rows * width < 2 * _SPAN_ENTRIES:
+        return [function(slice(0, n_rows))]
+    count = min(2 * (n_rows * width // (2 * _SPAN_ENTRIES)), _MAX_SPANS, n_rows)
+    spans = [slice(n_rows * k // count, n_rows * (k + 1) // count) for k in range(count)]
+    with one_blas_thread():
+        if (n_threads := _holders[-1]) == 1:
+            return [function(span) for span in spans]
+        with ThreadPoolExecutor(n_threads) as pool:
+            # The context carries NumPy's handling of overflows.
+            tasks = [pool.submit(copy_context().run, function, span) for span in spans]
+            return [task.result() for task in tasks]
+
+
 @contextmanager
 def one_blas_thread(sparing: str | None = None) -> Iterator[None]:
     """Limit every pool but that of the package ``sparing``.
@@ -42,9 +72,12 @@ def one_blas_thread(sparing: str | None = None) -> Iterator[None]:
     The limit is process-wide, so the first of concurrent fits sets it and the last lifts it.
     """
     with _lock:
-        if not _holders:
+        if not _holders and _blas_threads() > 1:
+            # While a pool is spared, it has the cores.
+            _holders.append(1 if sparing else _blas_threads())
             _limit.enter_context(_pools(sparing).limit(limits=1))
-        _holders.append(None)
+        else:
+            _holders.append(_holders[0] if _holders else 1)
     try:
         yield
     finally:

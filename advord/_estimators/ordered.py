@@ -1,5 +1,6 @@
 """What every classifier of ordered labels shares: its input, its attributes and its score."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +19,7 @@ from advord._kernels import Kernel, require_square, resolve_kernel
 from advord._labels import as_labels, declared_scale, find_scale
 from advord._ordinal.model import Model
 from advord._partitions import empty_like
+from advord._threads import map_spans
 from advord._training.path import Spec, TrainingData, fit_path
 from advord._typing import Floats, Labels, Matrix
 from advord._validation import (
@@ -166,7 +168,11 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_rows(self, X: Any, *, reset: bool = False) -> Matrix:
         refuse_dask(self, X)
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        if reset and _is_ready(X):  # scikit-learn's checks would be a quarter of a small fit
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        else:
+            X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         if not sparse.issparse(X):
             return X if X.flags.forc else np.ascontiguousarray(X)
         # SciPy sorts and merges a matrix's entries in place, and the input is not ours to change.
@@ -178,3 +184,11 @@ def _decision_values(model: Model, X: Matrix) -> Floats:
     if by_class.shape[1] == 2:
         return by_class[:, 1] - by_class[:, 0]
     return by_class - by_class.max(axis=1, keepdims=True)
+
+
+def _is_ready(X: Any) -> bool:
+    """Whether X is a plain matrix of finite float64, which needs no conversion."""
+    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not X.size:
+        return False
+    with np.errstate(all="ignore"):
+        return math.isfinite(sum(map_spans(lambda rows: X[rows].sum(), *X.shape)))

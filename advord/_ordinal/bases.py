@@ -12,6 +12,7 @@ from advord._memory import require_memory, take_rows
 from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
 from advord._ordinal.origin import find_origin, moved
+from advord._ordinal.repeats import distinct_rows
 from advord._typing import Floats, Ints, Matrix
 
 _LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
@@ -31,7 +32,7 @@ class Reduction(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Basis:
     kernel: Kernel
-    is_linear = has_gram = False
+    is_linear = has_gram = draws_rows = False
 
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
         """The design of ``X[rows]``; ``weights`` has one entry for each of those rows."""
@@ -55,7 +56,9 @@ class LinearBasis(Basis):
 
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
         X, shares = take_rows(X, rows), weights / weights.sum()
-        centre = X.T @ shares if self.centred else np.zeros(X.shape[1])
+        centre = (
+            DesignMatrix(X).combine(shares[:, None])[:, 0] if self.centred else np.zeros(X.shape[1])
+        )
         if (origin := find_origin(X, shares, centre)) is not None:
             what = "A copy of X, to move the columns that lie far from zero,"
             require_memory(8 * X.size, what, "Subtract each column's mean first.")
@@ -78,14 +81,22 @@ class KernelBasis(Basis):
         return Reduction(self._gram(X, rows), invert)
 
     def shared(self, X: Matrix) -> tuple[Basis, Matrix]:
-        return _SharedGram(Precomputed()), self._gram(X, np.arange(X.shape[0])).matrix
+        rows = np.arange(X.shape[0])
+        if (distinct := distinct_rows(X, rows)) is None:
+            return _SharedGram(Precomputed()), self._gram(X, rows).matrix
+        # Equal rows get exactly equal rows of the matrix, so that each fold can merge them.
+        self._require_memory(len(rows))
+        return _SharedGram(Precomputed()), self._gram(X, distinct[0]).take(distinct[1]).matrix
 
     def _gram(self, X: Matrix, rows: Ints) -> Gram:
+        self._require_memory(len(rows))
+        return Gram(self.kernel.gram(X, rows))
+
+    def _require_memory(self, n_rows: int) -> None:
         # The solver's largest system, or the checks' copies, can be as large as the matrix itself.
         n_copies = 2 if self.kernel.is_surely_psd else 4
-        what = f"An exact kernel fit on {len(rows):,} rows"
-        require_memory(8 * n_copies * len(rows) ** 2, what, _LANDMARK_ADVICE)
-        return Gram(self.kernel.gram(X, rows))
+        what = f"An exact kernel fit on {n_rows:,} rows"
+        require_memory(8 * n_copies * n_rows**2, what, _LANDMARK_ADVICE)
 
 
 class _SharedGram(KernelBasis):
@@ -101,6 +112,7 @@ class NystroemBasis(Basis):
 
     n_landmarks: int
     random_state: Any
+    draws_rows = True
 
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
         count, kernel = min(self.n_landmarks, len(rows)), self.kernel

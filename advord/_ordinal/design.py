@@ -4,12 +4,15 @@
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from advord._distances import squared_lengths
 from advord._memory import row_blocks
+from advord._threads import map_spans
 from advord._typing import Floats, Ints, Matrix
 
 _COPY_TO_CENTRE_BYTES = 2**25
@@ -34,16 +37,23 @@ class DesignMatrix:
 
     def scores(self, coef: Floats) -> Floats:
         """(n, n_scores), column-major as the solvers read it."""
-        scores = np.asfortranarray(
-            self.X @ coef if sparse.issparse(self.X) else (coef.T @ self.X.T).T
-        )
+        X = self.X
+        if isinstance(X, np.ndarray):
+            scores = np.empty((coef.shape[1], len(X)))
+            map_spans(lambda rows: np.matmul(coef.T, X[rows].T, out=scores[:, rows]), *X.shape)
+        else:
+            scores = np.ascontiguousarray((X @ coef).T)
         if self.centre is not None:
-            scores -= self.centre @ coef
-        return scores
+            scores -= self.centre.dot(coef)[:, None]
+        return scores.T
 
     def combine(self, row_weights: Floats) -> Floats:
         """The ``coef`` of ``sum_i row_weights[i] x_i``."""
-        coef = self.X.T @ row_weights
+        X = self.X
+        if isinstance(X, np.ndarray):
+            coef = reduce(np.add, map_spans(lambda rows: X[rows].T @ row_weights[rows], *X.shape))
+        else:
+            coef = X.T @ row_weights
         if self.centre is not None:
             coef -= np.outer(self.centre, row_weights.sum(axis=0))
         return coef
@@ -52,7 +62,7 @@ class DesignMatrix:
         return float(np.vdot(coef, coef))
 
     def column_squares(self, row_weights: Floats) -> Floats:
-        """``sum_i row_weights[i] x_i^2``, by column, for (n, 1) weights."""
+        """``sum_i row_weights[i] x_i^2``, by column and for each column of the weights."""
         if not sparse.issparse(self.X):
             rows = np.arange(len(self.X))
             blocks = row_blocks(*self.X.shape)
@@ -62,11 +72,13 @@ class DesignMatrix:
         squares = self.X.power(2).T @ row_weights
         if self.centre is not None:
             centre = self.centre[:, None]
-            squares += centre * (centre * row_weights.sum() - 2 * (self.X.T @ row_weights))
-        return np.maximum(squares, 0)
+            squares += centre * (centre * row_weights.sum(axis=0) - 2 * (self.X.T @ row_weights))
+        return squares
 
     def total_squared_length(self, row_weights: Floats) -> float:
-        return float(self.column_squares(row_weights[:, None]).sum())
+        if self.centre is None:
+            return float(squared_lengths(self.X).dot(row_weights))
+        return float(self.column_squares(row_weights[:, None]).clip(0).sum())
 
     def take(self, rows: Ints) -> "DesignMatrix":
         if sparse.issparse(self.X):
@@ -75,13 +87,20 @@ class DesignMatrix:
 
     def dense_rows(self, rows: Ints) -> Floats:
         """A new, centred, row-major array of these rows."""
-        if sparse.issparse(self.X):
-            block = self.X[rows].toarray()
-        else:  # take() is faster, but would first copy all of a column-major X
-            block = self.X.take(rows, axis=0) if self.X.flags.c_contiguous else self.X[rows]
-        if self.centre is not None:
-            block -= self.centre
-        return np.ascontiguousarray(block)
+        X, block = self.X, np.empty((len(rows), self.n_coef))
+
+        def fill(span: slice) -> None:
+            if not isinstance(X, np.ndarray):
+                X[rows[span]].toarray(out=block[span])
+            elif X.flags.c_contiguous:
+                X.take(rows[span], axis=0, out=block[span], mode="clip")
+            else:  # take() would first copy all of X
+                block[span] = X[rows[span]]
+            if self.centre is not None:
+                block[span] -= self.centre
+
+        map_spans(fill, *block.shape)
+        return block
 
 
 @dataclass(frozen=True, eq=False)

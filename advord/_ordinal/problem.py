@@ -9,6 +9,7 @@ game adds the adversary's entropy to the dual's first term.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -80,10 +81,14 @@ class Problem:
     rho: float
     loss: Loss
 
-    @property
+    @cached_property
     def is_separable(self) -> bool:
         """Whether the loss splits into one term a threshold, with the same optimum."""
         return self.features.has_thresholds and self.loss.is_absolute
+
+    @cached_property
+    def total_C(self) -> float:
+        return float(self.row_C.sum())
 
     def origin(self) -> Point:
         coef = np.zeros((self.design.n_coef, self.features.n_scores))
@@ -95,22 +100,32 @@ class Problem:
 
     def totals(self, adversary: Floats) -> Totals:
         """The dual's sums over these rows, with the adversary moved into the feasible set."""
+        if self.is_separable:
+            from advord._ordinal.threshold_sums import dual_sums  # needs numba
+
+            risk, by_row, by_theta = dual_sums(adversary, self.ranks, self.row_C)
+            return Totals(risk, self.design.combine(by_row), by_theta, 0.0, self.total_C)
         A = self.features.A
         risk, by_row, by_class = 0.0, np.empty((len(adversary), A.shape[1])), np.zeros(len(A))
         for rows in self._blocks():
             row_C = self.row_C[rows]
-            mismatch, row_risk = self._feasible(adversary[rows])
+            mismatch, row_risk = self.loss.risk(adversary[rows])
             mismatch[np.arange(len(row_C)), self.ranks[rows]] -= 1
             risk += float(row_C @ row_risk)
             by_row[rows] = row_C[:, None] * (mismatch @ A)
             by_class += row_C @ mismatch
         truthful = float(self.row_C @ self.loss.matrix.min(axis=0)[self.ranks])
         mismatches = self.design.combine(by_row), by_class @ self.features.B
-        total_C = float(self.row_C.sum())
-        return Totals(risk, *mismatches, truthful, total_C)
+        return Totals(risk, *mismatches, truthful, self.total_C)
 
     def total_loss(self, point: Point) -> float:
         scores, total = self.design.scores(point.coef), 0.0
+        if self.is_separable:
+            from advord._ordinal.threshold_sums import total_loss
+
+            return total_loss(
+                scores.ravel(), self.features.B.dot(point.theta), self.ranks, self.row_C
+            )
         for rows in self._blocks():
             potentials = self.features.potentials(scores[rows], point.theta)
             true = potentials[np.arange(len(potentials)), self.ranks[rows]]
@@ -137,15 +152,6 @@ class Problem:
     def _dual(self, totals: Totals) -> float:
         norm = self.design.squared_norm(totals.by_coef)
         return float(totals.risk - (norm + np.sum(totals.by_theta**2) / self.rho) / 2)
-
-    def _feasible(self, adversary: Floats) -> tuple[Floats, Floats]:
-        """A feasible copy, and the least expected loss against each of its rows."""
-        if self.is_separable:
-            # The split problem asks only that each cumulative sum lies in [0, 1].
-            cumulative = (self.features.B.T @ adversary.T).clip(0, 1)
-            risk = np.minimum(cumulative, 1 - cumulative).sum(axis=0)
-            return np.diff(cumulative, axis=0, prepend=0, append=1).T, risk
-        return self.loss.risk(adversary)
 
     def _blocks(self) -> list[slice]:
         return list(row_blocks(len(self.ranks), self.loss.n_classes, _CACHE_BYTES))

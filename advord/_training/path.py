@@ -14,6 +14,7 @@ from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
 from advord._ordinal.model import Convergence, Model, OrdinalModel
 from advord._ordinal.problem import Point, Problem
+from advord._ordinal.repeats import distinct_rows
 from advord._solvers import solve
 from advord._solvers.settings import Settings
 from advord._typing import Floats, Ints, Matrix
@@ -50,6 +51,11 @@ class Spec:
     max_iter: int | None
     verbose: bool = field(default=False, kw_only=True)
 
+    @property
+    def merges_repeats(self) -> bool:
+        """Whether equal rows may train as one. Not where rows are drawn at random."""
+        return not self.basis.draws_rows
+
     def train(
         self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
     ) -> Model:
@@ -66,6 +72,10 @@ class OrdinalSpec(Spec):
     rho: float
     solver: str
     random_state: Any = None
+
+    @property
+    def merges_repeats(self) -> bool:
+        return super().merges_repeats and self.solver != "sag"
 
     def train(
         self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
@@ -100,6 +110,8 @@ def fit_path(
 ) -> Iterator[Model]:
     """A model for each C in turn. All share one design, and each starts from the one before."""
     rows, weights = data.weighted_rows
+    if spec.merges_repeats and (distinct := distinct_rows(data.X, rows, data.ranks[rows])):
+        rows, weights = rows[distinct[0]], np.bincount(distinct[1], weights)
     reduction, ranks = spec.basis.apply(data.X, rows, weights), data.ranks[rows]
     for C in Cs:
         model = spec.train(reduction, data.scale, ranks, C * weights, start)

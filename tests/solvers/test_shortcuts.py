@@ -2,15 +2,22 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
-from advord import AdversarialOrdinalClassifier
+from advord import AdversarialOrdinalClassifier, WeightedAbsolute, _threads
 from advord._ordinal.design import DesignMatrix
+from advord._ordinal.features import feature_map
+from advord._ordinal.losses import resolve_loss
+from advord._ordinal.problem import Problem
 from advord._solvers.newton import coordinate_ascent, rounds, small
-from advord._solvers.spaces.class_pairs import class_system
+from advord._solvers.smooth.iterate import Iterate
+from advord._solvers.smooth.thresholds import ThresholdIterate
+from advord._solvers.spaces.choice import space_of
 from advord._solvers.spaces.column_terms import ColumnTerms
 from advord._solvers.spaces.space import Hessian
+from advord._solvers.spaces.systems import class_system
 from tests.data import ratings
 
 
@@ -72,3 +79,35 @@ def test_a_fit_stops_once_only_rounding_is_left(seed):
     model = AdversarialOrdinalClassifier(1e4, features="multiclass").fit(X, y)
     assert model.converged_
     assert model.n_iter_ < 250
+
+
+@pytest.mark.parametrize("temperature", [0.02, 1.0])
+def test_the_compiled_soft_game_is_the_general_one(temperature):
+    X, y = ratings(n=600, K=5)
+    rng, design = np.random.default_rng(0), DesignMatrix(X)
+    loss = resolve_loss(WeightedAbsolute(3, 0.5, [0, 1, 2, 5, 6]), 5, temperature)
+    problem = Problem(design, y, rng.random(600), feature_map("threshold", 5, True), 0.1, loss)
+    weights = rng.normal(size=(X.shape[1], 1))
+    given = problem, space_of(design), loss, weights, rng.normal(size=4), X @ weights
+    points = ThresholdIterate(*given), Iterate(*given)
+    hessians = [point.curvature().of_one_score(1e-6) for point in points]
+    for fast, general in (
+        [point.game for point in points],
+        [point.gradients for point in points],
+        hessians,
+    ):
+        for pair in zip(fast, general, strict=True):
+            assert_allclose(*pair, rtol=1e-8, atol=1e-9)
+
+
+def test_threads_share_a_fit_without_changing_it(monkeypatch):
+    X, y = ratings(n=4000, d=6)
+    monkeypatch.setattr(small, "_MAX_PARAMETERS", 0)
+    whole = AdversarialOrdinalClassifier().fit(X, y)
+    monkeypatch.setattr(_threads, "_SPAN_ENTRIES", 2000)
+    models = []
+    for count in 1, 2:
+        with threadpool_limits(count):
+            models.append(AdversarialOrdinalClassifier().fit(X, y))
+    assert_array_equal(models[0].coef_, models[1].coef_)
+    assert models[1].objective_ == pytest.approx(whole.objective_, rel=1e-6)

@@ -31,10 +31,11 @@ class Soft(Loss):
         super().__init__(hard.matrix)
         self.hard, self.temperature = hard, temperature
         self.name, self.slopes = hard.name, hard.slopes
+        self.shares, self.tilts = hard.slopes.shares, hard.slopes.tilts
 
     def soft_maxima(self, potentials: Floats) -> tuple[Floats, Floats]:
         """The two soft maxima, (2, n), and their distributions ``u`` and ``d``, (2, K, n)."""
-        shares = np.add(potentials.T, self.slopes.tilts[:, :, None], order="C")
+        shares = np.add(potentials.T, self.tilts[:, :, None], order="C")
         top = shares.max(axis=1)
         shares -= top[:, None]
         # Far below the top, exp would give subnormal numbers, which slow every later product.
@@ -45,7 +46,7 @@ class Soft(Loss):
         return top + self.temperature * np.log(totals), shares
 
     def value(self, potentials: Floats) -> Floats:
-        return self.slopes.shares @ self.soft_maxima(potentials)[0]
+        return self.shares @ self.soft_maxima(potentials)[0]
 
     def strategies(self, potentials: Floats) -> tuple[Floats, Floats]:
         (up, down), pair = self.soft_maxima(potentials)
@@ -57,12 +58,12 @@ class Soft(Loss):
 
     def mixed(self, pair: Floats) -> Floats:
         """The adversary's mix of a value for ``u`` and one for ``d``."""
-        return self.slopes.shares[0] * pair[0] + self.slopes.shares[1] * pair[1]
+        return self.shares[0] * pair[0] + self.shares[1] * pair[1]
 
     def risk(self, adversary: Floats) -> tuple[Floats, Floats]:
         """``adversary`` is (n, 2K): ``u`` beside ``d``. Their entropy adds to the risk."""
         pair = distributions(adversary.reshape(len(adversary), 2, -1))
-        gains = np.einsum("igk,igk->gi", pair, self.slopes.tilts - self.temperature * np.log(pair))
+        gains = np.einsum("igk,igk->gi", pair, self.tilts - self.temperature * np.log(pair))
         return self.mixed(pair.swapaxes(0, 1)), self.mixed(gains)
 
     def decide(self, potentials: Floats) -> Ints:
@@ -87,7 +88,7 @@ class Soft(Loss):
         That is where ``under P_d(> k) > over P_u(<= k)``. At a low temperature both are so small
         that the mixed probabilities round to a tie, so their logarithms are compared.
         """
-        tilted = potentials + self.slopes.tilts[:, None]
+        tilted = potentials + self.tilts[:, None]
         up, down = (tilted - tilted.max(axis=2, keepdims=True)) / self.temperature
         below = np.logaddexp.accumulate(up, axis=1)
         above = np.logaddexp.accumulate(down[:, ::-1], axis=1)[:, ::-1]

@@ -51,11 +51,12 @@ def coordinate_ascent(
         return None
     multipliers = np.array(cold.multipliers, np.float64, order="C")
     (coef, scores), (theta, imbalance) = np.zeros((2, n_rows)), np.zeros((2, multipliers.shape[1]))
+    target = _FEW_ROWS_SLACKNESS if n_rows <= _FEW_ROWS else _SLACKNESS
     if warm is not None and np.shape(warm.multipliers) == multipliers.shape:
+        target = _SLACKNESS  # further sweeps would find the rows on kinks, which it has already
         moves = row_C[:, None] * (warm.multipliers - multipliers)
         multipliers[...], coef, imbalance = warm.multipliers, moves.sum(axis=1), moves.sum(axis=0)
         scores, theta = gram.dot(coef), warm.theta - shift.dot(warm.coef.ravel())
-    target = _FEW_ROWS_SLACKNESS if n_rows <= _FEW_ROWS else _SLACKNESS
     weight = _EQUALITY_WEIGHT * max(variance, 0.5 / typical_C)
     data = orders, gram, shift, variances, cold.ranks, row_C, rho, weight
     slackness, last_step = np.inf, min(len(progress.gaps) + _MAX_STEPS, max_steps)

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from advord._solvers.spaces.space import Hessian
+from advord._threads import map_spans
 from advord._typing import Floats, Ints
 
 # Takes the direction of the scores and of theta, and the share of the way to go.
@@ -95,4 +96,14 @@ def one_score_hessian(rows: Ints, curvatures: Floats) -> Hessian:
 
 def take_column_major(array: Any, rows: Ints) -> Any:
     """Some rows, column-major, as the compiled loops need them."""
-    return array.T.take(rows, axis=-1).T
+    if array.ndim == 1:
+        return array.take(rows)
+    part = np.empty((array.shape[1], len(rows)), array.dtype)
+    map_spans(lambda at: array.T[at].take(rows, 1, part[at], "clip"), *array.T.shape)
+    return part.T
+
+
+def column_major_copy(array: Any, dtype: Any) -> Any:
+    copy = np.empty(array.shape, dtype, order="F")
+    map_spans(lambda rows: np.copyto(copy[rows], array[rows]), *array.shape)
+    return copy

@@ -8,7 +8,7 @@ from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._ordinal.problem import Point
 from advord._solvers.newton import small
 from advord._solvers.newton.coordinate_ascent import coordinate_ascent
-from advord._solvers.newton.envelope import Envelope
+from advord._solvers.newton.envelope import Envelope, column_major_copy
 from advord._solvers.newton.iterate import Iterate
 from advord._solvers.newton.rounds import Rounds
 from advord._solvers.newton.schedule import Schedule
@@ -128,9 +128,9 @@ def _envelope_at(start: Point, scores: Floats, cold: Envelope, penalty: float) -
     """A copy with the start's multipliers, or else with the best ones for its parameters."""
     known = start.multipliers
     is_known = known is not None and known.shape == cold.multipliers.shape
-    multipliers = np.array(known if is_known else cold.multipliers, np.float64, order="F")
+    multipliers = column_major_copy(known if is_known else cold.multipliers, np.float64)
     envelope = replace(cold, multipliers=multipliers, penalty=float(penalty * cold.penalty))
     if not is_known:
         envelope.update_multipliers(scores, start.theta)
-    envelope.estimate = multipliers.astype(np.float32)
+    envelope.estimate = column_major_copy(multipliers, np.float32)
     return envelope

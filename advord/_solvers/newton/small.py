@@ -91,6 +91,8 @@ class SmallRounds:
             self._by_score,
             self._by_theta,
             self._active,
+            0,
+            len(self._active),
         )
         self._by_score.dot(self._X, self._by_weights)
         norm, dual_norm, slope = _add_penalties(

@@ -1,6 +1,7 @@
-"""The compiled sweeps of ``ThresholdEnvelope``. Each fills the arrays that it is given last.
+"""The compiled sweeps of ``ThresholdEnvelope``.
 
-``multipliers`` and ``estimate`` are (K - 1, n) here.
+``multipliers`` and ``estimate`` are (K - 1, n) here. A sweep that threads share covers the rows
+from ``begin`` to ``end``.
 """
 
 import numpy as np
@@ -43,16 +44,18 @@ def evaluate(
     by_score: Floats,
     by_theta: Floats,
     active: Ints,
+    begin: int,
+    end: int,
 ) -> tuple[float, float, float]:
     """The loss, the slackness and the proximal term; and the gradient."""
     loss = slackness = moves = 0.0
-    for start in range(0, len(scores), _CHUNK):
+    for start in range(begin, end, _CHUNK):
         # Unsigned, so that numba does not test each index for a negative one.
-        first, stop = np.uintp(start), np.uintp(min(start + _CHUNK, len(scores)))
+        first, stop = np.uintp(start), np.uintp(min(start + _CHUNK, end))
         for i in range(first, stop):
             by_score[i], active[i] = 0.0, 0
         for k in range(len(theta)):
-            total, threshold = by_theta[k] if start else 0.0, theta[k]
+            total, threshold = by_theta[k] if start > begin else 0.0, theta[k]
             for i in range(first, stop):
                 g, c, previous = threshold - scores[i], row_C[i], multipliers[k, i]
                 p = _updated(previous, g, penalty)
@@ -115,19 +118,24 @@ def move_estimate(
 
 
 @compiled
-def update_multipliers(scores: Floats, theta: Floats, multipliers: Floats, penalty: float) -> None:
+def update_multipliers(
+    scores: Floats, theta: Floats, multipliers: Floats, penalty: float, begin: int, end: int
+) -> None:
     for k in range(len(theta)):
         threshold = theta[k]
-        for i in range(len(scores)):
+        for i in range(np.uintp(begin), np.uintp(end)):
             multipliers[k, i] = _updated(multipliers[k, i], threshold - scores[i], penalty)
 
 
 @compiled
-def clearance(scores: Floats, theta: Floats, multipliers: Floats, least: Floats) -> None:
+def clearance(
+    scores: Floats, theta: Floats, multipliers: Floats, least: Floats, begin: int, end: int
+) -> None:
     for k in range(len(theta)):
-        for i in range(len(scores)):
-            p, g = multipliers[k, i], theta[k] - scores[i]
+        threshold = theta[k]
+        for i in range(np.uintp(begin), np.uintp(end)):
+            p, g = multipliers[k, i], threshold - scores[i]
             room = 1.0 - abs(g) if p == 0.5 else 0.0
             room = -1.0 - g if p == 0.0 else room
             room = g - 1.0 if p == 1.0 else room
-            least[i] = room if room < least[i] else least[i]
+            least[i] = room if (k == 0) | (room < least[i]) else least[i]

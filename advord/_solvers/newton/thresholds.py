@@ -8,13 +8,23 @@ so the multiplier ``p`` is the adversary's probability of a label up to ``k``, a
 two clips. The multipliers are column-major, so that each compiled loop runs down the rows in SIMD.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from advord._solvers.newton import threshold_loops as loops
-from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, one_score_hessian
+from advord._solvers.newton.envelope import (
+    Envelope,
+    Evaluation,
+    Mover,
+    column_major_copy,
+    one_score_hessian,
+    take_column_major,
+)
 from advord._solvers.spaces.space import Hessian
+from advord._threads import map_spans
 from advord._typing import Floats
 
 
@@ -23,17 +33,26 @@ class ThresholdEnvelope(Envelope):
     """``multipliers`` is (n, K - 1)."""
 
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
-        by_score, by_theta = np.empty((len(scores), 1)), np.empty(len(theta))
-        active = np.empty(len(scores), np.intp)
-        data = self.estimate.T, self.ranks, self.row_C, by_score.ravel(), by_theta, active
-        loss, slackness, proximal = loops.evaluate(*self._state(scores, theta), *data)
-        return Evaluation(by_score, by_theta, loss, slackness, proximal, active)
+        by_score, active = np.empty(len(scores)), np.empty(len(scores), np.intp)
+        data = *self._state(scores, theta), self.estimate.T, self.ranks, self.row_C, by_score
+
+        def of_span(rows: slice) -> tuple[Any, ...]:
+            by_theta = np.empty(len(theta))
+            return by_theta, *loops.evaluate(*data, by_theta, active, rows.start, rows.stop)
+
+        first, *others = map_spans(of_span, *self.multipliers.shape)
+        by_theta, loss, slackness, proximal = (
+            map(sum, zip(first, *others, strict=True)) if others else first
+        )
+        return Evaluation(by_score[:, None], by_theta, loss, slackness, proximal, active)
 
     def hessian(
         self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
     ) -> tuple[Hessian, Mover]:
         rows = evaluation.active.nonzero()[0]
-        multipliers, estimate = self.multipliers.T.take(rows, 1), self.estimate.T.take(rows, 1)
+        multipliers, estimate = (
+            take_column_major(a, rows).T for a in (self.multipliers, self.estimate)
+        )
         state = scores.ravel()[rows], theta, multipliers, self.penalty, estimate
         curvatures = np.empty_like(multipliers)
         loops.curvatures(*state, self.row_C[rows], min_secant, curvatures)
@@ -45,25 +64,32 @@ class ThresholdEnvelope(Envelope):
         return one_score_hessian(rows, curvatures), move
 
     def best_multipliers(self, scores: Floats, theta: Floats) -> Floats:
-        best = self.multipliers.T.copy()
-        loops.update_multipliers(scores.ravel(), theta, best, self.penalty)
-        return best.T
+        best = column_major_copy(self.multipliers, np.float64)
+        self._sweep(loops.update_multipliers, scores.ravel(), theta, best.T, self.penalty)
+        return best
 
     def update_multipliers(self, scores: Floats, theta: Floats) -> None:
-        loops.update_multipliers(*self._state(scores, theta))
+        self._sweep(loops.update_multipliers, *self._state(scores, theta))
 
     def clearance(self, scores: Floats, theta: Floats) -> Floats:
-        clearance = np.full(len(scores), np.inf)
-        loops.clearance(scores.ravel(), theta, self.multipliers.T, clearance)
+        clearance = np.empty(len(scores))
+        self._sweep(loops.clearance, scores.ravel(), theta, self.multipliers.T, clearance)
         return clearance
 
     def adversary(self) -> Floats:
         """The (n, K) distributions whose cumulative sums are the multipliers."""
         cumulative = self.multipliers.T
         shares = np.empty((len(cumulative) + 1, len(self.ranks)))
-        shares[:-1], shares[-1] = cumulative, 1
-        shares[1:] -= cumulative
+
+        def fill(rows: slice) -> None:
+            shares[0, rows], shares[-1, rows] = cumulative[0, rows], 1 - cumulative[-1, rows]
+            np.subtract(cumulative[1:, rows], cumulative[:-1, rows], out=shares[1:-1, rows])
+
+        map_spans(fill, *shares.T.shape)
         return shares.T
+
+    def _sweep(self, loop: Callable[..., None], *arrays: Any) -> None:
+        map_spans(lambda rows: loop(*arrays, rows.start, rows.stop), *self.multipliers.shape)
 
     def _state(self, scores: Floats, theta: Floats) -> tuple[Floats, Floats, Floats, float]:
         return scores.ravel(), theta, self.multipliers.T, self.penalty

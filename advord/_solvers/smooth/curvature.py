@@ -85,4 +85,4 @@ class Curvature:
                 system[own : own + width, own:size] += Z.T @ weighted
                 system[own : own + width, size:] += Z.T @ (response.T @ B)
         system[size:, size:] = self.by_theta
-        return np.triu(system) + np.triu(system, 1).T
+        return np.where(np.tri(len(system), dtype=bool), system.T, system)

@@ -6,7 +6,11 @@ from scipy import sparse
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.problem import Problem
 from advord._solvers.smooth.curvature import Curvature
-from advord._solvers.spaces.linear_algebra import solve_positive
+from advord._solvers.spaces.linear_algebra import (
+    conjugate_gradients,
+    solve_in_weights,
+    solve_positive,
+)
 from advord._solvers.spaces.space import Space
 from advord._typing import Floats
 
@@ -16,7 +20,6 @@ _NEGLIGIBLE = 1e-3
 _FACTORED_WEIGHTS, _FACTORED_TERMS = 1200, 1500
 _SPARSE_FACTOR_FLOPS = 3e9
 _CG_RESIDUAL = 0.03  # an inexact step will do, since the next one corrects it
-_MAX_CG_STEPS = 1000
 
 
 class NewtonSystem:
@@ -37,9 +40,9 @@ class NewtonSystem:
             sizes, design = curvature.term_sizes(), self._design
             if isinstance(design, DesignMatrix) and _suits_a_factor(design, gradient.size):
                 rows = np.flatnonzero(sizes.max(axis=(0, 1)) > self._floor)
-                return _by_cholesky(
-                    curvature.matrix(design, rows), theta_penalty, gradient, theta_gradient
-                )
+                system = curvature.matrix(design, rows)
+                system[gradient.size :, gradient.size :] += np.diag(theta_penalty)
+                return solve_in_weights(system, gradient, theta_gradient)
             if np.count_nonzero(sizes > self._floor) > _FACTORED_TERMS:
                 return self._by_conjugate_gradients(
                     curvature, theta_penalty, gradient, theta_gradient
@@ -66,31 +69,18 @@ class NewtonSystem:
         if isinstance(self._design, DesignMatrix):
             # One value a column, so that the steps stay centred across the classes.
             by_row = curvature.term_sizes().sum(axis=(0, 1)) / A.shape[1]
-            diagonal = 1 + self._design.column_squares(by_row[:, None])
-        step = np.zeros_like(gradient)
-        residual = -gradient - respond(step, theta_gradient)[0]
-        direction = residual / diagonal
-        size = first_size = space.inner(residual, direction)
-        for _ in range(_MAX_CG_STEPS):
-            if not size > _CG_RESIDUAL**2 * first_size:
-                break
-            image = respond(direction, 0.0)[0]
-            length = size / space.inner(direction, image)
-            step += length * direction
-            residual -= length * image
-            size, last_size = space.inner(residual, residual / diagonal), size
-            direction = residual / diagonal + size / last_size * direction
+            diagonal = 1 + self._design.column_squares(by_row[:, None]).clip(0)
+        right = -gradient - respond(np.zeros_like(gradient), theta_gradient)[0]
+        step, _ = conjugate_gradients(
+            lambda vector: respond(vector, 0.0)[0],
+            lambda residual: residual / diagonal,
+            space.inner,
+            right,
+            _CG_RESIDUAL,
+        )
         return step, respond(step, theta_gradient)[1]
 
 
 def _suits_a_factor(design: DesignMatrix, n_weights: int) -> bool:
     is_dear = sparse.issparse(design.X) and design.X.shape[0] * n_weights**2 > _SPARSE_FACTOR_FLOPS
     return n_weights <= _FACTORED_WEIGHTS and not is_dear
-
-
-def _by_cholesky(
-    system: Floats, theta_penalty: Floats, gradient: Floats, theta_gradient: Floats
-) -> tuple[Floats, Floats]:
-    system.ravel()[:: len(system) + 1] += np.r_[np.ones(gradient.size), theta_penalty]
-    step = solve_positive(system, -np.r_[gradient.T.ravel(), theta_gradient])
-    return step[: gradient.size].reshape(gradient.T.shape).T.copy(), step[gradient.size :]

@@ -55,10 +55,10 @@ class Iterate:
     def gap(self) -> float:
         """The relative duality gap against the adversary's best reply."""
         gap = self.squared_norm(*self.gradients, 1 / self.problem.rho) / 2
-        return relative_gap(gap, self.objective, self.problem.row_C.sum())
+        return relative_gap(gap, self.objective, self.problem.total_C)
 
     def curvature(self) -> Curvature:
-        weights = np.outer(self.loss.slopes.shares / self.loss.temperature, self.problem.row_C)
+        weights = np.outer(self.loss.shares / self.loss.temperature, self.problem.row_C)
         return Curvature(self.problem.features, self.game[1], weights)
 
     def at_temperature(self, temperature: float) -> "Iterate":
@@ -69,7 +69,7 @@ class Iterate:
     ) -> "Iterate":
         weights, theta = self.weights + length * d_weights, self.theta + length * d_theta
         scores = self.scores + length * d_scores
-        return Iterate(self.problem, self.space, self.loss, weights, theta, scores)
+        return type(self)(self.problem, self.space, self.loss, weights, theta, scores)
 
     def squared_norm(self, weights: Floats, theta: Floats, theta_weight: float) -> float:
-        return self.space.inner(weights, weights) + theta_weight * float(theta @ theta)
+        return self.space.inner(weights, weights) + theta_weight * float(theta.dot(theta))

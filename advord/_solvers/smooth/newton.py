@@ -12,6 +12,7 @@ from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Progress, Settings, progress
 from advord._solvers.smooth.direction import NewtonSystem
 from advord._solvers.smooth.iterate import Iterate
+from advord._solvers.smooth.thresholds import ThresholdIterate
 from advord._solvers.spaces.choice import blas_threads, space_of
 
 _DEFAULT_STEPS = 500
@@ -56,14 +57,17 @@ def _first_point(problem: Problem, loss: Soft, start: Point | None) -> Iterate:
         potentials = (
             loss.temperature * np.log(totals) - loss.matrix[(loss.matrix @ totals).argmin()]
         )
-        B = problem.features.B
-        start = Point(problem.origin().coef, np.linalg.lstsq(B - B.mean(axis=0), potentials)[0])
+        B, theta = problem.features.B, potentials[:-1] - potentials[1:]
+        if not problem.features.has_thresholds:
+            theta = np.linalg.lstsq(B - B.mean(axis=0), potentials)[0]
+        start = Point(problem.origin().coef, theta)
     weights = (space := space_of(problem.design)).vector(start.coef)
-    return Iterate(problem, space, loss, weights, start.theta.copy(), space.scores(weights))
+    kind = ThresholdIterate if problem.features.has_thresholds else Iterate
+    return kind(problem, space, loss, weights, start.theta.copy(), space.scores(weights))
 
 
 def _minimise(point: Iterate, loss: Soft, settings: Settings, record: Progress) -> Iterate:
-    system, total_C = NewtonSystem(point.problem, point.space), point.problem.row_C.sum()
+    system, total_C = NewtonSystem(point.problem, point.space), point.problem.total_C
     last_stage: Iterate | None = None
     best: Iterate | None = None
     n_reheats = n_stalled = 0

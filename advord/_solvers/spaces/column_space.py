@@ -6,20 +6,19 @@ import numpy as np
 from scipy import sparse
 
 from advord._ordinal.design import DesignMatrix
-from advord._solvers.spaces.class_pairs import class_system
 from advord._solvers.spaces.column_terms import ColumnTerms
 from advord._solvers.spaces.linear_algebra import (
-    conjugate_gradients,
-    solve_positive,
+    solve_by_schur_complement,
+    solve_in_weights,
     solve_woodbury,
 )
 from advord._solvers.spaces.space import Hessian
+from advord._solvers.spaces.systems import class_system, one_score_system
 from advord._typing import Floats
 
 # Up to this size the system in the weights is cheap, and it alone is accurate on raw columns.
 _ALWAYS_CHOLESKY = 300
 _LARGEST_FACTOR = 6000  # about 300 MB
-_BLOCK_ENTRIES, _BLOCK_ROWS = 2**15, 1024
 _SPARSE_FACTOR_FLOPS = 3e9  # dearer than this, and conjugate gradients win on sparse rows
 _SPARSE_ROW_FLOPS = 1000  # dense flops in the time of one product of two sparse rows
 
@@ -67,31 +66,10 @@ class ColumnSpace:
     def _cholesky(
         self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
-        width, n_scores = gradient.shape
-        size = gradient.size
-        system = (
-            self._one_score_system(hessian)
-            if n_scores == 1
-            else class_system(self.columns, hessian)
-        )
-        system[size:, size:] += hessian.theta_only
-        system.ravel()[: size * (len(system) + 1) : len(system) + 1] += 1
-        step = solve_positive(system, -np.concatenate([gradient.T.ravel(), theta_gradient]))
-        return np.ascontiguousarray(step[:size].reshape(n_scores, width).T), step[size:]
-
-    def _one_score_system(self, hessian: Hessian) -> Floats:
-        rows, by_score, by_theta, _ = hessian
-        step = max(_BLOCK_ROWS, _BLOCK_ENTRIES // (self.columns.n_coef + by_theta.shape[1]))
-        for start in range(0, len(rows) or 1, step):
-            block = slice(start, start + step)
-            Z = self.columns.dense_rows(rows[block])
-            Z *= by_score[block]
-            Z = np.concatenate((Z, by_theta[block]), axis=1)
-            if start == 0:
-                system = Z.T.dot(Z)
-            else:
-                system += Z.T.dot(Z)
-        return system
+        assemble = one_score_system if gradient.shape[1] == 1 else class_system
+        system = assemble(self.columns, hessian)
+        system[gradient.size :, gradient.size :] += hessian.theta_only
+        return solve_in_weights(system, gradient, theta_gradient)
 
     def _woodbury(
         self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
@@ -112,7 +90,7 @@ class ColumnSpace:
         self, hessian: Hessian, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
         terms = ColumnTerms(self.columns, hessian)
-        step, d_theta, self.n_iterations = conjugate_gradients(
+        step, d_theta, self.n_iterations = solve_by_schur_complement(
             terms.apply,
             terms.transposed,
             self.inner,

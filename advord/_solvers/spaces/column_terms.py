@@ -18,6 +18,7 @@ class ColumnTerms:
     def __init__(self, columns: DesignMatrix, hessian: Hessian) -> None:
         rows, owner = np.unique(hessian.rows, return_inverse=True)
         part, U = columns.take(rows), hessian.by_score
+        self._part = part
         # SciPy checks a matrix each time that it is transposed.
         self._X, self._XT, self._centre = part.X, part.X.T, part.centre
         self._shape, (term, score) = (len(rows), U.shape[1]), U.nonzero()
@@ -43,20 +44,11 @@ class ColumnTerms:
         if not 1 < n_scores <= _MAX_BLOCK_SCORES:
             # One value a column, so that the steps stay centred across the classes.
             squares = self._to_terms.power(2).sum(axis=0).reshape(self._shape)
-            diagonal = 1 + np.maximum(self._by_column(squares.mean(axis=1, keepdims=True)), 0)
+            diagonal = 1 + self._part.column_squares(squares.mean(axis=1, keepdims=True)).clip(0)
             return lambda residual: residual / diagonal
         by_row = (self._from_terms @ np.ascontiguousarray(self._U)).reshape(n_rows, n_scores**2)
-        blocks = self._by_column(by_row).reshape(-1, n_scores, n_scores)
+        blocks = self._part.column_squares(by_row).reshape(-1, n_scores, n_scores)
         # The ridge covers rounding, which could leave a block indefinite.
         ridge = 1 + 1e-10 * np.abs(np.einsum("ajj->a", blocks))
         inverses = np.linalg.inv(blocks + ridge[:, None, None] * np.eye(n_scores))
         return lambda residual: np.einsum("ajl,al->aj", inverses, residual)
-
-    def _by_column(self, by_row: Floats) -> Floats:
-        """``sum_i x_ia^2 by_row[i]`` for each centred column a."""
-        XT = self._XT
-        sums = (XT.power(2) if sparse.issparse(XT) else XT**2) @ by_row
-        if self._centre is not None:
-            centre = self._centre[:, None]
-            sums += centre * (centre * by_row.sum(axis=0) - 2 * (XT @ by_row))
-        return sums

@@ -8,7 +8,7 @@ import numpy as np
 
 from advord._jit import compiled
 from advord._ordinal.design import Gram
-from advord._solvers.spaces.linear_algebra import conjugate_gradients, solve_woodbury
+from advord._solvers.spaces.linear_algebra import solve_by_schur_complement, solve_woodbury
 from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
@@ -63,7 +63,7 @@ class KernelSpace:
 
         self.n_iterations = 0
         if len(rows) > max(_ALWAYS_FACTORED, len(self._gram)):
-            step, d_theta, self.n_iterations = conjugate_gradients(
+            step, d_theta, self.n_iterations = solve_by_schur_complement(
                 to_terms, from_terms, self.inner, np.copy, hessian, gradient, theta_gradient
             )
             return step, d_theta

@@ -7,12 +7,15 @@ With ``Z`` the Hessian's terms in the weights' space, ``T = by_theta`` and ``P =
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
 
 from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats
+
+Operator: TypeAlias = Callable[[Floats], Floats]
 
 _RIDGES = (1e-14, 1e-11, 1e-8, 1e-5, 1e-2, 1e1)
 _CG_RESIDUAL = 0.1  # an inexact step will do, since the next one corrects it
@@ -41,6 +44,19 @@ def solve_positive(matrix: Floats, right: Floats) -> Floats:
     return dpotrs(cholesky(matrix), right, lower=1)[0] if len(right) else right
 
 
+def solve_in_weights(
+    system: Floats, gradient: Floats, theta_gradient: Floats
+) -> tuple[Floats, Floats]:
+    """Solve by Cholesky's method. ``system`` is the whole matrix but for I, and is overwritten.
+
+    It is ordered as each score's weights in turn, then theta.
+    """
+    size = gradient.size
+    system.ravel()[: size * (len(system) + 1) : len(system) + 1] += 1
+    step = solve_positive(system, -np.concatenate((gradient.ravel("F"), theta_gradient)))
+    return np.ascontiguousarray(step[:size].reshape(gradient.shape, order="F")), step[size:]
+
+
 def solve_woodbury(
     term_gram: Floats, term_gradient: Floats, hessian: Hessian, theta_gradient: Floats
 ) -> tuple[Floats, Floats]:
@@ -61,30 +77,45 @@ def solve_woodbury(
     return dtrtrs(factor, T @ d_theta - gradient, lower=1, trans=1)[0], d_theta
 
 
-def conjugate_gradients(
-    to_terms: Callable[[Floats], Floats],
-    from_terms: Callable[[Floats], Floats],
+def solve_by_schur_complement(
+    to_terms: Operator,
+    from_terms: Operator,
     inner: Callable[[Floats, Floats], float],
-    precondition: Callable[[Floats], Floats],
+    precondition: Operator,
     hessian: Hessian,
     gradient: Floats,
     theta_gradient: Floats,
 ) -> tuple[Floats, Floats, int]:
-    """Iterate on the weights' Schur complement, and count the iterates. Each goes downhill."""
-    T, P = np.asfortranarray(hessian.by_theta), hessian.theta_only
-    inverse = solve_positive(P + T.T @ T, np.eye(len(P)))
-    residual = from_terms(T @ (inverse @ theta_gradient)) - gradient
-    step, direction = np.zeros_like(gradient), precondition(residual)
+    """Eliminate theta, and iterate on the weights. Returns both steps, and the iterations."""
+    T = np.asfortranarray(hessian.by_theta)
+    inverse = solve_positive(hessian.theta_only + T.T @ T, np.eye(T.shape[1]))
+
+    def times(vector: Floats) -> Floats:
+        z = to_terms(vector)
+        return vector + from_terms(z - T.dot(inverse.dot(z.dot(T))))
+
+    right = from_terms(T @ (inverse @ theta_gradient)) - gradient
+    step, count = conjugate_gradients(times, precondition, inner, right)
+    return step, -inverse @ (theta_gradient + to_terms(step) @ T), count
+
+
+def conjugate_gradients(
+    times: Operator,
+    precondition: Operator,
+    inner: Callable[[Floats, Floats], float],
+    right: Floats,
+    tolerance: float = _CG_RESIDUAL,
+) -> tuple[Floats, int]:
+    """Solve ``times(step) = right`` roughly, and count the iterates. Each goes downhill."""
+    step, residual, direction = np.zeros_like(right), right.copy(), precondition(right)
     size = first_size = inner(residual, direction)
     count = 0
-    while count < _MAX_CG_STEPS and size > _CG_RESIDUAL**2 * first_size:
-        count += 1
-        z = to_terms(direction)
-        image = direction + from_terms(z - T @ (inverse @ (z @ T)))
+    while count < _MAX_CG_STEPS and size > tolerance**2 * first_size:
+        image = times(direction)
         length = size / inner(direction, image)
         step += length * direction
         residual -= length * image
         scaled = precondition(residual)
         size, last_size = inner(residual, scaled), size
-        direction = scaled + size / last_size * direction
-    return step, -inverse @ (theta_gradient + to_terms(step) @ T), count
+        direction, count = scaled + size / last_size * direction, count + 1
+    return step, count

@@ -1,8 +1,6 @@
-"""The Newton system's matrix where each class has a score.
+"""The Hessian as a matrix in explicit weights and theta, less ``theta_only``."""
 
-A row's Hessian in its scores has rows that sum to zero. So the pairs of different classes determine
-the diagonal blocks too, and one product of a pair's rows serves four blocks.
-"""
+from functools import reduce
 
 import numpy as np
 
@@ -10,13 +8,44 @@ from advord._jit import compiled
 from advord._memory import row_blocks
 from advord._ordinal.design import DesignMatrix
 from advord._solvers.spaces.space import Hessian
+from advord._threads import map_spans
 from advord._typing import Floats, Ints
 
 _BLOCK_BYTES = 2**24
+# A block of terms stays in cache, unless it is so wide that its product needs more rows to pay.
+_CACHE_ENTRIES, _ROWS_A_COLUMN = 2**15, 4
+_WIDEST_SHARED = 256  # each span holds a system of its own
+
+
+def one_score_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
+    """``[Z T]' [Z T]``."""
+    size = columns.n_coef + hessian.by_theta.shape[1]
+    # The loop reads X in place where it can, and is compiled for one kind of array.
+    is_plain = isinstance(columns.X, np.ndarray) and columns.X.flags.carray
+    centre = columns.centre if is_plain and columns.centre is not None else np.zeros(columns.n_coef)
+    by_score, by_theta = hessian.by_score.ravel(), np.ascontiguousarray(hessian.by_theta.T)
+    step = max(_CACHE_ENTRIES // size, _ROWS_A_COLUMN * size)
+
+    def of_span(span: slice) -> Floats:
+        system, terms = np.zeros((size, size)), np.empty((min(step, span.stop - span.start), size))
+        for start in range(span.start, span.stop, step):
+            rows = hessian.rows[start : min(start + step, span.stop)]
+            X, rows = (
+                (columns.X, rows) if is_plain else (columns.dense_rows(rows), np.arange(len(rows)))
+            )
+            _fill_terms(X, rows, centre, start, by_score, by_theta, block := terms[: len(rows)])
+            system += block.T.dot(block)
+        return system
+
+    return reduce(np.add, map_spans(of_span, len(by_score), size if size <= _WIDEST_SHARED else 0))
 
 
 def class_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
-    """``sum_t (u_t u_t') kron (x_t x_t')``, ordered as each class's weights, then intercepts."""
+    """``sum_t (u_t u_t') kron (x_t x_t')``, ordered as each class's weights, then intercepts.
+
+    A row's Hessian in its scores has rows that sum to zero. So the pairs of different classes
+    determine the diagonal blocks too, and one product of a pair's rows serves four blocks.
+    """
     width, n_scores = columns.n_coef, hessian.by_score.shape[1]
     side = width + (hessian.by_theta.shape[1] > 0)
     blocks = np.zeros((n_scores, n_scores, side, side))
@@ -52,6 +81,25 @@ def _couplings(rows: Ints, U: Floats) -> tuple[Ints, Ints, Floats]:
     members, weights = np.empty(ends[-1], np.intp), np.empty(ends[-1])
     _place(rows, U, used, ends[1:], members, weights)
     return ends[:-1], members, weights
+
+
+@compiled
+def _fill_terms(
+    X: Floats,
+    rows: Ints,
+    centre: Floats,
+    start: int,
+    by_score: Floats,
+    by_theta: Floats,
+    terms: Floats,
+) -> None:
+    for t in range(len(rows)):
+        row, term = np.uintp(rows[t]), np.uintp(start + t)
+        scale = by_score[term]
+        for a in range(len(centre)):
+            terms[t, a] = scale * (X[row, a] - centre[a])
+        for k in range(len(by_theta)):
+            terms[t, len(centre) + k] = by_theta[k, term]
 
 
 @compiled
