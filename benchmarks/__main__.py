@@ -1,19 +1,24 @@
 """``python -m benchmarks [PART ...]``: time us and the peers in turn, in one process."""
 
 import argparse
+import sys
+import time
 from itertools import product
 
 from threadpoolctl import threadpool_limits
 
 from advord import AdversarialOrdinalClassifier
-from benchmarks import baselines, gaussian, peers, scale
+from benchmarks import baselines, gaussian, peers, ratings, scale, shapes
 from benchmarks.harness import ordinal_set
 
 PARTS = {
+    "ratings-linear": ratings.linear,
+    "ratings-kernel": ratings.kernel,
     "linear": peers.linear,
     "kernel": peers.kernel,
     "cvxpy": peers.cvxpy,
     "large": scale.large,
+    "shapes": shapes.main,
     "search": scale.search,
     "threads": scale.threads,
     "sag": scale.sag,
@@ -23,6 +28,14 @@ PARTS = {
 }
 
 
+def _compile() -> None:
+    """Run every compiled loop once. A slow first run would use up its case's repeats."""
+    data = ordinal_set("calhousing-eqfreq", 8000)
+    for features, temperature in product(("threshold", "multiclass"), (0, 1)):
+        model = AdversarialOrdinalClassifier(features=features, temperature=temperature)
+        model.fit(data.X, data.y).set_params(kernel="rbf").fit(data.X[:200], data.y[:200])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)}")
@@ -30,14 +43,12 @@ def main() -> None:
     if unknown := set(parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     print("One thread, compiled code warm. The peers fit other losses, to their own tolerances.\n")
-    data = ordinal_set("calhousing-eqfreq", 3000)
-    for features, kernel in product(("threshold", "multiclass"), ("linear", "rbf")):
-        n_rows = 3000 if kernel == "linear" else 200
-        model = AdversarialOrdinalClassifier(features=features, kernel=kernel)
-        model.fit(data.X[:n_rows], data.y[:n_rows])
+    _compile()
     with threadpool_limits(1):
         for part in parts:
+            begun = time.perf_counter()
             PARTS[part]()
+            print(f"{part} took {time.perf_counter() - begun:.0f} s", file=sys.stderr)
 
 
 main()

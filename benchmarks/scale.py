@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from advord import AdversarialOrdinalClassifier as Ours
 from advord import AdversarialOrdinalClassifierCV
@@ -119,12 +119,16 @@ def threads() -> None:
             _dense(50_000, 20, 5, curved=True),
         ),
     }
-    rows = []
+
+    def fit(model: Ours, data: Split, n_threads: int) -> None:
+        with pools.limit(limits=n_threads):
+            model.fit(data.X, data.y)
+
+    rows, pools = [], ThreadpoolController()
     for name, (model, data) in cases.items():
-        seconds = []
-        for count in 1, 2:
-            with threadpool_limits(count):
-                seconds.append(measure(partial(model.fit, data.X, data.y))[0].seconds)
+        seconds = [
+            cost.seconds for cost in measure(*(partial(fit, model, data, n) for n in (1, 2)))
+        ]
         rows.append([name, *(f"{each:.3g}" for each in seconds), f"{seconds[0] / seconds[1]:.2f}"])
     show("Two threads against one", ["Problem", "One, seconds", "Two, seconds", "Speed-up"], rows)
 
@@ -148,25 +152,28 @@ def sag() -> None:
 
 
 def start() -> None:
-    """Whole processes, with a compilation cache of their own that begins empty."""
-    fit = (
+    """Whole processes. Each kind of fit has a compilation cache of its own, which begins empty."""
+    code = (
         "import advord, numpy as np; X = np.random.default_rng(0).normal(size=(99, 3)); "
-        "advord.AdversarialOrdinalClassifier(features={!r}).fit(X, X.sum(axis=1).round())"
+        "advord.AdversarialOrdinalClassifier({}).fit(X, X.sum(axis=1).round())"
     )
+
+    def seconds(cache: str, *arguments: str) -> float:
+        environment, begun = os.environ | {"NUMBA_CACHE_DIR": cache}, time.perf_counter()
+        subprocess.run(
+            [sys.executable, *arguments], env=environment, check=True, capture_output=True
+        )
+        return time.perf_counter() - begun
+
     commands = {
-        "`import advord`": ["-c", "import advord"],
-        "`advord --help`": ["-m", "advord", "--help"],
-        "First threshold fit, which compiles": ["-c", fit.format("threshold")],
-        "The same in a later process": ["-c", fit.format("threshold")],
-        "First multiclass fit, which compiles": ["-c", fit.format("multiclass")],
-        "The same, later": ["-c", fit.format("multiclass")],
+        "import advord": ("-c", "import advord"),
+        "advord --help": ("-m", "advord", "--help"),
     }
-    with tempfile.TemporaryDirectory() as cache:
-        environment, rows = os.environ | {"NUMBA_CACHE_DIR": cache}, []
-        for name, arguments in commands.items():
-            begun = time.perf_counter()
-            subprocess.run(
-                [sys.executable, *arguments], env=environment, check=True, capture_output=True
-            )
-            rows.append([name, f"{time.perf_counter() - begun:.2f}"])
-    show("Starting", ["Process", "Seconds"], rows)
+    for options in "features='threshold'", "features='multiclass'", "temperature=1", "kernel='rbf'":
+        commands[f"fit, {options}"] = "-c", code.format(options)
+    rows = []
+    for name, arguments in commands.items():
+        with tempfile.TemporaryDirectory() as cache:
+            first, later = seconds(cache, *arguments), seconds(cache, *arguments)
+        rows.append([f"`{name}`", f"{first:.2f}", f"{later:.2f}", f"{first / later:.1f}"])
+    show("Starting", ["Process", "First, seconds", "Later, seconds", "Ratio"], rows)
