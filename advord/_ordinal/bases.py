@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from advord._kernels import Kernel, Linear, Precomputed
 from advord._memory import require_memory, take_rows
-from advord._ordinal.design import Design, DesignMatrix, Gram
+from advord._ordinal.design import Design, DesignMatrix, Gram, PrincipalColumns
 from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
 from advord._ordinal.origin import find_origin, moved
 from advord._ordinal.repeats import distinct_rows
@@ -125,9 +125,14 @@ class NystroemBasis(Basis):
                 "The kernel is zero on every landmark, so there is nothing to learn from."
             )
         whitening = vectors[:, kept] / np.sqrt(values[kept])
-        columns = kernel.apply(take_rows(X, rows), landmarks, X[landmarks], whitening)
+        if np.array_equal(landmarks, rows):  # then the kernel is the matrix just decomposed
+            columns = np.multiply(whitening, values[kept], order="C")
+        else:
+            columns = kernel.apply(take_rows(X, rows), landmarks, X[landmarks], whitening)
+        # A polynomial of raw columns can be too large for the float32 steps that these allow.
+        kind = PrincipalColumns if values[-1] <= 2 * count else DesignMatrix
         return Reduction(
-            DesignMatrix(columns), lambda coef: self._expansion(X, landmarks, whitening @ coef)
+            kind(columns), lambda coef: self._expansion(X, landmarks, whitening @ coef)
         )
 
 

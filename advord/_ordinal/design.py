@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -101,6 +101,15 @@ class DesignMatrix:
 
         map_spans(fill, *block.shape)
         return block
+
+
+class PrincipalColumns(DesignMatrix):
+    """Dense, uncentred columns that are nearly orthogonal, in ascending order of size."""
+
+    @cached_property
+    def single(self) -> Matrix:
+        """The columns in float32, which a path over C converts once."""
+        return self.X.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

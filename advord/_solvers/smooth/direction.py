@@ -1,11 +1,14 @@
 """Solve the soft game's Newton system, in the way that suits its shape."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
-from advord._ordinal.design import DesignMatrix
+from advord._ordinal.design import DesignMatrix, PrincipalColumns
 from advord._ordinal.problem import Problem
 from advord._solvers.smooth.curvature import Curvature
+from advord._solvers.smooth.principal import PrincipalSystem
 from advord._solvers.spaces.linear_algebra import (
     conjugate_gradients,
     solve_in_weights,
@@ -27,13 +30,22 @@ class NewtonSystem:
 
     def __init__(self, problem: Problem, space: Space) -> None:
         self._design, self._space = problem.design, space
-        total = problem.design.total_squared_length(problem.row_C)
-        self._floor = problem.row_C * (_NEGLIGIBLE / (total or 1.0))
+        self._row_C, self._principal = problem.row_C, None
+        # A colder game puts its curvature on a few rows, in which the columns are not orthogonal.
+        is_warm = problem.loss.temperature >= problem.loss.unit
+        if isinstance(problem.design, PrincipalColumns) and is_warm and problem.features.n_theta:
+            self._principal = PrincipalSystem(problem.design)
+
+    @cached_property
+    def _floor(self) -> Floats:
+        return self._row_C * (_NEGLIGIBLE / (self._design.total_squared_length(self._row_C) or 1.0))
 
     def solve(
         self, curvature: Curvature, theta_penalty: Floats, gradient: Floats, theta_gradient: Floats
     ) -> tuple[Floats, Floats]:
         """The steps of the weights and of theta, whose penalty is the diagonal given."""
+        if self._principal is not None:
+            return self._principal.solve(curvature, theta_penalty, gradient, theta_gradient)
         if curvature.features.n_scores == 1:
             hessian = curvature.of_one_score(self._floor)
         else:
