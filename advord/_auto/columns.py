@@ -66,7 +66,6 @@ def find_columns(block: Block, rows: Ints) -> tuple[tuple[Column, ...], Floats]:
     block = block.take(rows)
     columns, values = [], np.full((len(block), len(block.columns)), np.nan)
     for place, name in enumerate(block.columns):
-        _refuse_infinity(block, name)
         column = _identify(block, name)
         read = column.read(block, name, Counter())
         if reason := _why_useless(column, read):
@@ -103,16 +102,7 @@ def warn_of_unseen(unseen: Counter[tuple[str, str]]) -> None:
             f"Column {quote(name)} has an unseen category in {count(rows.total(), 'row')}, such as "
             f"{listing([text for text, _ in rows.most_common(5)])}. It counts as none of the "
             "categories of the training rows.",
-            stacklevel=4,
-        )
-
-
-def _refuse_infinity(block: Block, name: str) -> None:
-    cells = block.columns[name]
-    for position in np.flatnonzero(np.isinf(cells)) if cells.dtype.kind == "f" else ():
-        raise ValueError(
-            f"{block.place(name, position)}: {cells[position]} is not a finite number. Replace "
-            "each infinity with a number, or with NaN if it means no value."
+            stacklevel=5,
         )
 
 
@@ -129,8 +119,14 @@ def _identify(block: Block, name: str) -> Column:
         # A few answers such as 2, 4 and "more" are categories. Many may be a damaged measurement.
         words = block.words(name)
         is_many = len(words.values) > _FEW_CATEGORIES
-        if is_many and options.command_line:
+        infinite = [code for code, word in enumerate(words.values) if word in ("inf", "-inf")]
+        if (is_many or infinite) and options.command_line:
             raise
+        if infinite:
+            raise ValueError(
+                f"{block.place(name, np.isin(words.codes, infinite).argmax())}: infinity is not a "
+                "value to learn from. Replace it with a number, or with NaN if it means no value."
+            ) from None
         if is_many:
             examples = listing([words.values[0], words.values[-1]])
             warnings.warn(

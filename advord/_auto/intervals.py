@@ -26,14 +26,12 @@ class Calibration:
     coverages: Floats
 
     @classmethod
-    def learn(
-        cls, probabilities: Floats, ranks: Ints, weights: Floats, n_observations: float
-    ) -> "Calibration":
+    def learn(cls, probabilities: Floats, ranks: Ints, weights: Floats) -> "Calibration":
+        """From held-out rows, whose weights sum to the number of observations."""
         true = depths(probabilities)[np.arange(len(ranks)), ranks]
         order = np.argsort(-true)
         # The new row is one more observation, and may be the shallowest of all.
-        total = weights.sum() * (1 + 1 / n_observations)
-        return cls(true[order], weights[order].cumsum() / total)
+        return cls(true[order], weights[order].cumsum() / (weights.sum() + 1))
 
     def ranges(self, probabilities: Floats, coverage: float) -> Ints:
         """(n, 2): the lowest and the highest rank of each row's range, which holds its median."""

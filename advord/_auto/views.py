@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from advord._kernels import Kernel, Laplacian
 from advord._ordinal.model import LinearScores, OrdinalModel
@@ -58,6 +57,8 @@ class Axes(Geometry):
     def exchanged(
         self, X: Floats, donors: Floats, landmarks: Floats, parts: Sequence[Ints]
     ) -> Iterator[Floats]:
+        from scipy.spatial.distance import cdist  # slow to import, and only training needs it
+
         X, donors = self(X), self(donors)
         distances = cdist(X, landmarks, self.metric)
         for part in parts:

@@ -12,9 +12,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from advord._cli.demo_auto import run_auto_demo
     from advord._cli.demo_gaussian import run_gaussian_demo
 
     passed = _run_ordinal_demo()
+    print()
+    passed &= run_auto_demo(_N_LEVELS)
     print()
     passed &= run_gaussian_demo()
     print("\nAll checks passed." if passed else "\nA check FAILED.")

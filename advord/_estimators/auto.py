@@ -18,9 +18,9 @@ from advord._labels import as_labels, cumulative, declared_scale, find_scale
 from advord._ordinal.losses import resolve_loss
 from advord._tables.block import Block
 from advord._tables.python_input import as_frame, is_frame, training_block
-from advord._training.auto.members import Trainer
+from advord._training.auto.members import FINAL, Trainer
 from advord._training.auto.sample import Sample
-from advord._training.auto.search import TOL, AutoSearch, HeldOut
+from advord._training.auto.search import AutoSearch, HeldOut
 from advord._typing import Floats, Ints, Labels
 from advord._validation import (
     check_number,
@@ -189,6 +189,8 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         """``fit`` on every column of a block, which may come from a file."""
         if not isinstance(self.verbose, bool | np.bool_):
             check_number("verbose", self.verbose, integer=True, strict=False)
+        if self.n_jobs is not None:
+            check_number("n_jobs", self.n_jobs, minimum=-np.inf, integer=True)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         labels = as_labels(y)
         check_consistent_length(block.rows, labels)
@@ -248,7 +250,7 @@ def _subjects(groups: Any, n_rows: int, kept: Ints) -> Ints | None:
 def _check_fit(model: AutoModel, held_out: HeldOut, by_class: Floats) -> None:
     if not model.converged:
         warnings.warn(
-            f"A member's fit stopped at a duality gap of {model.duality_gap:.2g}, above {TOL:g}.",
+            f"A fit stopped at a duality gap of {model.duality_gap:.2g}, above {FINAL.tol:g}.",
             ConvergenceWarning,
             stacklevel=4,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from advord._auto.columns import Column
 from advord._auto.encoding import SIGNALS, Curve, Encoding, Feature, Lookup, category_rows
+from advord._training.auto.sample import Sample
 from advord._typing import Floats, Ints
 
 _MOST_KNOTS = 256
@@ -18,16 +19,14 @@ _EFFECT_FOLDS = 10
 _CYCLE_DAYS = {"weekday": 7, "time_of_year": 365, "time_of_day": 1}
 
 
-def learn_encoding(
-    columns: Sequence[Column], values: Floats, ranks: Ints, weights: Floats, unit: Ints
-) -> tuple[Encoding, Floats]:
+def learn_encoding(columns: Sequence[Column], sample: Sample) -> tuple[Encoding, Floats]:
     """The encoding, and these rows in it, with no row's own label showing in its coordinates."""
     features: list[Feature] = []
-    coordinates = []
+    coordinates, weights = [], sample.by_fold.sum(axis=1)
     for place, column in enumerate(columns):
         if column.left_out:
             continue
-        x, n_categories = values[:, place], len(column.categories)
+        x, n_categories = sample.values[:, place], len(column.categories)
         is_text = column.kind == "text"
         plain: list[Feature] = (
             [_one_hots(place, x, n_categories, weights)]
@@ -38,7 +37,7 @@ def learn_encoding(
         coordinates += [feature(x) for feature in plain]
         if is_text and n_categories > _MOST_ONE_HOTS:
             rows = category_rows(x, n_categories)
-            table, held_out = _effects(rows, n_categories + 2, ranks, weights, unit)
+            table, held_out = _effects(rows, n_categories + 2, sample)
             features.append(Lookup(place, table[:, None]))
             coordinates.append(held_out[:, None])
     return Encoding(tuple(features)), np.hstack(coordinates)
@@ -78,15 +77,18 @@ def _one_hots(place: int, x: Floats, n_categories: int, weights: Floats) -> Look
     return Lookup(place, table)
 
 
-def _effects(
-    rows: Ints, n_rows: int, ranks: Ints, weights: Floats, unit: Ints
-) -> tuple[Floats, Floats]:
+def _effects(rows: Ints, n_rows: int, sample: Sample) -> tuple[Floats, Floats]:
     """Each category's shrunken mean rank, and for each row that mean without its own fold."""
-    residuals = ranks - np.average(ranks, weights=weights)
-    fold = unit % _EFFECT_FOLDS
+    # A row stands for its first observation. Its repeats are evidence like any other row.
+    fold, evenly = sample.unit % _EFFECT_FOLDS, np.full(_EFFECT_FOLDS, 1 / _EFFECT_FOLDS)
+    dealt = np.random.default_rng(0).multinomial(sample.counts.sum(axis=1) - 1, evenly)
+    dealt[np.arange(len(rows)), fold] += 1
+    by_fold = dealt * sample.weight[:, None]
+    weights = by_fold.sum(axis=1)
+    residuals = sample.ranks - np.average(sample.ranks, weights=weights)
     totals, sums = np.zeros((2, n_rows, _EFFECT_FOLDS))
-    np.add.at(totals, (rows, fold), weights)
-    np.add.at(sums, (rows, fold), weights * residuals)
+    np.add.at(totals, rows, by_fold)
+    np.add.at(sums, rows, by_fold * residuals[:, None])
     total, summed = totals.sum(axis=1), sums.sum(axis=1)
     # Residuals of one category in different folds have the variance of the effects as covariance.
     n_pairs = (total**2).sum() - (totals**2).sum()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
@@ -14,11 +15,25 @@ from advord._ordinal.model import KernelScores, LinearScores, OrdinalModel
 from advord._training.path import OrdinalSpec, TrainingData, fit_path
 from advord._typing import Floats, Ints
 
-SEARCH_TOL = 1e-3
+
+class Effort(NamedTuple):
+    """The gap to reach, and the fewest and the most landmarks."""
+
+    tol: float
+    fewest: int
+    most: int
+
+    def n_landmarks(self, n_rows: int) -> int:
+        return min(max(n_rows // _ROWS_A_LANDMARK, self.fewest), self.most)
+
+
+# Only the final fits are kept. The others need only rank candidates, and a bound on the landmarks
+# keeps all work linear in the rows.
+PILOT, SEARCH, FINAL = Effort(1e-2, 150, 400), Effort(1e-2, 300, 800), Effort(1e-6, 1000, 1000)
 PROBE_ROWS = 256
 
-_LANDMARKS, _PILOT_LANDMARKS = 1000, 400
-_RHO = 1e-4
+_ROWS_A_LANDMARK = 4
+_RHO = 0.01
 _LEAST_SPREAD = 0.5  # a rare class makes the labels vary little, but not the scores
 _MOST_SCORES = 4
 _BEND = 0.5  # the size of the further scores beside the shared one
@@ -61,8 +76,7 @@ class Trainer:
         rows: Rows,
         geometry: Geometry,
         strengths: Iterable[float],
-        tol: float,
-        n_landmarks: int = _LANDMARKS,
+        effort: Effort,
     ) -> Iterator[View]:
         """A view of one member for each strength, which is C freed of the units of the problem."""
         n_levels, images = len(self.scale.levels), geometry(rows.X)
@@ -72,9 +86,9 @@ class Trainer:
         probe = images[:PROBE_ROWS]
         variance = max(1 - geometry.kernel.matrix(probe, probe).mean(), 0.01)
         Cs = [strength * temperature / (self.spread**2 * variance) for strength in strengths]
-        basis = NystroemBasis(geometry.kernel, n_landmarks, self.seed)
+        basis = NystroemBasis(geometry.kernel, effort.n_landmarks(len(images)), self.seed)
         spec = OrdinalSpec(
-            basis, loss, tol, None, member_features(_contrasts(n_levels)), _RHO, "newton"
+            basis, loss, effort.tol, None, member_features(_contrasts(n_levels)), _RHO, "newton"
         )
         data = TrainingData(images, self.scale, rows.ranks, rows.weights)
         for C, model in zip(Cs, fit_path(data, spec, Cs), strict=True):
@@ -108,7 +122,7 @@ class Trainer:
         return _with_reach(Directions(projection), probe, _DIRECTIONS_REACH)
 
     def _pilot(self, rows: Rows, geometry: Geometry) -> View:
-        return next(self.path(rows, geometry, [_PILOT_STRENGTH], SEARCH_TOL, _PILOT_LANDMARKS))
+        return next(self.path(rows, geometry, [_PILOT_STRENGTH], PILOT))
 
 
 def _contrasts(n_levels: int) -> Floats:

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from advord._typing import Floats, Ints
 
 _EVENNESS = 4.0  # the pull toward even shares, in rows' worth of the best member's score
-_LEAST_SHARE = 0.05  # a smaller one is not worth a fit
+_LEAST_SHARE = 0.1  # a smaller one is not worth a fit
 
 
 def row_scores(probabilities: Floats, ranks: Ints) -> Floats:

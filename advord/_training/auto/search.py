@@ -19,14 +19,12 @@ from advord._auto.intervals import Calibration
 from advord._auto.views import Geometry, View, reliance
 from advord._threads import one_blas_thread
 from advord._training.auto.encoding import learn_encoding
-from advord._training.auto.members import PROBE_ROWS, SEARCH_TOL, Rows, Trainer
+from advord._training.auto.members import FINAL, PROBE_ROWS, SEARCH, Rows, Trainer
 from advord._training.auto.mixture import best_shares, residuals, row_scores
 from advord._training.auto.sample import Sample
 from advord._typing import Floats, Ints
 
-TOL = 1e-6
-
-_STRENGTHS = 0.1 * 4.0 ** np.arange(8)
+_STRENGTHS = 0.2 * 5.0 ** np.arange(7)
 _LEAST_GAIN = 0.002  # of the held-out score, for the path to go on
 _ENOUGH_HELD_OUT = 1000
 _MOST_SEARCH_ROWS = 10_000  # in each part of a fold
@@ -35,12 +33,11 @@ _N_GEOMETRIES = 2
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """The mixture's predictions for rows that it had not seen, with their sample weights."""
+    """The mixture's predictions for rows that it had not seen, with weights that count them."""
 
     probabilities: Floats
     ranks: Ints
     weights: Floats
-    n_units: float
 
     def beats_chance(self, class_weights: Floats) -> bool:
         """Whether the score is better than the labels' frequencies', by a standard error."""
@@ -48,7 +45,8 @@ class HeldOut:
         chance = np.bincount(self.ranks, weights, n_levels) / weights.sum()
         gains = row_scores(chance[None], self.ranks) - row_scores(self.probabilities, self.ranks)
         gain = np.average(gains, weights=weights)
-        return bool(gain > np.sqrt(np.average((gains - gain) ** 2, weights=weights) / self.n_units))
+        variance = np.average((gains - gain) ** 2, weights=weights)
+        return bool(gain > np.sqrt(variance / self.weights.sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +73,7 @@ class AutoSearch:
         is_parallel = effective_n_jobs(self.n_jobs) > 1
         with one_blas_thread() if is_parallel else nullcontext():
             shares, held_out = self._search()
-            encoding, rows = self._encode(self.sample.by_fold.sum(axis=1))
+            encoding, rows = self._encode([])
             kinds = [kind for kind in range(_N_GEOMETRIES) if shares[kind].any()]
             with self._progress("fitting", int(np.count_nonzero(shares))) as bar:
                 views = self._map(
@@ -83,9 +81,7 @@ class AutoSearch:
                 )
         probe = rows.X[:PROBE_ROWS]
         moves = reliance(views, probe, encoding.column_of_coordinate, len(self.columns))
-        calibration = Calibration.learn(
-            held_out.probabilities, held_out.ranks, held_out.weights, held_out.n_units
-        )
+        calibration = Calibration.learn(held_out.probabilities, held_out.ranks, held_out.weights)
         return Outcome(encoding, tuple(views), calibration, moves / (moves.sum() or 1), held_out)
 
     def _search(self) -> tuple[Floats, HeldOut]:
@@ -124,21 +120,16 @@ class AutoSearch:
             np.zeros((_N_GEOMETRIES, len(_STRENGTHS))),
         )
         shares[*np.transpose([*tried])] = mix
-        return shares, HeldOut(np.tensordot(mix, [*tried.values()], 1), ranks, weights, n_units)
+        return shares, HeldOut(np.tensordot(mix, [*tried.values()], 1), ranks, weights)
 
     def _fold(self, fold: int, test: Ints) -> tuple[Encoding, Rows, Floats]:
-        encoding, rows = self._encode(np.delete(self.sample.by_fold, fold, axis=1).sum(axis=1))
+        encoding, rows = self._encode([fold])
         return encoding, rows.head(_MOST_SEARCH_ROWS), encoding(self.sample.values[test])
 
-    def _encode(self, weights: Floats) -> tuple[Encoding, Rows]:
-        sample = self.sample
-        weights = weights * self.class_weights[sample.ranks]
-        kept = np.flatnonzero(weights)
-        ranks, weights = sample.ranks[kept], weights[kept]
-        encoding, X = learn_encoding(
-            self.columns, sample.values[kept], ranks, weights, sample.unit[kept]
-        )
-        return encoding, Rows(X, ranks, weights)
+    def _encode(self, held_out_folds: list[int]) -> tuple[Encoding, Rows]:
+        sample = self.sample.without(held_out_folds, self.class_weights)
+        encoding, X = learn_encoding(self.columns, sample)
+        return encoding, Rows(X, sample.ranks, sample.by_fold.sum(axis=1))
 
     def _geometry(self, kind: int, encoding: Encoding, rows: Rows) -> Geometry:
         rows = rows.head(_MOST_SEARCH_ROWS)
@@ -151,7 +142,7 @@ class AutoSearch:
     ) -> Iterator[Floats]:
         """The probabilities for X at each strength in turn."""
         geometry, similarities = self._geometry(kind, encoding, rows), None
-        for view in self.trainer.path(rows, geometry, _STRENGTHS, SEARCH_TOL):
+        for view in self.trainer.path(rows, geometry, _STRENGTHS, SEARCH):
             similarities = view.similarities(X) if similarities is None else similarities
             yield view.contribution(similarities)
 
@@ -159,7 +150,7 @@ class AutoSearch:
         self, kind: int, encoding: Encoding, rows: Rows, shares: Floats, bar: tqdm
     ) -> View:
         geometry, members = self._geometry(kind, encoding, rows), []
-        path = self.trainer.path(rows, geometry, _STRENGTHS[shares > 0], TOL)
+        path = self.trainer.path(rows, geometry, _STRENGTHS[shares > 0], FINAL)
         for view, share in zip(path, shares[shares > 0], strict=True):
             members.append(replace(view.members[0], share=float(share)))
             bar.update()
