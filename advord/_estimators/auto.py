@@ -257,8 +257,8 @@ def _check_fit(model: AutoModel, held_out: HeldOut, by_class: Floats) -> None:
     actions = np.unique(model.decide(held_out.probabilities))
     if not held_out.beats_chance(by_class):
         problem = (
-            "The model predicts held-out rows no better than the labels' frequencies do. It needs "
-            "more rows, or columns that bear on the label."
+            "On held-out rows the model is not clearly better than the labels' frequencies. It "
+            "needs more rows, or columns that bear on the label."
         )
     elif len(actions) == 1:
         problem = (

@@ -145,7 +145,7 @@ def test_verbose_shows_progress(capsys):
 
 
 def test_a_model_that_learnt_nothing_says_so():
-    with pytest.warns(DegenerateModelWarning, match="no better than") as caught:
+    with pytest.warns(DegenerateModelWarning, match="not clearly better") as caught:
         Auto().fit(CELLS, GRADES, np.full(9, 50))
     assert caught[0].filename == __file__
     with pytest.warns(DegenerateModelWarning, match="predicts 'ask' for every"):

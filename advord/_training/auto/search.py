@@ -36,14 +36,14 @@ class HeldOut:
     """The mixture's predictions for rows that it had not seen, with weights that count them."""
 
     probabilities: Floats
+    chance: Floats  # the labels' frequencies in the same training rows
     ranks: Ints
     weights: Floats
 
     def beats_chance(self, class_weights: Floats) -> bool:
         """Whether the score is better than the labels' frequencies', by a standard error."""
-        weights, n_levels = self.weights * class_weights[self.ranks], len(class_weights)
-        chance = np.bincount(self.ranks, weights, n_levels) / weights.sum()
-        gains = row_scores(chance[None], self.ranks) - row_scores(self.probabilities, self.ranks)
+        weights = self.weights * class_weights[self.ranks]
+        gains = row_scores(self.chance, self.ranks) - row_scores(self.probabilities, self.ranks)
         gain = np.average(gains, weights=weights)
         variance = np.average((gains - gain) ** 2, weights=weights)
         return bool(gain > np.sqrt(variance / self.weights.sum()))
@@ -120,7 +120,11 @@ class AutoSearch:
             np.zeros((_N_GEOMETRIES, len(_STRENGTHS))),
         )
         shares[*np.transpose([*tried])] = mix
-        return shares, HeldOut(np.tensordot(mix, [*tried.values()], 1), ranks, weights)
+        totals = [
+            np.bincount(rows.ranks, rows.weights, len(self.class_weights)) for _, rows, _ in folds
+        ]
+        chance = np.repeat([total / total.sum() for total in totals], [*map(len, tests)], axis=0)
+        return shares, HeldOut(np.tensordot(mix, [*tried.values()], 1), chance, ranks, weights)
 
     def _fold(self, fold: int, test: Ints) -> tuple[Encoding, Rows, Floats]:
         encoding, rows = self._encode([fold])
