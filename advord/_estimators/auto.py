@@ -208,13 +208,10 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         sample = Sample.deal(values, ranks[kept], weights[kept], subjects, rng)
         by_class /= np.average(by_class[ranks[kept]], weights=weights[kept])
         trainer = Trainer.for_labels(scale, totals * by_class, seed)
-        found = AutoSearch(
-            columns, sample, by_class, trainer, self.n_jobs, bool(self.verbose)
-        ).run()
+        search = AutoSearch(columns, sample, by_class, trainer, self.n_jobs, bool(self.verbose))
+        found, dialect = search.run(), block.origin.dialect
         parts = found.encoding, found.views, found.calibration, found.importances
-        self._model: AutoModel = AutoModel(
-            columns, by_name, block.origin.dialect, *parts, scale, loss
-        )
+        self._model: AutoModel = AutoModel(columns, by_name, dialect, *parts, scale, loss)
         self.n_features_in_ = len(columns)
         _check_fit(self._model, found.held_out, by_class)
 

@@ -1,4 +1,4 @@
-"""Newton steps for several scores on principal columns, by preconditioned conjugate gradients.
+"""Newton steps on principal columns, by preconditioned conjugate gradients.
 
 Such columns are nearly orthogonal and their sizes fall steeply. So the Hessian is close to its
 exact block for theta and the largest columns, beside one small block for each other column. A step
@@ -13,11 +13,10 @@ from scipy.linalg.lapack import dpotrs
 from advord._memory import row_blocks
 from advord._ordinal.design import PrincipalColumns
 from advord._solvers.smooth.curvature import Curvature
-from advord._solvers.spaces.linear_algebra import cholesky
+from advord._solvers.spaces.linear_algebra import cholesky, conjugate_gradients
 from advord._typing import Floats
 
 _RESIDUAL = 0.05
-_MAX_STEPS = 500
 _STALE_AFTER = 8  # steps; a new preconditioner costs about as much as this many
 _LEADING = 7.0  # times the root of the number of columns, the exact block has about that cost
 
@@ -47,19 +46,8 @@ class PrincipalSystem:
             image = weights + (response.astype(np.float32) @ Z).ravel()
             return np.concatenate([image, mixed @ scores.ravel() + by_theta @ theta])
 
-        residual = -np.concatenate([gradient.T.ravel(), theta_gradient])
-        step, direction = np.zeros_like(residual), precondition(residual)
-        left = first = residual @ direction
-        n_steps = 0
-        while left > _RESIDUAL**2 * first and n_steps < _MAX_STEPS:
-            image = times(direction)
-            length = left / (direction @ image)
-            step += length * direction
-            residual -= length * image
-            scaled = precondition(residual)
-            left, before = residual @ scaled, left
-            direction = scaled + left / before * direction
-            n_steps += 1
+        right = -np.concatenate([gradient.T.ravel(), theta_gradient])
+        step, n_steps = conjugate_gradients(times, precondition, np.dot, right, _RESIDUAL)
         self._precondition = precondition if n_steps <= _STALE_AFTER else None
         return step[:size].reshape(n_scores, -1).T.copy(), step[size:]
 

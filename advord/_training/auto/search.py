@@ -6,7 +6,7 @@ encoding, the geometry or the fit that predicts it.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ _STRENGTHS = 0.2 * 5.0 ** np.arange(7)
 _LEAST_GAIN = 0.002  # of the held-out score, for the path to go on
 _ENOUGH_HELD_OUT = 1000
 _MOST_SEARCH_ROWS = 10_000  # in each part of a fold
-_N_GEOMETRIES = 2
+_GEOMETRIES = _AXES, _DIRECTIONS = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,10 @@ class HeldOut:
     ranks: Ints
     weights: Floats
 
+    @classmethod
+    def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        return cls(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
+
     def beats_chance(self, class_weights: Floats) -> bool:
         """Whether the score is better than the labels' frequencies', by a standard error."""
         weights = self.weights * class_weights[self.ranks]
@@ -47,6 +51,16 @@ class HeldOut:
         gain = np.average(gains, weights=weights)
         variance = np.average((gains - gain) ** 2, weights=weights)
         return bool(gain > np.sqrt(variance / self.weights.sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """The training part, and the held-out rows with the predictions of no model at all."""
+
+    encoding: Encoding
+    rows: Rows
+    test_X: Floats
+    baseline: HeldOut
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +88,7 @@ class AutoSearch:
         with one_blas_thread() if is_parallel else nullcontext():
             shares, held_out = self._search()
             encoding, rows = self._encode([])
-            kinds = [kind for kind in range(_N_GEOMETRIES) if shares[kind].any()]
+            kinds = [kind for kind in _GEOMETRIES if shares[kind].any()]
             with self._progress("fitting", int(np.count_nonzero(shares))) as bar:
                 views = self._map(
                     lambda kind: self._final_view(kind, encoding, rows, shares[kind], bar), kinds
@@ -86,49 +100,50 @@ class AutoSearch:
 
     def _search(self) -> tuple[Floats, HeldOut]:
         """The share of each geometry at each strength, and what that mixture predicted."""
-        sample, by_fold = self.sample, self.sample.by_fold
-        wanted = int(np.ceil(by_fold.shape[1] * _ENOUGH_HELD_OUT / sample.n_units))
-        tests = [np.flatnonzero(fold)[:_MOST_SEARCH_ROWS] for fold in by_fold.T[:wanted]]
-        weights = np.concatenate([by_fold[test, fold] for fold, test in enumerate(tests)])
-        ranks = sample.ranks[np.concatenate(tests)]
-        n_units = sample.n_units * weights.sum() / by_fold.sum()
-        folds = self._map(lambda fold: self._fold(fold, tests[fold]), range(len(tests)))
-        paths = [
-            [self._predictions(kind, *fold) for fold in folds] for kind in range(_N_GEOMETRIES)
-        ]
-        tried, errors = {}, {}
-        rising, scores = list(range(_N_GEOMETRIES)), np.full(_N_GEOMETRIES, np.inf)
+        n_folds = self.sample.counts.shape[1]
+        wanted = min(int(np.ceil(n_folds * _ENOUGH_HELD_OUT / self.sample.n_units)), n_folds)
+        folds = self._map(self._fold, range(wanted))
+        baseline = HeldOut.joined([fold.baseline for fold in folds])
+        weights = baseline.weights * self.class_weights[baseline.ranks]
+        tried = self._climb(folds, baseline.ranks, weights)
+        errors = np.array([residuals(found, baseline.ranks, weights) for found in tried.values()])
+        n_units = self.sample.n_units * baseline.weights.sum() / self.sample.by_fold.sum()
+        mix, shares = best_shares(errors, n_units), np.zeros((len(_GEOMETRIES), len(_STRENGTHS)))
+        shares[*np.transpose([*tried])] = mix
+        return shares, replace(baseline, probabilities=np.tensordot(mix, [*tried.values()], 1))
+
+    def _climb(
+        self, folds: list[_Fold], ranks: Ints, weights: Floats
+    ) -> dict[tuple[int, int], Floats]:
+        """Held-out probabilities by geometry and strength, up each path for as long as it gains."""
+        paths = {kind: [self._predictions(kind, fold) for fold in folds] for kind in _GEOMETRIES}
+        tried, last_scores = {}, dict.fromkeys(paths, np.inf)
         with self._progress("searching", None) as bar:
             for step in range(len(_STRENGTHS)):
-                parts = self._map(next, [path for kind in rising for path in paths[kind]])
+                parts = self._map(next, [path for group in paths.values() for path in group])
                 bar.update(len(parts))
-                for kind, found in zip(
-                    list(rising), np.split(np.vstack(parts), len(rising)), strict=True
-                ):
+                by_kind = np.split(np.vstack(parts), len(paths))
+                for kind, found in zip(list(paths), by_kind, strict=True):
                     tried[kind, step] = found
-                    errors[kind, step] = residuals(
-                        found, ranks, weights * self.class_weights[ranks]
-                    )
-                    score = errors[kind, step] @ errors[kind, step]
-                    if score > (1 - _LEAST_GAIN) * scores[kind]:
-                        rising.remove(kind)
-                    scores[kind] = score
-                if not rising:
+                    score = np.average(row_scores(found, ranks), weights=weights)
+                    # The weakest fits can all be alike, so at first only a loss ends a path.
+                    margin = _LEAST_GAIN if step < 2 else -_LEAST_GAIN
+                    if score > (1 + margin) * last_scores[kind]:
+                        del paths[kind]
+                    last_scores[kind] = score
+                if not paths:
                     break
-        mix, shares = (
-            best_shares(np.array([*errors.values()]), n_units),
-            np.zeros((_N_GEOMETRIES, len(_STRENGTHS))),
-        )
-        shares[*np.transpose([*tried])] = mix
-        totals = [
-            np.bincount(rows.ranks, rows.weights, len(self.class_weights)) for _, rows, _ in folds
-        ]
-        chance = np.repeat([total / total.sum() for total in totals], [*map(len, tests)], axis=0)
-        return shares, HeldOut(np.tensordot(mix, [*tried.values()], 1), chance, ranks, weights)
+        return tried
 
-    def _fold(self, fold: int, test: Ints) -> tuple[Encoding, Rows, Floats]:
-        encoding, rows = self._encode([fold])
-        return encoding, rows.head(_MOST_SEARCH_ROWS), encoding(self.sample.values[test])
+    def _fold(self, fold: int) -> _Fold:
+        sample, (encoding, rows) = self.sample, self._encode([fold])
+        test = np.flatnonzero(sample.counts[:, fold])[:_MOST_SEARCH_ROWS]
+        totals = np.bincount(rows.ranks, rows.weights, len(self.class_weights))
+        chance = np.tile(totals / totals.sum(), (len(test), 1))
+        baseline = HeldOut(chance, chance, sample.ranks[test], sample.by_fold[test, fold])
+        return _Fold(
+            encoding, rows.head(_MOST_SEARCH_ROWS), encoding(sample.values[test]), baseline
+        )
 
     def _encode(self, held_out_folds: list[int]) -> tuple[Encoding, Rows]:
         sample = self.sample.without(held_out_folds, self.class_weights)
@@ -137,17 +152,15 @@ class AutoSearch:
 
     def _geometry(self, kind: int, encoding: Encoding, rows: Rows) -> Geometry:
         rows = rows.head(_MOST_SEARCH_ROWS)
-        if kind == 0:
+        if kind == _AXES:
             return self.trainer.learn_axes(rows, encoding.feature_of_coordinate)
         return self.trainer.learn_directions(rows)
 
-    def _predictions(
-        self, kind: int, encoding: Encoding, rows: Rows, X: Floats
-    ) -> Iterator[Floats]:
-        """The probabilities for X at each strength in turn."""
-        geometry, similarities = self._geometry(kind, encoding, rows), None
-        for view in self.trainer.path(rows, geometry, _STRENGTHS, SEARCH):
-            similarities = view.similarities(X) if similarities is None else similarities
+    def _predictions(self, kind: int, fold: _Fold) -> Iterator[Floats]:
+        """The probabilities for the held-out rows at each strength in turn."""
+        geometry, similarities = self._geometry(kind, fold.encoding, fold.rows), None
+        for view in self.trainer.path(fold.rows, geometry, _STRENGTHS, SEARCH):
+            similarities = view.similarities(fold.test_X) if similarities is None else similarities
             yield view.contribution(similarities)
 
     def _final_view(
