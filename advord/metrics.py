@@ -34,25 +34,73 @@ _ROUNDING = 1e-5  # of probabilities that were once float32
 
 
 def mae(y_true: Any, y_pred: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
-    """The mean of ``|rank(y_pred) - rank(y_true)|``."""
+    """The mean of ``|rank(y_pred) - rank(y_true)|``.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (n,)
+    classes : list, optional
+        The levels, lowest first.
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    float
+    """
     _, errors, weights = _rank_errors(y_true, y_pred, classes, sample_weight)
     return float(np.average(np.abs(errors), weights=weights))
 
 
 def macro_mae(y_true: Any, y_pred: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
-    """The mean, over the classes in ``y_true``, of each class's mean absolute error."""
+    """The mean, over the classes in ``y_true``, of each class's mean absolute error.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (n,)
+    classes : list, optional
+        The levels, lowest first.
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    float
+    """
     return float(_class_errors(y_true, y_pred, classes, sample_weight).mean())
 
 
 def max_mae(y_true: Any, y_pred: Any, *, classes: Any = None, sample_weight: Any = None) -> float:
-    """The mean absolute error of the class in ``y_true`` that fares worst."""
+    """The mean absolute error of the class in ``y_true`` that fares worst.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (n,)
+    classes : list, optional
+        The levels, lowest first.
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    float
+    """
     return float(_class_errors(y_true, y_pred, classes, sample_weight).max())
 
 
 def within_one_accuracy(
     y_true: Any, y_pred: Any, *, classes: Any = None, sample_weight: Any = None
 ) -> float:
-    """The share of predictions at most one rank from the truth."""
+    """The share of predictions at most one rank from the truth.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (n,)
+    classes : list, optional
+        The levels, lowest first.
+    sample_weight : array of shape (n,), optional
+
+    Returns
+    -------
+    float
+    """
     _, errors, weights = _rank_errors(y_true, y_pred, classes, sample_weight)
     return float(np.average(np.abs(errors) <= 1, weights=weights))
 

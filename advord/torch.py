@@ -76,8 +76,11 @@ def surrogate_loss(
 class SurrogateLoss(torch.nn.Module):
     """``max_j (f_j + j) / 2 + max_l (f_l - l) / 2 - f_y``, used as ``CrossEntropyLoss`` is.
 
-    The parameters are those of :func:`surrogate_loss`. ``weight`` is a buffer, so it follows
-    ``to`` and is part of ``state_dict``.
+    Parameters
+    ----------
+    weight, ignore_index, reduction, temperature
+        As in :func:`surrogate_loss`. ``weight`` is a buffer, so it follows ``to`` and is part of
+        ``state_dict``.
     """
 
     weight: torch.Tensor | None
@@ -100,7 +103,17 @@ class SurrogateLoss(torch.nn.Module):
         self.temperature = temperature
 
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-        """The loss of the potentials ``input`` for the ranks ``target``."""
+        """The loss of the potentials for the ranks.
+
+        Parameters
+        ----------
+        input, target : tensor
+            As in :func:`surrogate_loss`.
+
+        Returns
+        -------
+        tensor
+        """
         return surrogate_loss(
             input,
             target,
@@ -140,7 +153,16 @@ class ThresholdHead(torch.nn.Module):
             self.thresholds.copy_(torch.arange(1, self.n_classes) - self.n_classes / 2)
 
     def forward(self, score: torch.Tensor) -> torch.Tensor:
-        """(n, K) potentials from (n,) or (n, 1) scores, or (n, K, d1, ...) from (n, 1, d1, ...)."""
+        """The potentials of each score.
+
+        Parameters
+        ----------
+        score : tensor of shape (n,), (n, 1) or (n, 1, d1, ...)
+
+        Returns
+        -------
+        tensor of shape (n, K) or (n, K, d1, ...)
+        """
         if score.ndim == 1:
             score = score[:, None]
         if score.ndim == 0 or score.shape[1] != 1:

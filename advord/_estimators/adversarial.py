@@ -50,13 +50,30 @@ class AdversarialClassifier(OrderedClassifier):
     verbose: bool = False
 
     def potentials(self, X: Any) -> Floats:
-        """The (n, K) potentials ``f_j(x)`` of Eq. (6) or (7), in the order of ``levels_``."""
+        """The (n, K) potentials ``f_j(x)`` of Eq. (6) or (7), in the order of ``levels_``.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, K)
+        """
         return self._by_row(lambda model, X: model.potentials(X), X)
 
     def predict_strategy(self, X: Any) -> Floats:
         """The predictor's equilibrium play: a distribution over ``levels_``, then extra actions.
 
         It guards against the worst case, and is not a calibrated probability.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, K + extra actions)
         """
         return self._by_row(_strategy, X)
 
@@ -66,12 +83,29 @@ class AdversarialClassifier(OrderedClassifier):
 
         They are the adversary's strategy, and ``predict`` is the decision of least expected loss
         under them: their median for the absolute error, and not their mode.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, K)
         """
         return self._by_row(lambda model, X: model.scale.in_class_order(model.probabilities(X)), X)
 
     @available_if(_has_a_temperature)
     def predict_cumulative(self, X: Any) -> Floats:
-        """``P(label <= level)``, as (n, K) in the order of ``levels_``. Only with a temperature."""
+        """``P(label <= level)``, as (n, K) in the order of ``levels_``. Only with a temperature.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, K)
+        """
         return self._by_row(lambda model, X: cumulative(model.probabilities(X)), X)
 
     def __sklearn_tags__(self) -> Tags:

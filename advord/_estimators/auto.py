@@ -143,15 +143,42 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Labels:
-        """The action of least expected loss under ``predict_proba``: by default, the median."""
+        """The action of least expected loss under ``predict_proba``: by default, the median.
+
+        Parameters
+        ----------
+        X : data frame or array of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         return self.__advord_model__().labels(self._probabilities(X))
 
     def predict_proba(self, X: Any) -> Floats:
-        """The (n, K) probabilities of the labels, in the order of ``classes_``."""
+        """The (n, K) probabilities of the labels, in the order of ``classes_``.
+
+        Parameters
+        ----------
+        X : data frame or array of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, K)
+        """
         return self.__advord_model__().scale.in_class_order(self._probabilities(X))
 
     def predict_cumulative(self, X: Any) -> Floats:
-        """The (n, K) values of ``P(label <= level)``, in the order of ``levels_``."""
+        """The (n, K) values of ``P(label <= level)``, in the order of ``levels_``.
+
+        Parameters
+        ----------
+        X : data frame or array of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, K)
+        """
         return cumulative(self._probabilities(X))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Labels:
@@ -172,7 +199,18 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         return self.__advord_model__().intervals(self._probabilities(X), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Minus the mean loss, so that higher is better."""
+        """Minus the mean loss, so that higher is better.
+
+        Parameters
+        ----------
+        X : data frame or array of shape (n, d)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
+        """
         refuse_dask(self, y)
         probabilities, labels = self._probabilities(X), as_labels(y)
         check_consistent_length(probabilities, labels)

@@ -27,7 +27,7 @@ _SHARED_DOC = """
         If False, the score is ``w.x``.
     class_weight : dict, "balanced" or None, default=None
         The weight of an error on each class. It multiplies the priors and changes nothing else.
-    solver : {"lbfgs", "gradient_descent"}, default="lbfgs"
+    solver : "lbfgs" or "gradient_descent", default="lbfgs"
         SciPy's L-BFGS, or gradient descent with backtracking. Both start from LDA's direction.
     tol : float, default=1e-6
         The largest ``gradient_norm_`` that counts as converged.
@@ -55,6 +55,20 @@ _SHARED_DOC = """
     n_features_in_ : int
     feature_names_in_ : array of shape (d,)
         Only if the columns had names.
+
+    References
+    ----------
+    Ghanbari and Scheinberg (2018). Directly and efficiently optimizing prediction error and AUC of
+    linear classifiers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from advord import {name}
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = {name}().fit(X[:400], y[:400])
+    >>> model.score(X[400:], y[400:]) > 0.95
+    True
     """
 
 
@@ -65,11 +79,22 @@ class GaussianErrorClassifier(GaussianClassifier):
     and training after that does not depend on the number of rows.
     """
 
-    __doc__ = (__doc__ or "") + _SHARED_DOC
+    __doc__ = (__doc__ or "") + _SHARED_DOC.format(name="GaussianErrorClassifier")
     _maximises_auc = False
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on X and y."""
+        """The accuracy on X and y.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
+        """
         ranks, scores, weights = self._scored(X, y, sample_weight)
         return float(accuracy_score(ranks, scores > 0, sample_weight=weights))
 
@@ -109,11 +134,22 @@ class GaussianAUCClassifier(GaussianClassifier):
     which is set afterwards to minimise ``F_error`` along ``w``; class weights move only that.
     """
 
-    __doc__ = (__doc__ or "") + _SHARED_DOC
+    __doc__ = (__doc__ or "") + _SHARED_DOC.format(name="GaussianAUCClassifier")
     _maximises_auc = True
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The area under the ROC curve on X and y."""
+        """The area under the ROC curve on X and y.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
+        """
         ranks, scores, weights = self._scored(X, y, sample_weight)
         return float(roc_auc_score(ranks, scores, sample_weight=weights))
 

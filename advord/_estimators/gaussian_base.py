@@ -78,6 +78,10 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             Any two labels. The one that sorts last is the positive class.
         sample_weight : array of shape (n,), optional
             How many times each row counts.
+
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         if is_dask(X):
@@ -102,6 +106,10 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             As for ``fit``.
         classes : array of shape (2,), optional
             The two labels. If given, any other label is refused from the first batch on.
+
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         self._require_one_component("is for fit only: partial_fit keeps no rows to cluster")
@@ -127,6 +135,10 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         ----------
         moments : ClassMoments
             With both classes. If they have counts, ``partial_fit`` can add to them afterwards.
+
+        Returns
+        -------
+        self
         """
         self._check_parameters()
         self._require_one_component("is for fit only: fit_moments has no rows to cluster")
@@ -140,12 +152,30 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """``w.x + b`` for each row; above zero means ``classes_[1]``. Lazy for Dask data."""
+        """``w.x + b`` for each row; above zero means ``classes_[1]``. Lazy for Dask data.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         score = self._scorer_for(X)
         return map_rows(score, X, np.empty(0)) if is_dask(X) else score(X)
 
     def predict(self, X: Any) -> Labels:
-        """The label of each row. Lazy for Dask data."""
+        """The label of each row. Lazy for Dask data.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         positive: Any = (self.decision_function(X) > 0).astype(np.intp)
         if is_dask(positive):
             return positive.map_blocks(self.classes_.take, meta=self.classes_[:0])

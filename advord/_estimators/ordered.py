@@ -66,7 +66,16 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         return np.sort(self.levels_)
 
     def predict(self, X: Any) -> Labels:
-        """The predicted labels, in the user's own terms. Like each output, lazy for Dask data."""
+        """The predicted labels, in the user's own terms. Like each output, lazy for Dask data.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         return self._by_row(lambda model, X: model.predict(X), X)
 
     def decision_function(self, X: Any) -> Floats:
@@ -75,6 +84,14 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         For two classes, the second one's potential less the first one's, of shape (n,). With
         a temperature the highest potential is not the prediction, so values that are highest at
         the prediction take the potentials' place.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n, K) or (n,)
         """
         return self._by_row(_decision_values, X)
 
@@ -83,6 +100,16 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
         The absolute error is in the labels' own units if they are numbers in ascending order, and
         otherwise in ranks.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
         """
         model = self.__advord_model__()
         if any(map(is_dask, (X, y, sample_weight))):

@@ -114,6 +114,20 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         Those rows, unless the kernel is precomputed.
     dual_coef_ : array of shape (1, n_support) or (K, n_support)
         The scores are ``kernel(X, support_vectors_) @ dual_coef_.T``.
+
+    References
+    ----------
+    Fathony, Bashiri and Ziebart (2017). Adversarial surrogate losses for ordinal regression. NIPS.
+
+    Examples
+    --------
+    >>> from advord import AdversarialOrdinalClassifier
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], ["low", "low", "mid", "mid", "high", "high"]
+    >>> model = AdversarialOrdinalClassifier(C=10, classes=["low", "mid", "high"]).fit(X, y)
+    >>> model.predict([[0.5], [2.5], [4.5]]).tolist()
+    ['low', 'mid', 'high']
+    >>> print(model.duality_gap_ <= 1e-6)
+    True
     """
 
     C: float = field(default=1.0, kw_only=False)
@@ -122,9 +136,20 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
     row_budget: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on ``X`` of shape (n, d), or on a precomputed Gram matrix.
+        """Train, and certify the result.
 
-        ``X`` is dense or sparse, or a Dask array or data frame, whose rows stay on the workers.
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+            Dense or sparse, or a Dask array or data frame, whose rows stay on the workers. With
+            ``kernel="precomputed"``, the (n, n) Gram matrix.
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+            How many times each row's loss counts.
+
+        Returns
+        -------
+        self
         """
         if self.row_budget is not None:
             limit: Any = {"minimum": _SMALLEST_BUDGET, "strict": False, "integer": True}

@@ -29,7 +29,7 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     """An ``AdversarialOrdinalClassifier`` at the C and gamma with the best cross-validated score.
 
     The search builds one Gram matrix for each gamma, and starts each fit from the one at the C
-    below. The other parameters and attributes are those of the plain classifier.
+    below. Beside the attributes listed here, it has those of the plain classifier.
 
     Parameters
     ----------
@@ -46,6 +46,10 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
         The number of joblib workers; -1 for all cores.
     verbose : bool, default=False
         Show a progress bar.
+    features, kernel, degree, coef0, loss, actions, temperature, fit_intercept, intercept_penalty
+        The model, as in :class:`AdversarialOrdinalClassifier`.
+    classes, class_weight, solver, tol, max_iter, n_landmarks, random_state
+        Its labels and its training, likewise.
 
     Attributes
     ----------
@@ -55,6 +59,18 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
         The highest mean score. It was chosen for being highest, so it flatters the model.
     cv_results_ : dict of arrays
         As ``GridSearchCV`` has it, without the times, and with each point's ``max_duality_gap``.
+
+    References
+    ----------
+    Fathony, Bashiri and Ziebart (2017). Adversarial surrogate losses for ordinal regression. NIPS.
+
+    Examples
+    --------
+    >>> from advord import AdversarialOrdinalClassifierCV
+    >>> X, y = [[0], [1], [2], [3], [4], [5]] * 5, [1, 2, 3, 3, 2, 1] * 5
+    >>> search = AdversarialOrdinalClassifierCV(kernel="rbf", Cs=[10], gammas=[0.01, 1]).fit(X, y)
+    >>> search.gamma_, search.predict([[0], [2], [4]]).tolist()
+    (1.0, [1, 3, 2])
     """
 
     Cs: Any = None
@@ -64,7 +80,21 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search, then train on all rows. ``sample_weight`` weighs the fits and their scores."""
+        """Search, then train on all rows.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+            It weighs the fits and their scores.
+        groups : array of shape (n,), optional
+            Passed to the splitter.
+
+        Returns
+        -------
+        self
+        """
         refuse_dask(self, X, y, sample_weight, groups, advice=_SEARCH_A_SAMPLE)
         with unchanged_on_failure(self):
             data, spec = self.__advord_task__(X, y, sample_weight)

@@ -73,6 +73,7 @@ def check_consistency(loss: Any, n_classes: int | None = None) -> Consistency:
 
     Examples
     --------
+    >>> from advord import check_consistency
     >>> check_consistency("absolute", 5).consistent
     True
     >>> check_consistency("squared", 3).consistent

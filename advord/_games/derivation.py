@@ -121,6 +121,7 @@ def derive_surrogate(loss: Any, n_classes: int | None = None) -> DerivedSurrogat
 
     Examples
     --------
+    >>> from advord import derive_surrogate
     >>> derive_surrogate([[0, 3], [1, 0]])
     max(
         f[0],

@@ -75,6 +75,7 @@ def solve_game(
     Examples
     --------
     >>> from fractions import Fraction
+    >>> from advord import solve_game
     >>> solve_game([0, Fraction(-3, 2), Fraction(1, 3)], 1, method="exact").value
     Fraction(8, 3)
     """

@@ -39,6 +39,7 @@ class ClassMoments:
 
     Examples
     --------
+    >>> from advord import ClassMoments
     >>> a = ClassMoments.from_data([[0.0], [2.0]], ["no", "no"])
     >>> b = ClassMoments.from_data([[5.0]], ["yes"])
     >>> (a + b).means.tolist()
@@ -91,6 +92,10 @@ class ClassMoments:
             One or two distinct labels.
         sample_weight : array of shape (n,), optional
             How many times each row counts.
+
+        Returns
+        -------
+        ClassMoments
         """
         if any(map(is_dask, (X, y, sample_weight))):
             return cls._wrap(summarise_on_workers(X, y, sample_weight))

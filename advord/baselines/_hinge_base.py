@@ -40,7 +40,19 @@ class HingeBaseline(OrderedClassifier):
     warm_start: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train on ``X`` of shape (n, d), dense or sparse, or on a precomputed Gram matrix."""
+        """Train, and certify the result.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+            Dense or sparse. With ``kernel="precomputed"``, the (n, n) Gram matrix.
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        self
+        """
         with unchanged_on_failure(self):
             data, _ = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
             if not self.converged_:

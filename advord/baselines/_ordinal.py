@@ -42,6 +42,18 @@ class AllThresholdClassifier(HingeBaseline):
         A kernel model's scores are ``kernel(X, support_vectors_) @ dual_coef_.T``.
     thresholds_ : array of shape (K - 1,)
         Where several values are optimal, the middle one. Infinite beyond the last level with rows.
+
+    References
+    ----------
+    Chu and Keerthi (2005). New approaches to support vector ordinal regression. ICML.
+
+    Examples
+    --------
+    >>> from advord.baselines import AllThresholdClassifier
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [1, 1, 2, 2, 3, 3]
+    >>> model = AllThresholdClassifier(C=10).fit(X, y)
+    >>> model.predict([[0.5], [2.5], [4.5]]).tolist()
+    [1, 2, 3]
     """
 
     def _machines(self, n_classes: int) -> list[Machine]:
@@ -52,8 +64,32 @@ class ImmediateThresholdClassifier(HingeBaseline):
     """``min |w|^2 / 2 + C sum_i s_i (h(w.x_i - theta_{y_i - 1}) + h(theta_{y_i} - w.x_i))``: IT.
 
     ``h(m) = max(0, 1 - m)``, and the end levels have one term. The thresholds have no penalty, and
-    are constrained to ascend. With a kernel this is Chu and Keerthi's SVOREX. The parameters and
-    attributes are those of ``AllThresholdClassifier``.
+    are constrained to ascend. With a kernel this is Chu and Keerthi's SVOREX.
+
+    Parameters
+    ----------
+    C, kernel, gamma, degree, coef0, classes, class_weight, tol, max_iter, warm_start
+        As in :class:`AllThresholdClassifier`.
+
+    Attributes
+    ----------
+    levels_, classes_, objective_, duality_gap_, converged_, n_iter_
+        As in :class:`AllThresholdClassifier`.
+    coef_, support_, support_vectors_, dual_coef_
+        The weights of a linear or a kernel model, likewise.
+    thresholds_ : array of shape (K - 1,)
+
+    References
+    ----------
+    Chu and Keerthi (2005). New approaches to support vector ordinal regression. ICML.
+
+    Examples
+    --------
+    >>> from advord.baselines import ImmediateThresholdClassifier
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [1, 1, 2, 2, 3, 3]
+    >>> model = ImmediateThresholdClassifier(C=10).fit(X, y)
+    >>> model.predict([[0.5], [2.5], [4.5]]).tolist()
+    [1, 2, 3]
     """
 
     def _machines(self, n_classes: int) -> list[Machine]:
@@ -73,8 +109,29 @@ class ReductionClassifier(HingeBaseline):
         "threshold" (RED-th) has ``f_k = w.x - t_k + b`` and ``v = (w, t)``; ``thresholds_`` holds
         ``t - b``. "multiclass" (RED-mc) has ``f_k = w_k.x + b_k`` and ``v = (w_1, ...)``, with the
         ``b_k`` in ``intercept_``.
+    C, kernel, gamma, degree, coef0, classes, class_weight, tol, max_iter, warm_start
+        As in :class:`AllThresholdClassifier`.
 
-    The other parameters and attributes are those of ``AllThresholdClassifier``.
+    Attributes
+    ----------
+    levels_, classes_, objective_, duality_gap_, converged_, n_iter_
+        As in :class:`AllThresholdClassifier`.
+    coef_, support_, support_vectors_, dual_coef_
+        The weights of a linear or a kernel model, likewise.
+    thresholds_, intercept_ : array of shape (K - 1,)
+        With threshold features, and with multiclass features.
+
+    References
+    ----------
+    Li and Lin (2007). Ordinal regression by extended binary classification. NIPS.
+
+    Examples
+    --------
+    >>> from advord.baselines import ReductionClassifier
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [1, 1, 2, 2, 3, 3]
+    >>> model = ReductionClassifier(C=10).fit(X, y)
+    >>> model.predict([[0.5], [2.5], [4.5]]).tolist()
+    [1, 2, 3]
     """
 
     features: str = "threshold"
@@ -103,9 +160,33 @@ class CostSensitiveClassifier(HingeBaseline):
         separates each level, with weight 1, from the rest, with weight ``c_k / (K - 1)``. Both
         predict the highest ``f_k``. "ovo" (CSOVO) asks which of two levels a < b costs less, with
         weight ``|c_a - c_b|``, and the pairs vote; their margins break a tie.
+    C, kernel, gamma, degree, coef0, classes, class_weight, tol, max_iter, warm_start
+        As in :class:`AllThresholdClassifier`.
 
-    The other parameters and attributes are those of ``AllThresholdClassifier``, with ``intercept_``
-    for ``thresholds_``. Pairs run (0, 1), (0, 2), ..., and a positive score favours the higher.
+    Attributes
+    ----------
+    levels_, classes_, objective_, duality_gap_, converged_, n_iter_
+        As in :class:`AllThresholdClassifier`.
+    coef_, support_, support_vectors_, dual_coef_
+        The weights of a linear or a kernel model, likewise.
+    intercept_ : array of shape (n_scores,)
+        Pairs run (0, 1), (0, 2), ..., and a positive score favours the higher.
+
+    References
+    ----------
+    Tu and Lin (2010). One-sided support vector regression for multiclass cost-sensitive
+    classification. ICML.
+
+    Lin (2014). Reduction from cost-sensitive multiclass classification to one-versus-one binary
+    classification. ACML.
+
+    Examples
+    --------
+    >>> from advord.baselines import CostSensitiveClassifier
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [1, 1, 2, 2, 3, 3]
+    >>> model = CostSensitiveClassifier(C=10, method="ovo").fit(X, y)
+    >>> model.predict([[0.5], [2.5], [4.5]]).tolist()
+    [1, 2, 3]
     """
 
     method: str = "osr"

@@ -47,6 +47,18 @@ class PairwiseHingeClassifier(ClassifierMixin, BaseEstimator):
     objective_, duality_gap_ : float
     converged_ : bool
     n_iter_ : int
+
+    References
+    ----------
+    Ghanbari and Scheinberg (2018). Directly and efficiently optimizing prediction error and AUC of
+    linear classifiers.
+
+    Examples
+    --------
+    >>> from advord.baselines import PairwiseHingeClassifier
+    >>> X, y = [[0], [1], [2], [3]], [0, 1, 0, 1]
+    >>> PairwiseHingeClassifier().fit(X, y).score(X, y)
+    0.75
     """
 
     _origin: Origin | None = None
@@ -57,7 +69,17 @@ class PairwiseHingeClassifier(ClassifierMixin, BaseEstimator):
         self.max_iter = max_iter
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train on dense or sparse X and any two labels."""
+        """Train on dense or sparse X and any two labels.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+        y : array of shape (n,)
+
+        Returns
+        -------
+        self
+        """
         check_number("C", self.C)
         check_number("tol", self.tol)
         check_number("max_iter", self.max_iter, integer=True)
@@ -90,7 +112,16 @@ class PairwiseHingeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """``w.x + b`` for each row; above zero means ``classes_[1]``."""
+        """``w.x + b`` for each row; above zero means ``classes_[1]``.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         check_is_fitted(self)
         refuse_dask(self, X)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
@@ -100,12 +131,32 @@ class PairwiseHingeClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, 0] + intercept[0]
 
     def predict(self, X: Any) -> Labels:
-        """The label of each row."""
+        """The label of each row.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(np.intp)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The area under the ROC curve on X and y."""
+        """The area under the ROC curve on X and y.
+
+        Parameters
+        ----------
+        X : matrix of shape (n, d)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        float
+        """
         scores = self.decision_function(X)
         ranks = Scale(self.classes_, declared=True).ranks(y)
         return float(roc_auc_score(ranks, scores, sample_weight=sample_weight))
