@@ -16,6 +16,7 @@ MAX_COLUMNS = 1_000_000
 UNNAMED = "Unnamed: "
 
 _YEARS = range(1900, 2101)
+_FEW_ROWS = 10  # among so few, a row is often the highest or the lowest
 
 
 def is_filled(cell: Any) -> bool:
@@ -122,12 +123,13 @@ def find_header(sample: list[Row], origin: Origin) -> int:
 def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
     """Whether no word tops a column of numbers, and the cells are values rather than names."""
     below = [row for row in below if row != cells]  # files that were joined repeat their header
-    numbers, recurs = [], []
+    numbers, recurs, strangers = [], [], []
     for place, cell in _values(cells).items():
+        column = _column(below, place)
         if (number := _number(cell)) is not None:
             numbers.append(number)
+            strangers.append(_is_stranger(number, column))
             continue
-        column = _column(below, place)
         if 2 * sum(map(is_number, column)) > len(column):
             return False
         recurs.append(fold(cell) in column)
@@ -135,8 +137,17 @@ def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
     if not recurs:  # pandas names columns 0, 1, 2 and so on
         return bool(numbers) and not (numbers[0] == 0 and steps <= {1})
     is_series = len(numbers) > 2 and len(steps) == 1 and steps != {0}
-    are_names = is_series or all(number in _YEARS for number in numbers)
+    are_doses = len(numbers) > 1 and min(steps) > 0 and all(strangers)
+    are_names = is_series or are_doses or all(number in _YEARS for number in numbers)
     return not are_names or 2 * sum(recurs) > len(recurs)
+
+
+def _is_stranger(number: float, column: list[str]) -> bool:
+    """Whether it lies outside the column's numbers, or is whole where most of them are not."""
+    values = [value for value in map(_number, column) if value is not None]
+    if number % 1 == 0 and 2 * sum(value % 1 > 0 for value in values) > len(values):
+        return True
+    return len(values) > _FEW_ROWS and not min(values) <= number <= max(values)
 
 
 def _completes(header: Sequence[Any], cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:

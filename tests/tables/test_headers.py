@@ -1,11 +1,13 @@
 """Which rows are titles, names and data, and where the cells of a row are cut."""
 
 import csv
+import io
 import re
 
 import pandas as pd
 import pytest
 
+import advord
 from tests.tables.files import CASES, case, workbook
 
 TEXT_ROWS = "red,big,yes\nred,small,no\nblue,big,no\nblue,small,yes\n"
@@ -121,3 +123,12 @@ def test_a_long_cell_is_read_and_the_limit_of_the_csv_module_stays(read):
 def test_a_stray_word_in_the_first_row_is_not_taken_for_more_header(read):
     with pytest.raises(ValueError, match=re.escape("is not a number. Correct it")):
         read("a,b\nlost,1\n2,3\n4,5\n")
+
+
+@pytest.mark.parametrize("names", ["gene,0,2,6", "sample,400.5,410.25,431.5"])
+def test_doses_and_wavelengths_are_names(names):
+    rows = [f"g{i},{i % 7}.25,{i % 5}.5,{i % 9}.75" for i in range(20)]
+    table = advord.read_table(io.StringIO("\n".join([names, *rows])))
+    assert (list(table), len(table)) == (names.split(","), 20)
+    with pytest.raises(ValueError, match="row 1 looks like the data"):
+        advord.read_table(io.StringIO("\n".join(["g,1.5,2.5,4.5", *rows])))
