@@ -12,12 +12,13 @@ from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
 from advord._ordinal.problem import Problem
 from advord._solvers.newton import coordinate_ascent, rounds, small
+from advord._solvers.newton.envelope import one_score_hessian
 from advord._solvers.smooth.iterate import Iterate
 from advord._solvers.smooth.thresholds import ThresholdIterate
 from advord._solvers.spaces.choice import space_of
 from advord._solvers.spaces.column_terms import ColumnTerms
 from advord._solvers.spaces.space import Hessian
-from advord._solvers.spaces.systems import class_system
+from advord._solvers.spaces.systems import class_system, one_score_system
 from tests.data import ratings
 
 
@@ -90,7 +91,7 @@ def test_the_compiled_soft_game_is_the_general_one(temperature):
     weights = rng.normal(size=(X.shape[1], 1))
     given = problem, space_of(design), loss, weights, rng.normal(size=4), X @ weights
     points = ThresholdIterate(*given), Iterate(*given)
-    hessians = [point.curvature().of_one_score(1e-6) for point in points]
+    hessians = [point.curvature().of_one_score(1e-6)[:4] for point in points]
     for fast, general in (
         [point.game for point in points],
         [point.gradients for point in points],
@@ -111,3 +112,16 @@ def test_threads_share_a_fit_without_changing_it(monkeypatch):
             models.append(AdversarialOrdinalClassifier().fit(X, y))
     assert_array_equal(models[0].coef_, models[1].coef_)
     assert models[1].objective_ == pytest.approx(whole.objective_, rel=1e-6)
+
+
+@pytest.mark.parametrize("n_theta", [3, 120])
+def test_the_hessian_of_one_score(n_theta):
+    rng = np.random.default_rng(0)
+    X, curvatures = rng.normal(size=(50, 2)), rng.random((n_theta, 50))
+    curvatures *= rng.random(curvatures.shape) < 2 / n_theta
+    hessian = one_score_hessian(np.arange(50), curvatures.copy())
+    system = one_score_system(DesignMatrix(X, np.ones(2)), hessian)
+    system[2:, 2:] += hessian.theta_only
+    k, i = curvatures.nonzero()
+    kinks = np.hstack([1 - X[i], np.eye(n_theta)[k]])
+    assert_allclose(system, kinks.T * curvatures[k, i] @ kinks, atol=1e-12)

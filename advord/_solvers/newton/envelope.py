@@ -18,10 +18,14 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from advord._solvers.spaces.space import Hessian
 from advord._threads import map_spans
 from advord._typing import Floats, Ints
+
+# Of many thresholds a row touches few, and a sparse product is then much the faster.
+_MANY_THRESHOLDS, _SPARSE_SHARE = 100, 0.05
 
 # Takes the direction of the scores and of theta, and the share of the way to go.
 Mover: TypeAlias = Callable[[Floats, Floats, float], None]
@@ -87,11 +91,21 @@ def one_score_hessian(rows: Ints, curvatures: Floats) -> Hessian:
         rows, totals, curvatures = rows[kept], totals[kept], curvatures.take(kept, axis=1)
     by_score = np.sqrt(totals)
     curvatures /= -by_score
-    rest = -curvatures.dot(curvatures.T)
+    if (
+        len(curvatures) > _MANY_THRESHOLDS
+        and len(rows)
+        and (nonzero := curvatures != 0).mean() < _SPARSE_SHARE
+    ):
+        places = nonzero.ravel().nonzero()[0]
+        T = sparse.csr_array((curvatures.take(places), np.divmod(places, len(rows))), nonzero.shape)
+        gram = (T @ T.T).toarray(order="C")
+    else:
+        gram = curvatures.dot(curvatures.T)
+    rest = -gram
     diagonal = rest.ravel()[:: len(rest) + 1]
     diagonal[:] = 0
     diagonal -= rest.sum(axis=1)
-    return Hessian(rows, by_score[:, None], curvatures.T, rest)
+    return Hessian(rows, by_score[:, None], curvatures.T, rest, gram)
 
 
 def take_column_major(array: Any, rows: Ints) -> Any:

@@ -33,8 +33,13 @@ def newton_step(point: Iterate, unit: float) -> tuple[Iterate, Step]:
     envelope, n_scores = point.envelope, point.scores.shape[1]
     hessian, move = envelope.hessian(point.scores, point.theta, point.evaluation, MIN_SECANT)
     # A threshold with no row on its kinks has only rho to hold it, and would take the step over.
-    diagonal, own = hessian.theta_only.ravel()[:: len(theta_gradient) + 1], hessian.by_theta
-    least = np.abs(theta_gradient) / (THETA_REACH * unit) - np.einsum("tk,tk->k", own, own)
+    diagonal, T, gram = (
+        hessian.theta_only.ravel()[:: len(theta_gradient) + 1],
+        hessian.by_theta,
+        hessian.theta_gram,
+    )
+    in_terms = np.einsum("tk,tk->k", T, T) if gram is None else gram.diagonal()
+    least = np.abs(theta_gradient) / (THETA_REACH * unit) - in_terms
     np.add(np.maximum(diagonal, least), point.rho, out=diagonal)
     try:
         d_weights, d_theta = point.space.newton_step(hessian, gradient, theta_gradient)

@@ -21,11 +21,12 @@ from advord._solvers.newton.envelope import (
     Mover,
     column_major_copy,
     one_score_hessian,
-    take_column_major,
 )
 from advord._solvers.spaces.space import Hessian
 from advord._threads import map_spans
 from advord._typing import Floats
+
+_COPIED_SHARE = 0.3  # with more of the rows active, sweeping them all is quicker than copying those
 
 
 @dataclass(eq=False)
@@ -50,16 +51,16 @@ class ThresholdEnvelope(Envelope):
         self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
     ) -> tuple[Hessian, Mover]:
         rows = evaluation.active.nonzero()[0]
-        multipliers, estimate = (
-            take_column_major(a, rows).T for a in (self.multipliers, self.estimate)
-        )
-        state = scores.ravel()[rows], theta, multipliers, self.penalty, estimate
-        curvatures = np.empty_like(multipliers)
-        loops.curvatures(*state, self.row_C[rows], min_secant, curvatures)
+        is_part = len(rows) < _COPIED_SHARE * len(scores)
+        part, rows = (self.take(rows), rows) if is_part else (self, np.arange(len(scores)))
+        state = *part._state(scores[rows], theta), part.estimate.T
+        curvatures = np.empty_like(part.multipliers.T)
+        loops.curvatures(*state, part.row_C, min_secant, curvatures)
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
             loops.move_estimate(*state, d_scores.ravel()[rows], d_theta, share, min_secant)
-            self.estimate.T[:, rows] = estimate
+            if is_part:
+                self.estimate.T[:, rows] = part.estimate.T
 
         return one_score_hessian(rows, curvatures), move
 

@@ -60,7 +60,8 @@ class ThresholdCurvature(Curvature):
             second, mixed = second[rows], mixed.take(rows, axis=1)
         by_score = np.sqrt(second)
         terms = mixed * (1 / by_score)
-        return Hessian(rows, by_score[:, None], terms.T, by_theta - terms.dot(terms.T))
+        gram = terms.dot(terms.T)
+        return Hessian(rows, by_score[:, None], terms.T, by_theta - gram, gram)
 
     @cached_property
     def _derivatives(self) -> tuple[Floats, Floats, Floats]:

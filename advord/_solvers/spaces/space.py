@@ -20,6 +20,7 @@ class Hessian(NamedTuple):
     by_score: Floats
     by_theta: Floats
     theta_only: Floats
+    theta_gram: Floats | None = None  # ``by_theta.T @ by_theta``, if that is at hand
 
     def terms(self, scores: Floats) -> Floats:
         """``Z w``, from the scores of ``rows``."""

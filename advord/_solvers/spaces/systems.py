@@ -14,12 +14,17 @@ from advord._typing import Floats, Ints
 _BLOCK_BYTES = 2**24
 # A block of terms stays in cache, unless it is so wide that its product needs more rows to pay.
 _CACHE_ENTRIES, _ROWS_A_COLUMN = 2**15, 4
+_MANY_THRESHOLDS = 32  # from here their own block is most of the work
 _WIDEST_SHARED = 256  # each span holds a system of its own
 
 
 def one_score_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
     """``[Z T]' [Z T]``."""
-    size = columns.n_coef + hessian.by_theta.shape[1]
+    width, size = columns.n_coef, columns.n_coef + hessian.by_theta.shape[1]
+    if hessian.theta_gram is not None and size - width > max(width, _MANY_THRESHOLDS):
+        Z = columns.dense_rows(hessian.rows) * hessian.by_score
+        mixed = hessian.by_theta.T @ Z
+        return np.block([[Z.T @ Z, mixed.T], [mixed, hessian.theta_gram]]).copy()
     # The loop reads X in place where it can, and is compiled for one kind of array.
     is_plain = isinstance(columns.X, np.ndarray) and columns.X.flags.carray
     centre = columns.centre if is_plain and columns.centre is not None else np.zeros(columns.n_coef)
