@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from advord import AdversarialOrdinalClassifier
 from benchmarks import baselines, gaussian, peers, ratings, scale, shapes
 from benchmarks.harness import ordinal_set
+from benchmarks.predict_start import predict_start
 
 PARTS = {
     "ratings-linear": ratings.linear,
@@ -23,6 +24,7 @@ PARTS = {
     "threads": scale.threads,
     "sag": scale.sag,
     "start": scale.start,
+    "predict": predict_start,
     "baselines": baselines.main,
     "gaussian": gaussian.main,
 }

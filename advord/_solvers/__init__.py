@@ -30,7 +30,7 @@ def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -
             f"solver={name!r} cannot fit a temperature, which makes the loss smooth. Use "
             "solver='newton' or solver='clarabel', or temperature=0."
         )
-    if loss.temperature and name in ("auto", "newton"):
+    if loss.slopes is not None and name in ("auto", "newton"):
         return "newton"
     if name == "auto":
         name = "clarabel" if loss.pieces is None else "newton"

@@ -13,6 +13,8 @@ from advord._ordinal.losses import resolve_loss
 from advord._ordinal.problem import Problem
 from advord._solvers.newton import coordinate_ascent, rounds, small
 from advord._solvers.newton.envelope import one_score_hessian
+from advord._solvers.smooth import newton as smooth_newton
+from advord._solvers.smooth import small as smooth_small
 from advord._solvers.smooth.iterate import Iterate
 from advord._solvers.smooth.thresholds import ThresholdIterate
 from advord._solvers.spaces.choice import space_of
@@ -29,7 +31,7 @@ def test_small_tables_take_the_general_methods_steps(n_rows, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(rounds, "newton_step", None)
         fast = AdversarialOrdinalClassifier().fit(X, y, weights)
-    monkeypatch.setattr(small, "_MAX_PARAMETERS", 0)
+    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
     general = AdversarialOrdinalClassifier().fit(X, y, weights)
     assert_allclose(fast.gap_history_[:6], general.gap_history_[:6], rtol=1e-4)
     assert fast.objective_ == pytest.approx(general.objective_, rel=1e-6)
@@ -103,7 +105,7 @@ def test_the_compiled_soft_game_is_the_general_one(temperature):
 
 def test_threads_share_a_fit_without_changing_it(monkeypatch):
     X, y = ratings(n=4000, d=6)
-    monkeypatch.setattr(small, "_MAX_PARAMETERS", 0)
+    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
     whole = AdversarialOrdinalClassifier().fit(X, y)
     monkeypatch.setattr(_threads, "_SPAN_ENTRIES", 2000)
     models = []
@@ -125,3 +127,16 @@ def test_the_hessian_of_one_score(n_theta):
     k, i = curvatures.nonzero()
     kinks = np.hstack([1 - X[i], np.eye(n_theta)[k]])
     assert_allclose(system, kinks.T * curvatures[k, i] @ kinks, atol=1e-12)
+
+
+@pytest.mark.parametrize("small_steps", [1, 20])
+def test_the_soft_game_on_a_small_table(small_steps, monkeypatch):
+    X, y = ratings(n=200, noise=0.1)
+    model = AdversarialOrdinalClassifier(temperature=1.0, loss=WeightedAbsolute(2.0), tol=1e-10)
+    monkeypatch.setattr(smooth_small, "_MAX_STEPS", 0)
+    objective, coef = model.fit(X, y).objective_, model.coef_
+    monkeypatch.setattr(smooth_small, "_MAX_STEPS", small_steps)
+    if small_steps > 1:
+        monkeypatch.setattr(smooth_newton, "_minimise", None)
+    assert model.fit(X, y).objective_ == pytest.approx(objective, rel=1e-10)
+    assert_allclose(model.coef_, coef, atol=1e-4)

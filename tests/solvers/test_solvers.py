@@ -177,7 +177,7 @@ def test_a_fit_cut_short_warns_with_an_honest_gap(features, kernel, max_iter):
 def test_samples_and_active_sets_change_nothing(features, monkeypatch):
     X, y = ratings(n=12_000, d=5)
     X[::50] *= 30  # rows that move far more than the rest
-    monkeypatch.setattr(small, "_MAX_PARAMETERS", 0)
+    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
     narrowed, narrow = [], active_set.ActiveSet.narrow
 
     def spy(self, point, *last):
@@ -202,7 +202,7 @@ def test_each_way_to_solve_the_newton_system(features, form, method, monkeypatch
     model = AdversarialOrdinalClassifier(features=features)
     expected = model.fit(X, y).objective_
     space = column_space.ColumnSpace
-    monkeypatch.setattr(small, "_MAX_PARAMETERS", 0)
+    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
     monkeypatch.setattr(space, "newton_step", getattr(space, method))
     assert model.fit(form(X), y).objective_ == pytest.approx(expected, rel=2e-6)
 

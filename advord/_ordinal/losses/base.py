@@ -73,7 +73,7 @@ class Loss:
             return False
         return bool((np.abs(self.slopes.tilts) == np.arange(self.n_classes)).all())
 
-    @property
+    @cached_property
     def unit(self) -> float:
         """The typical cost of being one level out, which is 1 for every named loss."""
         regrets = np.abs(self.matrix[: self.n_classes] - self.matrix.diagonal())

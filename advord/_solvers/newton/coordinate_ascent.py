@@ -5,6 +5,8 @@ than one factorisation on those rows. The thresholds are the multipliers of the 
 which the method of multipliers enforces.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from advord._jit import compiled
@@ -25,6 +27,7 @@ _THETA_STEP = 0.5  # a full update of the thresholds after each sweep would osci
 _SLACKNESS, _FEW_ROWS, _FEW_ROWS_SLACKNESS = 5e-5, 500, 1e-6
 _USEFUL_SLACKNESS = 1e-2  # a sample gives as good a start as this
 _SWEEPS, _MAX_STEPS = 8, 15  # this many random orders, in turn, do as well as fresh ones
+_FEWEST_VISITS = 2000  # in a step, so that a tiny table is not held back by the calls
 _PENALTY = 2.0  # over the root of the slackness, which is about the error in a score
 
 
@@ -38,7 +41,7 @@ def coordinate_ascent(
     if not isinstance(cold, ThresholdEnvelope):
         return None
     gram, row_C, n_rows = design.matrix, cold.row_C, design.n_coef
-    orders = np.random.default_rng(0).random((_SWEEPS, n_rows)).argsort(axis=1)
+    orders = _orders(n_rows)
     # The thresholds absorb a shift of the features, and centred ones allow longer steps.
     sample = orders[0, :_CENTRE_ROWS]
     shift = gram.take(sample, axis=0).sum(axis=0) / len(sample)
@@ -69,6 +72,13 @@ def coordinate_ascent(
     return start, _PENALTY / np.sqrt(max(target, slackness))
 
 
+@lru_cache(maxsize=4)
+def _orders(n_rows: int) -> Ints:
+    """The order of the rows in each sweep of a step."""
+    n_sweeps = max(_SWEEPS, _FEWEST_VISITS // n_rows)
+    return np.random.default_rng(0).random((n_sweeps, n_rows)).argsort(axis=1)
+
+
 @compiled
 def _sweep(
     target: float,
@@ -95,7 +105,7 @@ def _sweep(
     slackness = loss = total = offset = 0.0
     for j in range(len(coef)):
         total, offset = total + coef[j], offset + coef[j] * shift[j]
-    for sweep in range(_SWEEPS):
+    for sweep in range(len(orders)):
         slackness = loss = 0.0
         for t in range(len(coef)):
             i = np.uintp(orders[sweep, t])

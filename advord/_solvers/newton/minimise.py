@@ -15,6 +15,7 @@ from advord._solvers.newton.schedule import Schedule
 from advord._solvers.newton.thresholds import ThresholdEnvelope
 from advord._solvers.settings import Progress, Settings
 from advord._solvers.spaces.choice import blas_threads, space_of
+from advord._solvers.spaces.small_system import small_table
 from advord._typing import Floats
 
 _DEFAULT_STEPS = 2000
@@ -71,11 +72,8 @@ class _Run:
         scores = space.scores(weights)
         envelope = _envelope_at(start, scores, cold, penalty)
         schedule = Schedule(1 / cold.penalty, float(cold.row_C.sum()), tol, rough)
-        if self._suits_small_rounds(design, cold):
-            assert isinstance(design, DesignMatrix)
-            rounds = small.SmallRounds(
-                design.dense_rows(np.arange(len(cold.ranks))), envelope, self.rho, start
-            )
+        if (X := self._small_table(design, cold)) is not None:
+            rounds = small.SmallRounds(X, envelope, self.rho, start)
             is_complete, start = rounds.run(schedule, self.progress), rounds.point()
             if is_complete:
                 return start
@@ -83,14 +81,13 @@ class _Run:
         point = Iterate(space, envelope, self.rho, weights, start.theta.copy(), scores)
         return Rounds(point, schedule, self.progress).run(self.max_steps)
 
-    def _suits_small_rounds(self, design: Design, cold: Envelope) -> bool:
-        return (
-            isinstance(cold, ThresholdEnvelope)
-            and isinstance(design, DesignMatrix)
-            and small.is_small(len(cold.ranks), design.n_coef, len(self.origin.theta))
-            # They keep no best point, for a run that is cut short.
-            and len(self.progress.gaps) + small.MAX_STEPS < self.max_steps
+    def _small_table(self, design: Design, cold: Envelope) -> Floats | None:
+        suits = (
+            isinstance(cold, ThresholdEnvelope) and cold.multipliers.size <= small.MAX_MULTIPLIERS
         )
+        # The small rounds keep no best point, for a run that is cut short.
+        has_time = len(self.progress.gaps) + small.MAX_STEPS < self.max_steps
+        return small_table(design, len(self.origin.theta)) if suits and has_time else None
 
     def _start(self, design: Design, cold: Envelope, warm: Point | None) -> tuple[Point, float]:
         """A first point, and the penalty for its distance from the answer."""

@@ -24,17 +24,16 @@ def solve_newton(problem: Problem, settings: Settings) -> Solution:
 
 def _cold_envelope(problem: Problem) -> ThresholdEnvelope | SimplexEnvelope:
     """The envelope in which the adversary plays the true labels."""
-    loss, pieces = problem.loss, problem.loss.pieces
-    assert pieces is not None
+    loss, pieces = problem.loss, None if problem.is_separable else problem.loss.pieces
     n_rows, width = (
         len(problem.ranks),
-        loss.n_classes if problem.is_separable else len(pieces.offsets),
+        loss.n_classes if pieces is None else len(pieces.offsets),
     )
     what = f"A fit on {n_rows:,} rows with {loss.n_classes:,} classes"
     n_numbers = 5 * n_rows * width + 12 * problem.design.n_coef * problem.features.n_scores
     require_memory(8 * n_numbers, what, "Use fewer rows, or merge neighbouring levels.")
     truth: Any  # booleans, an eighth of the size of the numbers that the solver makes of them
-    if problem.is_separable:
+    if pieces is None:
         truth = (np.arange(loss.n_classes - 1)[:, None] >= problem.ranks).T
         return ThresholdEnvelope(problem.ranks, problem.row_C, truth, truth, 1.0)
     is_pure = np.count_nonzero(pieces.corners, axis=1)[:, None] == 1

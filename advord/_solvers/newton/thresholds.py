@@ -27,6 +27,7 @@ from advord._threads import map_spans
 from advord._typing import Floats
 
 _COPIED_SHARE = 0.3  # with more of the rows active, sweeping them all is quicker than copying those
+_COPY_OVERHEAD = 200  # rows that could be copied in the time that starting to takes
 
 
 @dataclass(eq=False)
@@ -51,7 +52,7 @@ class ThresholdEnvelope(Envelope):
         self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
     ) -> tuple[Hessian, Mover]:
         rows = evaluation.active.nonzero()[0]
-        is_part = len(rows) < _COPIED_SHARE * len(scores)
+        is_part = len(rows) + _COPY_OVERHEAD < _COPIED_SHARE * len(scores)
         part, rows = (self.take(rows), rows) if is_part else (self, np.arange(len(scores)))
         state = *part._state(scores[rows], theta), part.estimate.T
         curvatures = np.empty_like(part.multipliers.T)

@@ -12,11 +12,15 @@ from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Progress, Settings, progress
 from advord._solvers.smooth.direction import NewtonSystem
 from advord._solvers.smooth.iterate import Iterate
+from advord._solvers.smooth.small import minimise_small
 from advord._solvers.smooth.thresholds import ThresholdIterate
 from advord._solvers.spaces.choice import blas_threads, space_of
+from advord._solvers.spaces.small_system import small_table
+from advord._typing import Floats
 
 _DEFAULT_STEPS = 500
 _FIRST_TEMPERATURE = 0.5  # in units of the loss; from here up a cold start needs no continuation
+_TOLERANCE_SHARE = 0.9  # the certificate is computed afresh, with other rounding
 _COOLING = 3.0
 _STAGE_DECREMENT = 1e-3  # a stage ends when a step promises less than this of its entropy bonus
 _SHORT_STEP = 0.02
@@ -42,15 +46,36 @@ def solve_smooth(problem: Problem, settings: Settings) -> Solution:
         blas_threads(problem.design),
         np.errstate(all="ignore"),
     ):
-        point = _minimise(_first_point(problem, loss, settings.start), loss, settings, record)
-    adversary = point.game[1].reshape(-1, n_rows).T
-    answer = Point(np.ascontiguousarray(point.space.coef(point.weights)), point.theta)
+        answer, pair = _solve(problem, loss, settings, record)
+    adversary = pair.reshape(-1, n_rows).T
     return Solution(answer, adversary, len(record.gaps), record.gaps)
 
 
-def _first_point(problem: Problem, loss: Soft, start: Point | None) -> Iterate:
+def _solve(
+    problem: Problem, loss: Soft, settings: Settings, record: Progress
+) -> tuple[Point, Floats]:
+    """The answer, and the adversary's reply to it."""
+    first_loss, start = _start(problem, loss, settings.start)
+    has_thresholds, unit = problem.features.has_thresholds, loss.unit
+    is_direct = has_thresholds and loss.temperature >= _FIRST_TEMPERATURE * unit
+    if is_direct and (X := small_table(problem.design, len(start.theta))) is not None:
+        limits = _TOLERANCE_SHARE * settings.tol, settings.max_iter or _DEFAULT_STEPS
+        reach = _THETA_REACH * (loss.temperature + unit)
+        start, pair = minimise_small(X, problem, loss, start, reach, *limits, record)
+        if pair is not None:
+            return start, pair
+    weights = (space := space_of(problem.design)).vector(start.coef)
+    kind = ThresholdIterate if has_thresholds else Iterate
+    point = kind(problem, space, first_loss, weights, start.theta.copy(), space.scores(weights))
+    point = _minimise(point, loss, settings, record)
+    return Point(np.ascontiguousarray(space.coef(point.weights)), point.theta), point.game[1]
+
+
+def _start(problem: Problem, loss: Soft, start: Point | None) -> tuple[Soft, Point]:
+    """The first stage's game, and a point."""
     if start is None:
-        loss = Soft(loss.hard, max(loss.temperature, _FIRST_TEMPERATURE * loss.unit))
+        if loss.temperature < (first := _FIRST_TEMPERATURE * loss.unit):
+            loss = Soft(loss.hard, first)
         # Near the best model without weights, whose adversary plays the labels' own shares.
         totals = np.bincount(problem.ranks, problem.row_C, loss.n_classes)
         totals += _PRIOR_SHARE * totals.sum()
@@ -61,9 +86,7 @@ def _first_point(problem: Problem, loss: Soft, start: Point | None) -> Iterate:
         if not problem.features.has_thresholds:
             theta = np.linalg.lstsq(B - B.mean(axis=0), potentials)[0]
         start = Point(problem.origin().coef, theta)
-    weights = (space := space_of(problem.design)).vector(start.coef)
-    kind = ThresholdIterate if problem.features.has_thresholds else Iterate
-    return kind(problem, space, loss, weights, start.theta.copy(), space.scores(weights))
+    return loss, start
 
 
 def _minimise(point: Iterate, loss: Soft, settings: Settings, record: Progress) -> Iterate:
@@ -71,8 +94,7 @@ def _minimise(point: Iterate, loss: Soft, settings: Settings, record: Progress) 
     last_stage: Iterate | None = None
     best: Iterate | None = None
     n_reheats = n_stalled = 0
-    # A little inside the tolerance, since the certificate is computed afresh.
-    tol, unit = 0.9 * settings.tol, loss.unit
+    tol, unit = _TOLERANCE_SHARE * settings.tol, loss.unit
     while len(record.gaps) < (settings.max_iter or _DEFAULT_STEPS) and n_stalled < _STALLED_STEPS:
         temperature = point.loss.temperature
         if temperature == loss.temperature and point.gap <= tol:

@@ -42,7 +42,7 @@ class ThresholdIterate(Iterate):
         by_score, by_theta = np.zeros((n_rows, 1)), np.zeros(len(self.theta))
         game = problem.features.B.dot(self.theta), tilts, shares, temperature
         rows = self.scores.ravel(), problem.ranks, problem.row_C
-        loss = _play(*game, *rows, pair, totals, by_score.ravel(), by_theta)
+        loss = play(*game, *rows, pair, totals, by_score.ravel(), by_theta)
         loss += temperature * shares.dot(np.log(totals, out=totals).dot(problem.row_C))
         return float(loss), pair, by_score, by_theta
 
@@ -59,24 +59,25 @@ class ThresholdCurvature(Curvature):
         if len(rows) < len(second):
             second, mixed = second[rows], mixed.take(rows, axis=1)
         by_score = np.sqrt(second)
-        terms = mixed * (1 / by_score)
+        terms = mixed * (-1 / by_score)
         gram = terms.dot(terms.T)
         return Hessian(rows, by_score[:, None], terms.T, by_theta - gram, gram)
 
     @cached_property
     def _derivatives(self) -> tuple[Floats, Floats, Floats]:
-        """Second derivatives: by each score twice, by theta and each score, and by theta twice."""
+        """Second derivatives by each score twice, minus those by theta and it, by theta twice."""
         n_theta, n_rows = self.pair.shape[1] - 1, self.pair.shape[2]
         mixed, by_theta = np.zeros((n_theta, n_rows)), np.zeros((n_theta, n_theta))
-        second = np.zeros(n_rows)
-        _differentiate(
-            self.pair, self.weights, np.empty((2, n_theta + 1, _CHUNK)), second, mixed, by_theta
-        )
-        return second, mixed, by_theta
+        differentiate(self.pair, self.weights, workspace(n_theta), mixed, by_theta)
+        return mixed.sum(axis=0), mixed, by_theta
+
+
+def workspace(n_theta: int) -> Floats:
+    return np.empty((2, n_theta + 1, _CHUNK))
 
 
 @compiled
-def _play(
+def play(
     offsets: Floats,
     tilts: Floats,
     shares: Floats,
@@ -124,13 +125,13 @@ def _play(
 
 
 @compiled
-def _differentiate(
-    pair: Floats, weights: Floats, tails: Floats, second: Floats, mixed: Floats, by_theta: Floats
+def differentiate(
+    pair: Floats, weights: Floats, tails: Floats, mixed: Floats, by_theta: Floats
 ) -> None:
     """Add the covariances of the events ``level <= k``, each ``P(<= k) P(> l)`` for k <= l.
 
     The score's derivatives are sums of these, since a level is the count of thresholds below it.
-    ``tails`` is scratch.
+    ``tails`` is a ``workspace``.
     """
     n_theta, n_rows = mixed.shape
     for start in range(0, n_rows, _CHUNK):
@@ -159,6 +160,4 @@ def _differentiate(
                     for i in range(n):
                         passed = tails[0, n_theta, i] if step else 0.0
                         tails[0, n_theta, i] = running = passed + tails[1 - side, k, i]
-                        part = tails[side, k, i] * (passed if side else running)
-                        mixed[k, at + i] -= part
-                        second[at + i] += part
+                        mixed[k, at + i] += tails[side, k, i] * (passed if side else running)
