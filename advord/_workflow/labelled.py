@@ -43,6 +43,8 @@ def read_labelled(
     name, flag = _target_column(table, options.target), options.reading.flag
     set_aside = _set_aside(table, name, options)
     weights = read_weights(table, options.weights)
+    if not weights.any():
+        raise ValueError(f"Every weight in the column {quote(options.weights)} is zero.")
     if not weights.all():  # such a row is not there at all, so its label is no level
         table, weights = table.take(weights != 0), weights[weights != 0]
     target = find_target(table, name, options.order, options.bins, weights, binary=is_binary)

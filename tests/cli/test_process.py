@@ -49,6 +49,8 @@ def test_applying_a_model_file_loads_no_training_library(tmp_path):
         commands += [["evaluate", str(path), "labelled.csv"]] * path.stem.startswith("table")
     program = (
         "import sys; from advord._cli.main import main\n"
+        f"assert not main({['predict', str(samples / 'table.advord'), 'named.csv']})\n"
+        "assert not {'scipy.linalg', 'scipy.spatial', 'scipy.special'} & set(sys.modules)\n"
         f"assert not any(main(command) for command in {commands})\n"
         "print(*sys.modules)"
     )

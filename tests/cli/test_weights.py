@@ -90,6 +90,11 @@ def test_folds_share_out_every_observation_once(scale):
     assert (held_out == weights).all()
 
 
+def test_weights_that_are_all_zero_are_refused(run, flats):
+    flats.assign(w=0).to_csv("t.csv", index=False)
+    assert "column 'w' is zero" in run("fit t.csv --target grade --weights w").err
+
+
 @pytest.mark.parametrize(
     ("cell", "options", "message"),
     [
