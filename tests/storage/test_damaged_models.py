@@ -171,7 +171,7 @@ def test_a_message_quotes_the_file_in_one_harmless_line(load):
     ("fields", "message"),
     [
         ({"n_features": 0}, "n_features is zero"),
-        ({"kernel": {"name": "rbf", "gamma": -1, "degree": 3, "coef0": 1}}, "gamma is negative"),
+        ({"kernel": {"name": "rbf", "gamma": 0, "degree": 3, "coef0": 1}}, "gamma must be"),
         ({"levels": {"type": "object", "values": [1, "a", None]}}, "mixes kinds"),
     ],
 )

@@ -187,7 +187,7 @@ def _read_scores(record: Record, n_scores: int) -> ScoreFunction:
     width, numbers = record.size("n_features"), record.record("kernel")
     kind = KERNELS[numbers.choice("name", KERNELS)]
     kernel = kind(numbers.number("gamma"), numbers.size("degree"), numbers.number("coef0"))
-    numbers.require(kernel.gamma >= 0, "gamma", "is negative")
+    numbers.require(kernel.gamma > 0, "gamma", "must be positive")
     if kind is Linear:
         return LinearScores(record.floats("weights", n_scores, width))
     support = record.record("support")
