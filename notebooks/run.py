@@ -1,7 +1,11 @@
-"""Execute each notebook in an empty folder. An error, or anything on stderr, fails the run."""
+"""Execute each notebook, and then its folded answers, in an empty folder.
+
+An error, or anything on stderr, fails the run.
+"""
 
 import argparse
 import os
+import re
 import sys
 import tempfile
 from importlib import import_module
@@ -18,6 +22,36 @@ METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": NATIVE_KERNEL_NAME},
     "language_info": {"name": "python"},
 }
+ANSWER_CODE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
+
+
+def answer_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
+    """The code in the text, as cells. It stands there because only text folds in every viewer."""
+    texts = (cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    return [nbformat.v4.new_code_cell(code) for text in texts for code in ANSWER_CODE.findall(text)]
+
+
+def complaints(notebook: nbformat.NotebookNode) -> list[str]:
+    """Whatever went to stderr, and the errors that a slider catches and shows in its own output."""
+    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+    holders = [*notebook.cells, *(widget["state"] for widget in widgets.values())]
+    return [
+        output.get("text") or "\n".join(output["traceback"])
+        for holder in holders
+        for output in holder.get("outputs", ())
+        if output.get("name") == "stderr" or output["output_type"] == "error"
+    ]
+
+
+def store(notebook: nbformat.NotebookNode, path: Path) -> None:
+    """Write the notebook without its sliders, which show only an error where no kernel runs."""
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [out for out in cell.outputs if WIDGET_VIEW not in out.get("data", ())]
+    notebook.metadata = nbformat.from_dict(METADATA)
+    nbformat.write(notebook, path)
 
 
 def execute(notebook: nbformat.NotebookNode) -> None:
@@ -38,17 +72,17 @@ def execute(notebook: nbformat.NotebookNode) -> None:
 def failure(path: Path, write: bool) -> str | None:
     """What went wrong with one notebook, if anything. One that fails is never written."""
     notebook = nbformat.read(path, as_version=4)
+    n_cells = len(notebook.cells)
+    notebook.cells += answer_cells(notebook)
     try:
         execute(notebook)
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
         return str(error)
-    for number, cell in enumerate(notebook.cells, 1):
-        for output in cell.get("outputs", ()):
-            if output.get("name") == "stderr":
-                return f"Cell {number} wrote to stderr:\n{output.text}"
+    if found := complaints(notebook):
+        return "\n".join(found)
     if write:
-        notebook.metadata = nbformat.from_dict(METADATA)
-        nbformat.write(notebook, path)
+        del notebook.cells[n_cells:]
+        store(notebook, path)
     return None
 
 
