@@ -3,7 +3,7 @@ PYTHON ?= python3
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PYTEST = -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-oldest lint notebooks
+.PHONY: demo test test-oldest lint notebooks docs
 
 demo: .venv/core-installed
 	.venv/bin/advord demo
@@ -18,6 +18,12 @@ lint: .venv/dev-installed
 
 notebooks: .venv/notebooks-installed
 	$(ONE_THREAD) .venv/bin/python notebooks/run.py
+
+# Every warning is an error, and a broken link or anchor is a warning. Sphinx warns only of the pages
+# that it reads, so it starts afresh.
+docs: .venv/docs-installed
+	rm -rf build/site docs/api
+	.venv/bin/sphinx-build --quiet --fail-on-warning --conf-dir docs/_site . build/site
 
 # PYTHON must be 3.11 or 3.12, for which the oldest versions have wheels.
 test-oldest:

@@ -1,5 +1,7 @@
 """The adversarial surrogate of the absolute error, as the last layer of a PyTorch network."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 from advord._optional import import_extra

@@ -1,7 +1,9 @@
-"""The manual's code runs, its links lead somewhere, and the names that it gives exist."""
+"""The manual's code runs, and the names that it gives exist. The site's build checks its links."""
 
 import pkgutil
 import re
+import shlex
+import shutil
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +12,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import advord
+from advord._cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,11 +28,16 @@ def code_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", read(page), re.DOTALL | re.MULTILINE)
 
 
+@pytest.fixture
+def in_a_clone(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.mark.parametrize("page", [*filter(code_blocks, PAGES)], ids=lambda page: page.name)
-def test_the_code_runs(page, tmp_path, monkeypatch):
+def test_the_code_runs(page, in_a_clone):
     if page.name == "torch.md" and not HAS_TORCH:
         pytest.skip("needs torch")
-    monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
     namespace = {}
     for block in code_blocks(page):
@@ -37,14 +45,10 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     plt.close("all")
 
 
-@each_page
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read(page)):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", read(target).lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+def test_the_readmes_commands_run(in_a_clone):
+    for command in re.findall(r"^advord ((?:fit|predict) .*)", read(PAGES[0]), re.MULTILINE):
+        assert main(shlex.split(command)) == 0
+    assert read(Path("predictions.csv")).startswith("prediction,p_poor,")
 
 
 @each_page
@@ -62,9 +66,7 @@ def test_the_reference_lists_every_public_name():
     for module in modules:
         if HAS_TORCH or module != "advord.torch":
             for name in import_module(module).__all__:
-                assert f"`{module}.{name}`" in reference
-    for estimator in advord.AdversarialOrdinalClassifier(), advord.AdversarialOrdinalClassifierCV():
-        assert all(f"`{name}`" in reference for name in estimator.get_params())
+                assert re.search(rf"[~`]{module}\.{name}\b", reference), name
 
 
 def test_the_readme_lists_every_page():

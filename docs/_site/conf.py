@@ -1,0 +1,74 @@
+"""Sphinx's settings. Its source is the whole clone, so that links work on GitHub and here alike."""
+
+import shutil
+from pathlib import Path
+
+import advord
+
+project = "advord"
+release = advord.__version__
+
+root_doc = "README"
+include_patterns = [
+    "README.md",
+    "docs/*.md",
+    "docs/api/*.rst",
+    "notebooks/*.md",
+    "notebooks/*.ipynb",
+]
+exclude_patterns = [".*", "build", "advord", "benchmarks", "tests"]
+templates_path = ["templates"]
+extensions = [
+    "myst_nb",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.mathjax",
+    "sphinx-mathjax-offline",
+    "sphinx_copybutton",
+]
+
+myst_enable_extensions = ["amsmath", "dollarmath"]
+myst_fence_as_directive = ["math"]
+myst_heading_anchors = 4
+nb_execution_mode = "off"
+# A slider needs a kernel, so the site shows the picture that is stored beside it.
+nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
+
+autodoc_mock_imports = ["torch"]
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_title = f"advord {release}"
+html_static_path = ["static"]
+html_css_files = ["site.css"]
+html_show_copyright = html_show_sourcelink = html_copy_source = False
+copybutton_exclude = ".linenos, .gp, .go"
+
+NAVIGATION = Path(__file__).with_name("navigation.md")
+
+
+def add_navigation(app, docname, source):
+    if docname == root_doc:
+        app.env.note_dependency(NAVIGATION)
+        source[0] += "\n" + NAVIGATION.read_text(encoding="utf-8")
+    elif docname == "notebooks/README":
+        source[0] += "\n```{toctree}\n:glob:\n:hidden:\n\n*\n```\n"
+
+
+def skip_generated_members(app, what, name, member, skip, options):
+    """scikit-learn's routing methods, and fitted attributes, which the class's docstring lists."""
+    return skip or name.endswith(("_request", "_"))
+
+
+def add_index_page(app, exception):
+    if exception is None:
+        shutil.copy(app.outdir / f"{root_doc}.html", app.outdir / "index.html")
+
+
+def setup(app):
+    app.connect("source-read", add_navigation)
+    app.connect("autodoc-skip-member", skip_generated_members)
+    app.connect("build-finished", add_index_page)
