@@ -68,7 +68,7 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         The scale, lowest first.
     classes_ : array of shape (K,)
         The same labels, sorted. ``predict_proba`` follows this order.
-    feature_importances_ : array of shape (n_features_in_,)
+    feature_importances_ : array of shape (d,)
         Each input column's share of the mean squared change in the cumulative probabilities when
         one column is shuffled. A column that was left out has 0.
     duality_gap_ : float
@@ -76,7 +76,7 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
     converged_ : bool
         Whether that is at most 1e-6.
     n_features_in_ : int
-    feature_names_in_ : array of shape (n_features_in_,)
+    feature_names_in_ : array of shape (d,)
         If the columns' names are all text.
 
     References

@@ -40,7 +40,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     n_features_in_ : int
-    feature_names_in_ : array of shape (n_features_in_,)
+    feature_names_in_ : array of shape (d,)
         If the columns' names are all text. A later frame's columns are then found by name.
 
     References

@@ -95,7 +95,7 @@ def bayes_risk(loss: Any, n_classes: int | None) -> BayesRisk:
 
 
 def derive_surrogate(loss: Any, n_classes: int | None = None) -> DerivedSurrogate:
-    """Write a loss's game as ``max_i (corners[i] . f + offsets[i]) - f_y``, exactly.
+    """Write a loss's game as ``max_i (corners[i] @ f + offsets[i]) - f_y``, exactly.
 
     Each corner is a strategy of the adversary, and its offset is its Bayes risk. No piece can be
     dropped: each is alone the highest for some potentials.

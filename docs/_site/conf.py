@@ -3,7 +3,12 @@
 import shutil
 from pathlib import Path
 
+from pygments.lexers.special import TextLexer
+
 import advord
+
+HERE = Path(__file__).parent
+NAVIGATION = HERE / "navigation.md"
 
 project = "advord"
 release = advord.__version__
@@ -17,7 +22,7 @@ include_patterns = [
     "notebooks/*.ipynb",
 ]
 exclude_patterns = [".*", "build", "advord", "benchmarks", "tests"]
-templates_path = ["templates"]
+templates_path = [str(HERE / "templates")]
 extensions = [
     "myst_nb",
     "numpydoc",
@@ -28,6 +33,7 @@ extensions = [
     "sphinx_copybutton",
 ]
 
+smartquotes = False
 myst_enable_extensions = ["amsmath", "dollarmath"]
 myst_fence_as_directive = ["math"]
 myst_heading_anchors = 4
@@ -47,8 +53,6 @@ html_css_files = ["site.css"]
 html_show_copyright = html_show_sourcelink = html_copy_source = False
 copybutton_exclude = ".linenos, .gp, .go"
 
-NAVIGATION = Path(__file__).with_name("navigation.md")
-
 
 def add_navigation(app, docname, source):
     if docname == root_doc:
@@ -60,7 +64,12 @@ def add_navigation(app, docname, source):
 
 def skip_generated_members(app, what, name, member, skip, options):
     """scikit-learn's routing methods, and fitted attributes, which the class's docstring lists."""
-    return skip or name.endswith(("_request", "_"))
+    return name.endswith(("_request", "_")) or None
+
+
+def keep_equation_numbers(app, what, name, member, options, lines):
+    """A summary would otherwise end at the full stop of "Eq. (5)"."""
+    lines[:] = [line.replace("Eq. (", "Eq.\\ \N{NO-BREAK SPACE}(") for line in lines]
 
 
 def add_index_page(app, exception):
@@ -69,6 +78,8 @@ def add_index_page(app, exception):
 
 
 def setup(app):
+    app.add_lexer("csv", TextLexer)
+    app.connect("autodoc-process-docstring", keep_equation_numbers)
     app.connect("source-read", add_navigation)
     app.connect("autodoc-skip-member", skip_generated_members)
     app.connect("build-finished", add_index_page)
