@@ -23,7 +23,7 @@ notebooks: .venv/notebooks-installed
 # that it reads, so it starts afresh.
 docs: .venv/docs-installed
 	rm -rf build/site docs/api
-	.venv/bin/sphinx-build --quiet --jobs auto --fail-on-warning --conf-dir docs/_site . build/site
+	.venv/bin/sphinx-build --quiet --fail-on-warning --conf-dir docs/_site . build/site
 
 # PYTHON must be 3.11 or 3.12, for which the oldest versions have wheels.
 test-oldest:

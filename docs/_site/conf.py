@@ -38,8 +38,6 @@ myst_enable_extensions = ["amsmath", "dollarmath"]
 myst_fence_as_directive = ["math"]
 myst_heading_anchors = 4
 nb_execution_mode = "off"
-# A slider needs a kernel, so the site shows the picture that is stored beside it.
-nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
 
 autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"
