@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 Result = TypeVar("Result")
 
 # A span is worth starting a thread for, and the spans do not depend on the number of threads.
-_SPAN_ENTRIES, _MAX_SPANS = 2**20, 16
+_SPAN_ENTRIES, _MAX_SPANS = 2**19, 16
 
 _lock = threading.Lock()
 _holders: list[int] = []  # for each, how many threads the user allows

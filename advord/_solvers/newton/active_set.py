@@ -15,7 +15,7 @@ from advord._typing import Floats, Ints
 _FEWEST_ROWS = 1500  # below this a pass over the rows costs less than choosing among them
 _LARGEST_SHARE = 0.3  # a larger part saves too little time for the memory that its copy takes
 _MARGIN = 2.5  # the later rounds together move a row less than this many times the last one did
-_FIRST_MARGIN = 1.0  # the first round also makes up for the start's error, and moves much farther
+_FIRST_MARGIN = 1.0  # a wider first set costs more than the odd return of all rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class ActiveSet:
 
     def __init__(self) -> None:
         self._levels: list[_Level] = []
-        self._margin = _FIRST_MARGIN
+        self._is_first = True
 
     @property
     def is_whole(self) -> bool:
@@ -48,13 +48,14 @@ class ActiveSet:
         if not isinstance(space, ColumnSpace) or n_rows < _FEWEST_ROWS:
             return point
         by_row, of_theta = _squared_moves(last_scores, last_theta, point)
-        factor, self._margin = self._margin, _MARGIN
+        factor = _FIRST_MARGIN if self._is_first else _MARGIN
         margin = factor * _typical(by_row, of_theta)
         # An outlying row moves far more than a typical one.
         reach = np.maximum(margin, factor * np.sqrt(by_row))
         rows = np.flatnonzero(point.envelope.clearance(point.scores, point.theta) <= reach)
         if not 0 < len(rows) <= _LARGEST_SHARE * n_rows:
             return point
+        self._is_first = False
         if self._levels:
             margin = min(margin, self._room(point))
         narrow = replace(

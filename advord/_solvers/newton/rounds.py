@@ -31,7 +31,7 @@ class Rounds:
 
     def run(self, max_steps: int) -> Point:
         """The answer, with its multipliers unless the run is rough."""
-        schedule = self._schedule
+        schedule, first_step = self._schedule, len(self._progress.gaps) + 1
         while len(self._progress.gaps) < max_steps and self._retreats <= _MAX_RETREATS:
             if self._is_within(self._point.gap) and (answer := self._conclude()) is not None:
                 return answer
@@ -50,6 +50,11 @@ class Rounds:
                 self._next_round(penalty * _RETREAT)
             elif softer := schedule.softened(step, penalty):
                 self._point = point.with_penalty(softer)
+            elif len(self._progress.gaps) == first_step and step.length == 1:
+                # One full step removes most of a good start's error.
+                self._point = self._active_set.narrow(point, *self._round_start)
+                if not self._active_set.is_whole:
+                    self._round_start = self._point.scores, self._point.theta
         return self._best_so_far()
 
     def _is_within(self, gap: float) -> bool:
