@@ -197,7 +197,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         refuse_dask(self, X)
         if reset and _is_ready(X):  # scikit-learn's checks would be a quarter of a small fit
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         if not sparse.issparse(X):

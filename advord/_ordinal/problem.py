@@ -103,8 +103,8 @@ class Problem:
         if self.is_separable:
             from advord._ordinal.threshold_sums import dual_sums  # needs numba
 
-            risk, by_row, by_theta = dual_sums(adversary, self.ranks, self.row_C)
-            return Totals(risk, self.design.combine(by_row), by_theta, 0.0, self.total_C)
+            total, by_row, by_theta = dual_sums(adversary, self.ranks, self.row_C)
+            return Totals(total, self.design.combine(by_row), by_theta, 0.0, self.total_C)
         A = self.features.A
         risk, by_row, by_class = 0.0, np.empty((len(adversary), A.shape[1])), np.zeros(len(A))
         for rows in self._blocks():
@@ -129,7 +129,7 @@ class Problem:
         for rows in self._blocks():
             potentials = self.features.potentials(scores[rows], point.theta)
             true = potentials[np.arange(len(potentials)), self.ranks[rows]]
-            total += self.row_C[rows] @ (self.loss.value(potentials) - true)
+            total += float(self.row_C[rows] @ (self.loss.value(potentials) - true))
         return float(total)
 
     def certificate(self, point: Point, loss: float, totals: Totals) -> Certificate:

@@ -111,7 +111,7 @@ def fit_path(
     """A model for each C in turn. All share one design, and each starts from the one before."""
     rows, weights = data.weighted_rows
     if spec.merges_repeats and (distinct := distinct_rows(data.X, rows, data.ranks[rows])):
-        rows, weights = rows[distinct[0]], np.bincount(distinct[1], weights)
+        rows, weights = rows[distinct[0]], np.bincount(distinct[1], weights).astype(np.float64)
     reduction, ranks = spec.basis.apply(data.X, rows, weights), data.ranks[rows]
     for C in Cs:
         model = spec.train(reduction, data.scale, ranks, C * weights, start)

@@ -55,7 +55,7 @@ def coordinate_ascent(
     multipliers = np.array(cold.multipliers, np.float64, order="C")
     (coef, scores), (theta, imbalance) = np.zeros((2, n_rows)), np.zeros((2, multipliers.shape[1]))
     target = _FEW_ROWS_SLACKNESS if n_rows <= _FEW_ROWS else _SLACKNESS
-    if warm is not None and np.shape(warm.multipliers) == multipliers.shape:
+    if warm and warm.multipliers is not None and warm.multipliers.shape == multipliers.shape:
         target = _SLACKNESS  # further sweeps would find the rows on kinks, which it has already
         moves = row_C[:, None] * (warm.multipliers - multipliers)
         multipliers[...], coef, imbalance = warm.multipliers, moves.sum(axis=1), moves.sum(axis=0)
