@@ -284,8 +284,9 @@ def test_an_invalid_parameter_is_named(name, value):
     [({}, 2_000_000, "n_landmarks"), ({"solver": "clarabel"}, 20_000, "newton")],
 )
 def test_a_problem_too_large_is_refused_before_allocating(options, n_rows, advice):
+    rows = np.arange(n_rows)  # all different, since equal rows would train as one
     with pytest.raises(ProblemTooLargeError, match=f"GB.*{advice}"):
-        Model(kernel="rbf", **options).fit(np.ones((n_rows, 1)), np.arange(n_rows) % 3)
+        Model(kernel="rbf", **options).fit(rows[:, None] / n_rows, rows % 3)
 
 
 def test_a_measurement_taken_for_a_million_levels_is_refused():
