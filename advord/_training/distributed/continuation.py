@@ -39,14 +39,24 @@ class Continuation:
     def __init__(self, problem: Problem, point: Point, temperature: float) -> None:
         self.point, self.temperature = point, temperature
         self.is_stalled = self.is_cooling = False
-        self._problem, self._base = problem, None
+        self._problem, self._first_temperature = problem, temperature
+        self._base: _Base | None = None
         self._coldest = problem.loss.temperature or _COLDEST * problem.loss.unit
         self._length, self._cooling, self._stage_steps, self._n_stalled = 1.0, _COOLING, 0, 0
 
+    @property
+    def is_near_the_path(self) -> bool:
+        """Whether ``point`` is a whole step on, and below the first temperature."""
+        return self._length == 1 and self.temperature < self._first_temperature
+
+    def limit(self) -> Point:
+        """While cooling: where the path of optima seems to reach temperature 0."""
+        assert self._base is not None
+        return self._predicted(self._base, 1.0, 0.0)
+
     def advance(self, sums: Sums) -> None:
         objective = self._problem.penalty(self.point) + sums.derivatives.value
-        base: _Base | None = self._base
-        if base is not None:
+        if (base := self._base) is not None:
             promised = 0.0 if self.is_cooling else self._length * base.decrement
             fall = base.objective - objective
             if not fall >= 0.1 * promised - _NOISE * abs(base.objective):
@@ -88,6 +98,10 @@ class Continuation:
             self._base, self._length = None, 1.0
 
     def _move(self, base: _Base, length: float, temperature: float) -> None:
+        self.point, self._length = self._predicted(base, length, temperature), length
+        self.temperature, self.is_cooling = temperature, temperature < base.temperature
+
+    def _predicted(self, base: _Base, length: float, temperature: float) -> Point:
         step = length * base.step + (temperature - base.temperature) * base.tangent
         coef, theta = base.point.coef, base.point.theta
         d_coef, d_theta = step[: coef.size].reshape(coef.T.shape).T, step[coef.size :]
@@ -95,8 +109,7 @@ class Continuation:
             # Raising every class alike changes no loss, so nothing would hold back rounding there.
             d_coef = d_coef - d_coef.mean(axis=1, keepdims=True)
             d_theta = d_theta - d_theta.sum() / coef.shape[1]
-        self.point, self._length = Point(coef + d_coef, theta + d_theta), length
-        self.temperature, self.is_cooling = temperature, temperature < base.temperature
+        return Point(coef + d_coef, theta + d_theta)
 
     def _accepted(self, sums: Sums, objective: float) -> _Base:
         point, rho, size = self.point, self._problem.rho, self.point.coef.size

@@ -18,7 +18,7 @@ from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Point
 from advord._training.distributed.rows import Rows, fingerprints, joined, pooled, pooled_shares
-from advord._typing import Floats
+from advord._typing import Floats, Ints
 
 FIRM = 1e-10  # a row whose other pieces have less than this share plays one piece only
 _FAR = 1e-100  # the shares bottom out a little below this, and then no longer rank the rows
@@ -53,9 +53,11 @@ class Digester:
     def of_block(self, rows: Rows, given: Floats, pair: Floats, near: Floats) -> Digest:
         """``given`` is the rows as the user gave them, and ``near`` is ``nearness(pair)``."""
         quota = int(np.ceil(self.share * rows.size))
-        # Copies of a row are equally near, and take up one place between them.
-        cutoff = max(np.unique(near)[-quota:][0], _FAR)
-        chosen, others = np.flatnonzero(near >= cutoff), np.flatnonzero(near < cutoff)
+        places = _places(pair)
+        # Copies of a row share a place, so they are counted once.
+        taken = np.sort(places[np.unique(near, return_index=True)[1]])[:quota]
+        is_kept = places <= min(taken[-1], rows.size - 1)
+        chosen, others = np.flatnonzero(is_kept), np.flatnonzero(~is_kept)
         kept = pooled(rows.take(chosen)._replace(keys=fingerprints(given[chosen])))
         return self._trimmed(Digest(kept, _by_piece(rows, others, pair, near)), quota)
 
@@ -74,12 +76,27 @@ class Digester:
             return digest
         potentials = self.features.potentials(rows.X @ self.point.coef, self.point.theta)
         pair = self.loss.soft_maxima(potentials)[1]
-        order = np.argsort(-(near := nearness(pair)), kind="stable")
-        pools = joined([digest.pools, _by_piece(rows, order[size:], pair, near)])
+        order = np.argsort(_places(pair), kind="stable")
+        pools = joined([digest.pools, _by_piece(rows, order[size:], pair, nearness(pair))])
         return Digest(rows.take(order[:size]), pooled(pools))
 
 
-def _by_piece(rows: Rows, chosen: np.ndarray, pair: Floats, near: Floats) -> Rows:
+def _places(pair: Floats) -> Ints:
+    """Each row's best place in the queues by nearness, one for each maximum and cut of the scale.
+
+    In a single queue, the many rows on the kink of two tied levels would crowd out all other kinks.
+    A row that is far from every kink has the number of rows for its place.
+    """
+    n_rows = pair.shape[2]
+    below, above = pair[:, :-1].cumsum(axis=1), pair[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    places = np.full(n_rows, n_rows)
+    for across in np.minimum(below, above).reshape(-1, n_rows):
+        rows = np.flatnonzero(across > _FAR)
+        places[rows] = np.minimum(places[rows], np.unique(-across[rows], return_inverse=True)[1])
+    return places
+
+
+def _by_piece(rows: Rows, chosen: Ints, pair: Floats, near: Floats) -> Rows:
     """Pool the chosen rows. A piece is a level for each maximum, and is keyed ``up K + down``."""
     n_classes, is_firm = pair.shape[1], near[chosen] < FIRM
     firm, split = chosen[is_firm], chosen[~is_firm]

@@ -57,12 +57,14 @@ class Passes:
 
     def on_all_rows(self, n_rows: int, record: Progress) -> None:
         path = Continuation(self._problem, *self._from_sample(self._settings.start))
-        share, proposed = _OVERSUPPLY * self._budget / n_rows, []
+        share, is_hard = _OVERSUPPLY * self._budget / n_rows, not self._problem.loss.temperature
+        proposed: list[Point] = []
         for _ in range(self._settings.max_iter or _DEFAULT_PASSES):
             soft, digester = self._soft(path.temperature), None
-            if path.is_cooling and not self._problem.loss.temperature:
+            if is_hard and path.is_near_the_path:
                 digester = Digester(self._problem.features, soft, path.point, share, self._budget)
-            candidates = [with_ordered_thresholds(self._problem, path.point), *proposed]
+            points = [path.point, path.limit()] if is_hard and path.is_cooling else [path.point]
+            candidates = [with_ordered_thresholds(self._problem, one) for one in points] + proposed
             sums = self._sweep(Sweep(self._objective, soft, path.point, candidates, digester))
             proposed = []
             if sums.digest is not None and self.certificate.gap > self._settings.tol:
