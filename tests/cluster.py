@@ -9,9 +9,9 @@ from contextlib import suppress
 import pytest
 
 
-@pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    """The default Dask client while the module's tests run. A worker that dies is replaced."""
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """One for all modules, since it is slow to start. A worker that dies is replaced."""
     distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
@@ -24,8 +24,15 @@ def client(tmp_path_factory):
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             local_directory=str(tmp_path_factory.mktemp("dask")),
         ) as cluster,
-        distributed.Client(cluster) as client,
     ):
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def client(cluster):
+    """The default Dask client while the module's tests run."""
+    with cluster.get_client() as client:
+        client.wait_for_workers(2)
         yield client
 
 

@@ -75,9 +75,10 @@ def _count(declared: Scale | None, most: int, with_squares: bool, part: Partitio
             mean = sums.sum() / (held.sum() * block.shape[1])
             squares = float((held @ (block - mean) ** 2).sum())
         hashes = (fingerprints(block) + salts[own])[held > 0]
-        return Census(labels, np.bincount(own, held, len(labels)), sums, squares, hashes, [], [])
+        totals = np.bincount(own, held, len(labels)).astype(np.float64)
+        return Census(labels, totals, sums, squares, hashes, [], [])
 
-    blocks = map(of_block, row_blocks(*X.shape, BLOCK_BYTES))
+    blocks = map(of_block, row_blocks(len(y), X.shape[1], BLOCK_BYTES))
     census = merged_blocks(blocks, partial(_merge, most))
     census.counts.append((part.place, labels, np.bincount(codes[weights > 0], None, len(labels))))
     census.lengths.append(len(y))
@@ -89,7 +90,7 @@ def _merge(most_distinct: int, parts: list[Census]) -> Census:
     if len({labels.dtype.kind in "OUST" for labels in listed}) > 1:
         as_labels([label for labels in listed for label in labels.tolist()])  # refuses the mixture
     labels, codes = np.unique(np.concatenate(listed), return_inverse=True)
-    totals = np.bincount(codes, np.concatenate([part.totals for part in parts]))
+    totals = np.bincount(codes, np.concatenate([part.totals for part in parts])).astype(np.float64)
     sums = np.zeros((len(labels), parts[0].sums.shape[1]))
     np.add.at(sums, codes, np.concatenate([part.sums for part in parts]))
     mean = sums.sum() / (totals.sum() * sums.shape[1] or 1.0)
