@@ -148,7 +148,7 @@ def test_pools_that_exceed_the_budget_stay_on_the_workers(received):
 
 
 def test_columns_far_from_zero_sparse_blocks_and_a_warm_start():
-    far = np.round(X * 8) + [1.7e12, 0, 0, 0]
+    far = np.round(X * 8) + np.array([1.7e12, 0, 0, 0])
     model = Classifier(row_budget=BUDGET, warm_start=True).fit(*lazy(far, Y))
     assert_certified(model, far, Y)
     single = X.astype(np.float32)
