@@ -28,6 +28,7 @@ _SAMPLE_PENALTY = 0.7  # over its error in a score, which falls as the root of i
 _TOLERANCE_SHARE = 0.9  # the certificate is computed afresh, with other rounding
 # Above how many rows a sample pays, and which part it takes. "kernels" is one for each class.
 _SAMPLING = {"linear": (1500, 5), "kernel": (400, 3), "kernels": (150, 3)}
+_TALL_ROWS_A_COLUMN, _TALL_DIVISOR = 10_000, 8  # there a smaller part is still accurate enough
 _SAMPLED_ROWS_A_CLASS = 8  # with fewer, a sample says little about the thresholds
 
 
@@ -107,6 +108,8 @@ class _Run:
         least, divisor = _SAMPLING[
             "linear" if is_linear else "kernel" if n_scores == 1 else "kernels"
         ]
+        if n_rows > _TALL_ROWS_A_COLUMN * design.n_coef:
+            divisor = _TALL_DIVISOR
         if n_rows <= max(least, _SAMPLED_ROWS_A_CLASS * divisor * len(self.origin.theta)):
             return None
         rows = np.sort(np.random.default_rng(0).choice(n_rows, n_rows // divisor, replace=False))

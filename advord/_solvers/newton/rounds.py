@@ -114,7 +114,8 @@ class Rounds:
         if self._is_within(point.gap + max(pruned.objective - point.objective, 0)):
             if self._schedule.nearly_separates(point.objective):
                 pruned = self._best_margin((weights, point.theta))
-            return Point(point.space.coef(pruned.weights), pruned.theta, point.best_multipliers())
+            point.envelope.update_multipliers(point.scores, point.theta)  # which spares a copy
+            return Point(point.space.coef(pruned.weights), pruned.theta, point.envelope.multipliers)
         if self._prunings == _MAX_PRUNINGS:
             return Point(point.space.coef(point.weights), point.theta, point.best_multipliers())
         self._point, self._prunings = pruned, self._prunings + 1
