@@ -45,10 +45,12 @@ def test_the_general_method_finishes_what_the_small_one_leaves(monkeypatch):
     assert model.n_iter_ <= expected.n_iter_ + 2
 
 
-@pytest.mark.parametrize("C", [0.02, 1.0])
-def test_coordinate_ascent_leaves_few_steps(C, monkeypatch):
+@pytest.mark.parametrize(("C", "rho"), [(0.02, "auto"), (1.0, "auto"), (1.0, 1.0), (1.0, 1e3)])
+def test_coordinate_ascent_leaves_few_steps(C, rho, monkeypatch):
     X, y = ratings(n=300, d=6)
-    model = AdversarialOrdinalClassifier(C, kernel="rbf", class_weight="balanced")
+    model = AdversarialOrdinalClassifier(
+        C, kernel="rbf", class_weight="balanced", intercept_penalty=rho
+    )
     steps, step = [], rounds.newton_step
     monkeypatch.setattr(rounds, "newton_step", lambda *given: steps.append(1) or step(*given))
     objective, n_steps = model.fit(X, y).objective_, len(steps)

@@ -21,6 +21,8 @@ _MAX_STIFFNESS = 16.0  # C times the kernel's variance; the sweeps needed grow w
 _MIN_VARIANCE = 0.25  # of the diagonal. A flatter kernel has few rows on kinks, which suits Newton
 _CENTRE_ROWS = 32  # enough to place the rows' mean in the feature space
 _EQUALITY_WEIGHT = 0.1  # of the kernel's variance: more slows the rows, and less the thresholds
+_LEAST_STIFFNESS = 0.5  # under a smaller C, that weight would barely move the thresholds
+_FREE_THRESHOLDS = 0.01  # of C; under a larger penalty they no longer absorb a shift
 _THETA_STEP = 0.5  # a full update of the thresholds after each sweep would oscillate
 # The relative slackness from which Newton's method gains faster. On few rows a step's fixed cost is
 # that of many sweeps.
@@ -52,6 +54,8 @@ def coordinate_ascent(
     is_flat = variance <= _MIN_VARIANCE * gram.trace() / n_rows
     if is_flat or not variance * typical_C <= _MAX_STIFFNESS:
         return None
+    if rho > _FREE_THRESHOLDS * typical_C:
+        shift, variances = np.zeros(n_rows), gram.diagonal().copy()
     multipliers = np.array(cold.multipliers, np.float64, order="C")
     (coef, scores), (theta, imbalance) = np.zeros((2, n_rows)), np.zeros((2, multipliers.shape[1]))
     target = _FEW_ROWS_SLACKNESS if n_rows <= _FEW_ROWS else _SLACKNESS
@@ -60,7 +64,7 @@ def coordinate_ascent(
         moves = row_C[:, None] * (warm.multipliers - multipliers)
         multipliers[...], coef, imbalance = warm.multipliers, moves.sum(axis=1), moves.sum(axis=0)
         scores, theta = gram.dot(coef), warm.theta - shift.dot(warm.coef.ravel())
-    weight = _EQUALITY_WEIGHT * max(variance, 0.5 / typical_C)
+    weight = 1 / (rho + 1 / (_EQUALITY_WEIGHT * max(variance, _LEAST_STIFFNESS / typical_C)))
     data = orders, gram, shift, variances, cold.ranks, row_C, rho, weight
     slackness, last_step = np.inf, min(len(progress.gaps) + _MAX_STEPS, max_steps)
     while slackness > target and len(progress.gaps) < last_step:
