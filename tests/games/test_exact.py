@@ -15,9 +15,7 @@ THIRD = Fraction(1, 3)
 
 
 @pytest.mark.parametrize("K", [2, 3, 4, 7, 13, 30])
-@pytest.mark.parametrize(
-    "loss", ["absolute", "squared", "zero_one", advord.Abstain(THIRD), uneven], ids=str
-)
+@pytest.mark.parametrize("loss", ["absolute", "squared", "zero_one", advord.Abstain(THIRD), uneven])
 def test_exact_values_equal_each_closed_form(loss, K):
     loss, rng = loss(K) if callable(loss) else loss, np.random.default_rng(K)
     ties = [np.zeros(K, int), 6 * np.arange(K), 6 * rng.integers(-2, 3, K)]
