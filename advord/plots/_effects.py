@@ -115,6 +115,10 @@ def _draw(ax: Any, column: Column, effect: Effect) -> None:
         ax.fill_between(x, low, high, color=BLUE, alpha=0.25, linewidth=0)
     if column.categories:
         ax.set_xticks(x, [label_text(_category(column, point)) for point in points])
+    if column.kind == "date":
+        from matplotlib.dates import AutoDateLocator
+
+        ax.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
     if column.kind == "duration":
         ax.set_xlabel("Days")
     elif column.kind != "number":
