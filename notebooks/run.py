@@ -23,8 +23,6 @@ METADATA = {
     "language_info": {"name": "python"},
 }
 ANSWER_CODE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
-WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
 
 
 def answer_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]:
@@ -34,13 +32,11 @@ def answer_cells(notebook: nbformat.NotebookNode) -> list[nbformat.NotebookNode]
 
 
 def complaints(notebook: nbformat.NotebookNode) -> list[str]:
-    """Whatever went to stderr, and the errors that a slider catches and shows in its own output."""
-    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
-    holders = [*notebook.cells, *(widget["state"] for widget in widgets.values())]
+    """Whatever went to stderr, and the errors that a slider catches and only shows."""
     return [
         output.get("text") or "\n".join(output["traceback"])
-        for holder in holders
-        for output in holder.get("outputs", ())
+        for cell in notebook.cells
+        for output in cell.get("outputs", ())
         if output.get("name") == "stderr" or output["output_type"] == "error"
     ]
 
@@ -48,8 +44,8 @@ def complaints(notebook: nbformat.NotebookNode) -> list[str]:
 def store(notebook: nbformat.NotebookNode, path: Path) -> None:
     """Write the notebook without its sliders, which show only an error where no kernel runs."""
     for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [out for out in cell.outputs if WIDGET_VIEW not in out.get("data", ())]
+        if cell.cell_type == "code" and "@interact" in cell.source:
+            cell.outputs = []
     notebook.metadata = nbformat.from_dict(METADATA)
     nbformat.write(notebook, path)
 
@@ -64,6 +60,8 @@ def execute(notebook: nbformat.NotebookNode) -> None:
         client = NotebookClient(
             notebook, manager, timeout=CELL_SECONDS, record_timing=False, coalesce_streams=True
         )
+        # To imitate an output widget, the client messages the busy kernel, which can then stall.
+        client.widget_registry.clear()
         # The user's own start-up files and backend would change the outputs.
         settings = {"IPYTHONDIR": folder, "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
         client.execute(cwd=folder, env=os.environ | settings, cleanup_kc=True)
