@@ -5,13 +5,13 @@ and while one works on a large call the other's threads still spin.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -63,6 +63,11 @@ def map_spans(function: Callable[[slice], Result], n_rows: int, width: int) -> l
             # The context carries NumPy's handling of overflows.
             tasks = [pool.submit(copy_context().run, function, span) for span in spans]
             return [task.result() for task in tasks]
+
+
+def summed(parts: Sequence[Iterable[Any]]) -> Iterable[Any]:
+    """Each field of the parts' results, added up in their order."""
+    return parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
 
 
 @contextmanager

@@ -51,5 +51,5 @@ def feature_map(name: str, n_classes: int, fit_intercept: bool) -> FeatureMap:
     check_choice("fit_intercept", fit_intercept, (True, False))
     if name == "threshold":
         ranks = np.arange(1.0, n_classes + 1)
-        return FeatureMap(name, ranks[:, None], (ranks[:, None] <= ranks[:-1]) * 1.0)
+        return FeatureMap(name, ranks[:, None], (ranks[:, None] <= ranks[:-1]).astype(np.float64))
     return FeatureMap(name, np.eye(n_classes), np.eye(n_classes, n_classes if fit_intercept else 0))

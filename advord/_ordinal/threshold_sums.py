@@ -3,7 +3,7 @@
 import numpy as np
 
 from advord._jit import compiled
-from advord._threads import map_spans
+from advord._threads import map_spans, summed
 from advord._typing import Floats, Ints
 
 
@@ -25,12 +25,11 @@ def dual_sums(adversary: Floats, ranks: Ints, row_C: Floats) -> tuple[float, Flo
 
     def of_span(rows: slice) -> tuple[float, Floats]:
         by_theta = np.zeros(len(by_level) - 1)
-        return _risk(
-            by_level, rows.start, ranks[rows], row_C[rows], by_row[rows], by_theta
-        ), by_theta
+        risk = _risk(by_level, rows.start, ranks[rows], row_C[rows], by_row[rows], by_theta)
+        return risk, by_theta
 
-    risks, by_theta = zip(*map_spans(of_span, *adversary.shape), strict=True)
-    return sum(risks), by_row, sum(by_theta)
+    risk, by_theta = summed(map_spans(of_span, *adversary.shape))
+    return risk, by_row, by_theta
 
 
 @compiled

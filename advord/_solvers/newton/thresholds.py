@@ -23,7 +23,7 @@ from advord._solvers.newton.envelope import (
     one_score_hessian,
 )
 from advord._solvers.spaces.space import Hessian
-from advord._threads import map_spans
+from advord._threads import map_spans, summed
 from advord._typing import Floats
 
 _COPIED_SHARE = 0.3  # with more of the rows active, sweeping them all is quicker than copying those
@@ -42,10 +42,7 @@ class ThresholdEnvelope(Envelope):
             by_theta = np.empty(len(theta))
             return by_theta, *loops.evaluate(*data, by_theta, active, rows.start, rows.stop)
 
-        first, *others = map_spans(of_span, *self.multipliers.shape)
-        by_theta, loss, slackness, proximal = (
-            map(sum, zip(first, *others, strict=True)) if others else first
-        )
+        by_theta, loss, slackness, proximal = summed(map_spans(of_span, *self.multipliers.shape))
         return Evaluation(by_score[:, None], by_theta, loss, slackness, proximal, active)
 
     def hessian(

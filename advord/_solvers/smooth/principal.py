@@ -16,7 +16,8 @@ from advord._solvers.smooth.curvature import Curvature
 from advord._solvers.spaces.linear_algebra import cholesky, conjugate_gradients
 from advord._typing import Floats
 
-_RESIDUAL = 0.05
+_RESIDUAL = 0.05  # an inexact step will do, since the next one corrects it
+_BLOCK_BYTES = 2**22  # a block is read once for each score, so it should stay in the cache
 _STALE_AFTER = 8  # steps; a new preconditioner costs about as much as this many
 _LEADING = 7.0  # times the root of the number of columns, the exact block has about that cost
 
@@ -33,7 +34,7 @@ class PrincipalSystem:
     ) -> tuple[Floats, Floats]:
         """As ``NewtonSystem.solve``. A vector here is each score's weights in turn, then theta."""
         Z, size, n_scores = self._design.single, gradient.size, gradient.shape[1]
-        by_scores, mixed = _row_blocks(curvature)
+        by_scores, mixed = _row_hessians(curvature)
         by_theta = curvature.by_theta + np.diag(theta_penalty)
         precondition = self._precondition or self._preconditioner(by_scores, mixed, by_theta)
         mixed = mixed.reshape(len(by_theta), -1)
@@ -60,7 +61,7 @@ class PrincipalSystem:
         size = n_scores * n_leading
         exact = np.zeros((size + len(by_theta),) * 2)
         small = np.zeros((n_scores, n_scores, width))
-        for rows in row_blocks(*Z.shape, 2**22):
+        for rows in row_blocks(len(Z), width, _BLOCK_BYTES):
             leading = np.ascontiguousarray(self._design.X[rows, -n_leading:].T)
             for r in range(n_scores):
                 own = slice(r * n_leading, (r + 1) * n_leading)
@@ -86,7 +87,7 @@ class PrincipalSystem:
         return precondition
 
 
-def _row_blocks(curvature: Curvature) -> tuple[Floats, Floats]:
+def _row_hessians(curvature: Curvature) -> tuple[Floats, Floats]:
     """Each row's Hessian by two scores, (S, S, n), and by theta and a score, (n_theta, S, n)."""
     A, B = curvature.features.A, curvature.features.B
     shape = curvature.pair.shape[1:]

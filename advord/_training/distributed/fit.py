@@ -46,7 +46,7 @@ def fit_on_workers(
 ) -> tuple[OrdinalModel, TrainingData]:
     """The model, and a few rows that show whether it learnt anything, weighing as all rows do."""
     scale, n_classes = means.scale, len(means.scale.levels)
-    totals = np.bincount(means.ranks, means.sample_weight, n_classes)
+    totals = np.bincount(means.ranks, means.sample_weight, n_classes).astype(np.float64)
     reader = Reader(scale, class_weights(means.class_weight, scale.levels, totals))
     totals *= reader.class_weights
     reduction, columns = _reduction(partitions, reader, census, means, spec)

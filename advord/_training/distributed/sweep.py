@@ -11,6 +11,7 @@ from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.problem import Point, Problem, Totals
 from advord._partitions import Partition, Partitions
 from advord._solvers.smooth.curvature import Curvature
+from advord._threads import summed
 from advord._training.distributed.digest import FIRM, Digest, Digester, nearness
 from advord._training.distributed.rows import BLOCK_BYTES, Block, Reader, Rows, merged_blocks
 from advord._typing import Floats
@@ -86,8 +87,8 @@ class Sweep:
         adversary = pair.reshape(-1, rows.size) if problem.loss.temperature else soft.mixed(pair)
         losses = np.array([problem.total_loss(point) for point in self.candidates])
         near = nearness(pair)
-        derivatives = Derivatives(value, *self._curvature(problem, pair, near))
-        digest = self.digester and self.digester.of_block(rows, block.X, pair, near)
+        derivatives = Derivatives(float(value), *self._curvature(problem, pair, near))
+        digest = self.digester.of_block(rows, block.X, pair, near) if self.digester else None
         return Sums(losses, problem.totals(adversary.T), derivatives, digest)
 
     def _curvature(self, problem: Problem, pair: Floats, near: Floats) -> tuple[Any, ...]:
@@ -110,9 +111,9 @@ class Sweep:
         losses, totals, derivatives, digests = zip(*parts, strict=True)
         return Sums(
             np.sum(losses, axis=0),
-            Totals(*map(sum, zip(*totals, strict=True))),
-            Derivatives(*map(sum, zip(*derivatives, strict=True))),
-            self.digester and self.digester.merge(list(digests)),
+            Totals(*summed(totals)),
+            Derivatives(*summed(derivatives)),
+            self.digester.merge(list(digests)) if self.digester else None,
         )
 
 
