@@ -27,7 +27,7 @@ WIDE = np.random.default_rng(0).normal(size=(90, 100))
 SAMPLES = Path(__file__).with_name("models")
 
 # Derived again on demand: a cache, and the solver's multipliers, which only speed a warm start.
-NOT_KEPT = {"pieces", "multipliers", "places", "_places"}
+NOT_KEPT = {"pieces", "multipliers", "places", "_places", "unit"}
 
 MODELS = {
     "linear": (Ordinal(), X, y),
