@@ -60,25 +60,24 @@ class SavedModel:
         source: Any,
         reading: ReadOptions,
         target: Target | None = None,
-        extras: Sequence[str] = (),
+        weights: Sequence[str] = (),
+        keep: Sequence[str] = (),
     ) -> Iterator[tuple[Block, Matrix]]:
         """Runs of rows, each with the model's input.
 
-        ``target`` is a column of labels to read, and ``extras`` are known not to be features.
+        ``target`` and ``weights`` are columns to read as well. They and ``keep`` are no features.
         """
         inputs, by_name = self.file.inputs, self.file.by_name
         options = inputs.read_options(reading)
-        numbers = (
-            *(options.numbers or ()),
-            *([target.name] if target and target.is_numeric else []),
-        )
+        labels = [target.name] if target and target.is_numeric else []
+        numbers = (*(options.numbers or ()), *labels, *weights)
         options = replace(options, numbers=numbers, labelled=target is not None)
         if not by_name:
             options = replace(options, expected=(), numbers=None, categories={})
         blocks = read_blocks(source, options)
         first = next(blocks)
         if not by_name and first.sparse is None:
-            own, skipped = inputs.by_position or [], [(target or self.target).name, *extras]
+            own, skipped = inputs.by_position or [], [(target or self.target).name, *weights, *keep]
             found = _columns_in_order(len(own), first, skipped)
             inputs = inputs.renamed(dict(zip(own, found, strict=True)))
         for block, X in inputs.encode(chain([first], blocks)):
@@ -96,7 +95,7 @@ def predict_table(
 ) -> Iterator[tuple[Block, dict[str, Any]]]:
     """Runs of rows, each with the model's output by column. ``keep`` names no features."""
     names = [f"p_{spell(level)}" for level in model.target.levels.tolist()]
-    for block, X in model.encode(source, reading, extras=keep):
+    for block, X in model.encode(source, reading, keep=keep):
         answers = model.predictor.answers(X, coverage)
         output = {"prediction": answers.predicted}
         if proba and answers.probabilities is not None:
@@ -114,14 +113,12 @@ def evaluate_table(
     weights_name: str | None = None,
 ) -> Report:
     """The model's error on a labelled table, beside that of the best constant."""
-    predictor, target = (
-        model.predictor,
-        replace(model.target, name=target_name or model.target.name),
-    )
+    predictor = model.predictor
+    target = replace(model.target, name=target_name or model.target.name)
     has_units = Metric.of(predictor, target.levels).name == MAE_IN_UNITS
-    extras = [] if weights_name is None else [weights_name]
+    weights_column = [] if weights_name is None else [weights_name]
     parts, n_unlabelled = [], 0
-    for block, X in model.encode(source, reading, target, extras):
+    for block, X in model.encode(source, reading, target, weights_column):
         if block.sparse is not None:
             target = replace(target, name=LABEL)
         if has_units:  # a number that training never saw still has a distance

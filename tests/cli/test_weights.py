@@ -113,3 +113,11 @@ def test_refusals(run, flats, cell, options, message):
     flats.assign(w=[1, 1, cell, *[1] * 117]).to_csv("t.csv", index=False)
     result = run(f"fit t.csv --target grade --order low,mid,high {options}")
     assert result.status == 1 and message in result.err
+
+
+@pytest.mark.parametrize(("weight", "total"), [("1,5", 3), ("1.500", 3000)])
+def test_evaluate_reads_weights_with_the_decimal_mark_of_the_file(run, weight, total):
+    Path("t.csv").write_text("x;y\n" + "0,5;1\n2,5;2\n" * 5)
+    Path("new.csv").write_text(f"x;y;w\n1;1;{weight}\n3;2;{weight}\n")
+    assert run("fit t.csv --target y --out m").status == 0
+    assert run("evaluate m new.csv --weights w --json").json["total_weight"] == total
