@@ -38,7 +38,7 @@ class Predictor:
 
     def answers(self, X: Matrix, coverage: float | None = None) -> Answers:
         """``coverage`` asks a model that ``has_intervals`` for them."""
-        loss, potentials = self.model.loss, self.model.potentials(X)
+        loss, potentials = self.model.loss, self.model.checked_potentials(X)
         predicted = loss.action_labels(self.model.scale)[loss.decide(potentials)]
         return Answers(predicted, loss.probabilities(potentials) if loss.temperature else None)
 

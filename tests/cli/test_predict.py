@@ -116,3 +116,12 @@ def test_a_model_saved_from_python(run, named, binary):
     assert error == pytest.approx(binary - model.score(X, y))
     table.assign(a=None).to_csv("t.csv", index=False)
     assert "row 2, column 'a' is empty" in run("predict m t.csv").err
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_scores_that_overflow_give_no_answer(run, command):
+    model = advord.AdversarialOrdinalClassifier(C=1e3)
+    advord.save(model.fit(pd.DataFrame({"x": [0, 0.1, 0.2]}), [1, 2, 3]), "m")
+    pd.DataFrame({"x": [0, 1e308], "label": [1, 3]}).to_csv("new.csv", index=False)
+    result = run(f"{command} m new.csv")
+    assert (result.status, result.out) == (1, "") and "scores overflow" in result.err
