@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import advord
 from advord._storage import archive
@@ -189,3 +191,11 @@ def test_weights_that_overflow_give_no_prediction(load):
     for method in model.predict, model.decision_function:
         with pytest.raises(ValueError, match="overflow"):
             method([[9, 9, -9]])
+
+
+def test_a_scaler_that_overflows_on_any_row(tmp_path):
+    model = make_pipeline(StandardScaler(), advord.GaussianErrorClassifier())
+    model.fit([[0], [0.1], [0.3], [0.4]], [0, 0, 1, 1])[0].mean_[:] = -1e308
+    advord.save(model, tmp_path / "m")
+    with pytest.raises(ValueError, match=r"damaged.*means overflow"):
+        advord.load(tmp_path / "m")

@@ -84,6 +84,8 @@ def _read_scaling(record: Record, width: int) -> Scaling:
     centre = _statistic(record, "means") if parameters.get("with_mean") else np.zeros(width)
     scale = _statistic(record, "scales") if parameters.get("with_std") else np.ones(width)
     record.require((scale > 0).all(), "scales", "must be positive")
+    with np.errstate(over="ignore"):
+        record.require(np.isfinite(centre / scale).all(), "means", "overflow when they are scaled")
     return Scaling(centre, scale)
 
 
