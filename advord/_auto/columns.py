@@ -15,7 +15,8 @@ import numpy as np
 from advord._auto.dates import DURATION, date_formats, days
 from advord._tables.block import Block, Words
 from advord._tables.features import counts_rows
-from advord._tables.words import count, fold, listing, quote, spell
+from advord._tables.preprocessing import unseen_message
+from advord._tables.words import fold, listing, quote, spell
 from advord._typing import Floats, Ints
 
 UNSEEN = -1.0
@@ -98,12 +99,7 @@ def warn_of_unseen(unseen: Counter[tuple[str, str]]) -> None:
     """One warning for each column in which ``read_columns`` met new categories."""
     for name in dict.fromkeys(name for name, _ in unseen):
         rows = Counter({text: int(n) for (column, text), n in unseen.items() if column == name})
-        warnings.warn(
-            f"Column {quote(name)} has an unseen category in {count(rows.total(), 'row')}, such as "
-            f"{listing([text for text, _ in rows.most_common(5)])}. It counts as none of the "
-            "categories of the training rows.",
-            stacklevel=5,
-        )
+        warnings.warn(unseen_message(name, rows.total(), rows), stacklevel=5)
 
 
 def _identify(block: Block, name: str) -> Column:

@@ -10,6 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 from advord._typing import Floats
 
 ISO, DURATION = "ISO8601", "duration"
+SECONDS_A_DAY = 86_400
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ].+)?)?")
 _DURATION = re.compile(r"-?\d+ days( .+)?")

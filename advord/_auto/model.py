@@ -1,7 +1,7 @@
 """The fitted automatic model: one frozen value, which needs only NumPy, SciPy and pandas."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,16 @@ class AutoModel:
         return [column.name for column in self.columns]
 
     @property
+    def used_columns(self) -> list[Column]:
+        return [column for column in self.columns if not column.left_out]
+
+    @property
+    def places_by_importance(self) -> list[int]:
+        """Those of the used columns, the most important first."""
+        ranked = np.argsort(-self.importances, kind="stable").tolist()
+        return [place for place in ranked if not self.columns[place].left_out]
+
+    @property
     def duality_gap(self) -> float:
         return max(one.model.certificate.duality_gap for v in self.views for one in v.members)
 
@@ -62,15 +72,12 @@ class AutoModel:
 
     def read_options(self, options: ReadOptions) -> ReadOptions:
         """The options for reading a file of new rows, with what the model knows."""
-        used = [column for column in self.columns if not column.left_out]
-        return replace(
-            options,
-            expected=tuple(column.name for column in used),
-            na=options.na + self.dialect.na,
-            saved=self.dialect,
-            numbers=tuple(column.name for column in used if column.kind == "number"),
-            categories={column.name: column.categories for column in used if column.categories},
-            labelled=False,
+        used = self.used_columns
+        return options.for_model(
+            self.dialect,
+            [column.name for column in used],
+            [column.name for column in used if column.kind == "number"],
+            {column.name: column.categories for column in used if column.categories},
         )
 
     def read_block(self, block: Block, unseen: Counter[tuple[str, str]]) -> Floats:

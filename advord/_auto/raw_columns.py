@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from advord._auto.columns import Column, warn_of_unseen
+from advord._auto.columns import warn_of_unseen
 from advord._auto.model import AutoModel
 from advord._memory import row_blocks
 from advord._tables.block import Block
@@ -41,26 +41,22 @@ class RawColumns:
 
     def estimator_inputs(self, blocks: Iterable[Block]) -> Iterator[pd.DataFrame]:
         """One data frame of the columns that the model uses, with their numbers parsed."""
-        frames = []
+        frames, used = [], self.model.used_columns
         for _, block in self._with_columns(blocks):
-            found = block.require([one.name for one in self._used], ", which the model needs")
+            found = block.require([one.name for one in used], ", which the model needs")
             columns = {
                 one.name: block.numbers(name)
                 if one.kind == "number"
                 else block.columns[name].tolist()
-                for one, name in zip(self._used, found, strict=True)
+                for one, name in zip(used, found, strict=True)
             }
             frames.append(pd.DataFrame(columns))
         yield pd.concat(frames, ignore_index=True)
 
-    @property
-    def _used(self) -> list[Column]:
-        return [column for column in self.model.columns if not column.left_out]
-
     def _with_columns(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Block]]:
         """Each block, and the same with a LIBSVM file's features as columns."""
-        names = [column.name for column in self._used]
-        has_text = any(column.kind != "number" for column in self._used)
+        names = [column.name for column in self.model.used_columns]
+        has_text = any(column.kind != "number" for column in self.model.used_columns)
         for block, matrix in libsvm_columns(blocks, names, self.by_position, has_text):
             if matrix is None:
                 yield block, block

@@ -1,7 +1,7 @@
 """What is known about a file before it is read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -58,6 +58,24 @@ class ReadOptions:
     def fallback(self) -> Dialect:
         """What settles an ambiguity that the arguments leave."""
         return self.saved or Dialect()
+
+    def for_model(
+        self,
+        saved: Dialect,
+        names: Sequence[str],
+        numbers: Sequence[str],
+        categories: Mapping[str, Sequence[str]],
+    ) -> "ReadOptions":
+        """For a file that a model is applied to. ``names`` are all the columns that it uses."""
+        return replace(
+            self,
+            expected=tuple(names),
+            na=self.na + saved.na,
+            saved=saved,
+            numbers=tuple(numbers),
+            categories=categories,
+            labelled=False,
+        )
 
     def flag(self, name: str, value: object = None) -> str:
         """An option as this user would type it, for a message."""

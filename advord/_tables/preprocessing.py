@@ -57,15 +57,8 @@ class Preprocessing:
         return self.encoder.names
 
     def read_options(self, options: ReadOptions) -> ReadOptions:
-        return replace(
-            options,
-            expected=(*self.encoder.number_names, *self.encoder.categories),
-            na=options.na + self.dialect.na,
-            saved=self.dialect,
-            numbers=tuple(self.encoder.number_names),
-            categories=self.encoder.categories,
-            labelled=False,
-        )
+        numbers, categories = self.encoder.number_names, self.encoder.categories
+        return options.for_model(self.dialect, [*numbers, *categories], numbers, categories)
 
     def renamed(self, names: Mapping[str, str]) -> "Preprocessing":
         encoder = replace(
@@ -92,15 +85,19 @@ class Preprocessing:
             for rows in row_blocks(len(block), width):
                 yield (part := block.take(rows)), _finite(encoder, features.take(rows), part)
         for name, rows_by_value in unseen.items():
-            examples = listing([value for value, _ in rows_by_value.most_common(5)])
-            warnings.warn(
-                f"Column {quote(name)} has an unseen category in {count(n_unseen[name], 'row')}, "
-                f"such as {examples}. It counts as none of the categories of the training rows.",
-                stacklevel=3,
-            )
+            warnings.warn(unseen_message(name, n_unseen[name], rows_by_value), stacklevel=3)
 
     def estimator_inputs(self, blocks: Iterable[Block]) -> Iterator[Matrix]:
         return (X for _, X in self.encode(blocks))
+
+
+def unseen_message(name: str, n_rows: int, rows_by_value: Counter[str]) -> str:
+    """The warning for a column with categories that no training row had."""
+    examples = listing([value for value, _ in rows_by_value.most_common(5)])
+    return (
+        f"Column {quote(name)} has an unseen category in {count(n_rows, 'row')}, such as "
+        f"{examples}. It counts as none of the categories of the training rows."
+    )
 
 
 def libsvm_columns(

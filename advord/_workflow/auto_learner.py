@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from advord._auto.dates import SECONDS_A_DAY
 from advord._auto.model import AutoModel
 from advord._auto.raw_columns import RawColumns
 from advord._estimators.auto import AutoOrdinalClassifier
@@ -71,11 +72,11 @@ class AutoLearner(Learner):
 
 def _settled(table: Block, model: AutoModel) -> Block:
     """The table with the types that all its rows show, which one fold's rows may leave in doubt."""
-    used, columns = [column for column in model.columns if not column.left_out], {}
+    used, columns = model.used_columns, {}
     for column in used:
         cells = table.columns[column.name]
         if column.kind == "date":
-            seconds = np.round(column.read(table, column.name, Counter()) * 86_400)
+            seconds = np.round(column.read(table, column.name, Counter()) * SECONDS_A_DAY)
             cells = as_cells(seconds.astype("datetime64[s]"))
         columns[column.name] = table.numbers(column.name) if column.kind == "number" else cells
     return _with_columns(table, columns, [column.name for column in used if column.kind == "text"])

@@ -39,11 +39,10 @@ def write_figure(path: str, fit: TableFit) -> None:
     )
     cells = figure.add_gridspec(n_rows, n_columns)
     for place, (title, draw) in enumerate(panels):
+        row, column = divmod(place, n_columns)
+        end = column + 1 if title else None  # a last panel with its own titles fills the row
         # A figure each, so that one panel's long labels do not squeeze the others.
-        end = (
-            place % n_columns + 1 if title else None
-        )  # a last panel with its own titles fills the row
-        ax = figure.add_subfigure(cells[place // n_columns, place % n_columns : end]).add_subplot()
+        ax = figure.add_subfigure(cells[row, column:end]).add_subplot()
         draw(ax=ax)
         if title:
             ax.set_title(title)
@@ -91,12 +90,9 @@ def _binary_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
 
 def _auto_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
     model, values = fit.trained.predictor.model, fit.trained.encode(fit.rows.sample.rows)
-    ranked = np.argsort(-model.importances, kind="stable")[:_MOST_EFFECTS]
-    places = [int(place) for place in ranked if not model.columns[place].left_out]
     yield "Held-out labels inside their intervals", partial(_coverage, fit)
     yield "Importances", partial(_importances, fit.report["importances"])
-    if places:
-        yield "", partial(_effects, model, values, places)
+    yield "", partial(_effects, model, values, model.places_by_importance[:_MOST_EFFECTS])
 
 
 _OWN_PANELS = {

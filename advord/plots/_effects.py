@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from advord._auto.columns import Column
+from advord._auto.dates import SECONDS_A_DAY
 from advord._auto.effects import Effect, column_effect
 from advord._auto.model import AutoModel
 from advord._optional import import_extra
@@ -17,7 +18,6 @@ from advord.plots._style import BLUE, label_text
 
 _PANELS_ACROSS = 3
 _MOST_TICKS = 10
-_SECONDS_A_DAY = 86_400
 
 
 def effects(model: Any, X: Any, *, columns: int | Sequence[Any] = 6, axes: Any = None) -> Any:
@@ -80,8 +80,7 @@ def _places(model: AutoModel, columns: Any) -> list[int]:
         columns = [columns]
     if not np.iterable(columns):
         check_number("columns", columns, integer=True)
-        ranked = np.argsort(-model.importances, kind="stable").tolist()
-        return [place for place in ranked if not model.columns[place].left_out][:columns]
+        return model.places_by_importance[:columns]
     used = {one.name: place for place, one in enumerate(model.columns) if not one.left_out}
     names = [spell(name) for name in columns]
     if not names or not set(names) <= set(used):
@@ -110,7 +109,7 @@ def _draw(ax: Any, column: Column, effect: Effect) -> None:
         ax.vlines(x, low[order], high[order], color=BLUE, alpha=0.25, linewidth=9)
         ax.set_xlim(-0.5, len(x) - 0.5)
     else:
-        x = (points * _SECONDS_A_DAY).astype("datetime64[s]") if column.kind == "date" else points
+        x = (points * SECONDS_A_DAY).astype("datetime64[s]") if column.kind == "date" else points
         ax.plot(x, mean, ".-", color=BLUE)
         ax.fill_between(x, low, high, color=BLUE, alpha=0.25, linewidth=0)
     if column.categories:

@@ -11,6 +11,7 @@ from advord._gaussian.summary import Rows, Summary
 from advord._labels import Scale
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import (
+    read_feature_names,
     read_inputs,
     read_levels,
     read_matrix,
@@ -52,10 +53,9 @@ def read(record: Record, kind: Any) -> Any:
 
 def read_model(record: Record) -> GaussianModel:
     """The frozen model, without an estimator around it."""
-    width, names, scale = record.size("n_features"), None, None
-    if record.has("feature_names"):
-        names = np.array(record.texts("feature_names", width), dtype=object)
-    seen = _read_summary(record.record("seen"), width, names)
+    width, names, scale = record.size("n_features"), read_feature_names(record), None
+    feature_names = None if names is None else np.array(names, dtype=object)
+    seen = _read_summary(record.record("seen"), width, feature_names)
     if record.has("classes") or record.has("solution"):
         scale = Scale(read_levels(record, "classes", most=2), declared=True)
     if not record.has("solution"):
