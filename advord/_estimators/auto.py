@@ -19,7 +19,7 @@ from advord._ordinal.losses import resolve_loss
 from advord._tables.block import Block
 from advord._tables.python_input import as_frame, is_frame, training_block
 from advord._training.auto.members import FINAL, Trainer
-from advord._training.auto.sample import Sample
+from advord._training.auto.sample import DealtRows
 from advord._training.auto.search import AutoSearch, HeldOut
 from advord._typing import Floats, Ints, Labels
 from advord._validation import (
@@ -243,7 +243,7 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         columns, values = find_columns(block, kept)
         rng = np.random.default_rng(seed)
         subjects = _subjects(groups, len(labels), kept)
-        sample = Sample.deal(values, ranks[kept], weights[kept], subjects, rng)
+        sample = DealtRows.deal(values, ranks[kept], weights[kept], subjects, rng)
         by_class /= np.average(by_class[ranks[kept]], weights=weights[kept])
         trainer = Trainer.for_labels(scale, totals * by_class, seed)
         search = AutoSearch(columns, sample, by_class, trainer, self.n_jobs, bool(self.verbose))

@@ -9,8 +9,8 @@ from advord._auto.intervals import Calibration
 from advord._auto.views import Axes, Directions, Matern
 from advord._labels import Scale
 from advord._training.auto import mixture
-from advord._training.auto.members import Effort, Rows, Trainer
-from advord._training.auto.sample import Sample
+from advord._training.auto.members import Effort, EncodedRows, Trainer
+from advord._training.auto.sample import DealtRows
 
 
 def test_the_matern_kernel():
@@ -32,7 +32,9 @@ def test_a_member_is_the_minimum_of_its_objective():
     X, weights = rng.normal(size=(80, 2)), rng.uniform(0.5, 2, 80)
     y = np.digitize(np.abs(X[:, 0]) + 0.3 * rng.normal(size=80), [0.3, 0.7, 1.2])
     trainer = Trainer(Scale(np.arange(4), True), 1.2, 0)
-    (view,) = trainer.path(Rows(X, y, weights), Axes(np.ones(2)), [3.0], Effort(1e-9, 80, 80))
+    (view,) = trainer.path(
+        EncodedRows(X, y, weights), Axes(np.ones(2)), [3.0], Effort(1e-9, 80, 80)
+    )
     (member,) = view.members
     features, tau = member.model.features, member.model.loss.temperature
     Z = np.linalg.cholesky(np.exp(-np.abs(X[:, None] - X).sum(axis=2)))
@@ -77,7 +79,9 @@ def test_ranges_cover_as_asked_however_wrong_the_probabilities_are():
 def test_neither_a_heavy_row_nor_a_group_is_split_between_folds(groups):
     rng = np.random.default_rng(0)
     weights = rng.integers(1, 9, 60).astype(float)
-    sample = Sample.deal(rng.normal(size=(60, 2)), rng.integers(3, size=60), weights, groups, rng)
+    sample = DealtRows.deal(
+        rng.normal(size=(60, 2)), rng.integers(3, size=60), weights, groups, rng
+    )
     units, folds = np.nonzero(sample.by_fold)
     assert len(set(zip(sample.unit[units], folds, strict=True))) == sample.n_units
     totals = np.sort(sample.by_fold.sum(axis=1))

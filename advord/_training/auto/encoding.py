@@ -7,7 +7,7 @@ import numpy as np
 
 from advord._auto.columns import Column
 from advord._auto.encoding import SIGNALS, Curve, Encoding, Feature, Lookup, category_rows
-from advord._training.auto.sample import Sample
+from advord._training.auto.sample import DealtRows
 from advord._typing import Floats, Ints
 
 _MOST_KNOTS = 256
@@ -19,7 +19,7 @@ _EFFECT_FOLDS = 10
 _CYCLE_DAYS = {"weekday": 7, "time_of_year": 365, "time_of_day": 1}
 
 
-def learn_encoding(columns: Sequence[Column], sample: Sample) -> tuple[Encoding, Floats]:
+def learn_encoding(columns: Sequence[Column], sample: DealtRows) -> tuple[Encoding, Floats]:
     """The encoding, and these rows in it, with no row's own label showing in its coordinates."""
     features: list[Feature] = []
     coordinates, weights = [], sample.by_fold.sum(axis=1)
@@ -77,7 +77,7 @@ def _one_hots(place: int, x: Floats, n_categories: int, weights: Floats) -> Look
     return Lookup(place, table)
 
 
-def _effects(rows: Ints, n_rows: int, sample: Sample) -> tuple[Floats, Floats]:
+def _effects(rows: Ints, n_rows: int, sample: DealtRows) -> tuple[Floats, Floats]:
     """Each category's shrunken mean rank, and for each row that mean without its own fold."""
     # A row stands for its first observation. Its repeats are evidence like any other row.
     fold, evenly = sample.unit % _EFFECT_FOLDS, np.full(_EFFECT_FOLDS, 1 / _EFFECT_FOLDS)

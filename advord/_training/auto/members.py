@@ -45,15 +45,15 @@ _MOST_DIRECTIONS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class EncodedRows:
     """Encoded rows in random order, with positive weights."""
 
     X: Floats
     ranks: Ints
     weights: Floats
 
-    def head(self, n_rows: int) -> "Rows":
-        return Rows(self.X[:n_rows], self.ranks[:n_rows], self.weights[:n_rows])
+    def head(self, n_rows: int) -> "EncodedRows":
+        return EncodedRows(self.X[:n_rows], self.ranks[:n_rows], self.weights[:n_rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Trainer:
 
     def path(
         self,
-        rows: Rows,
+        rows: EncodedRows,
         geometry: Geometry,
         strengths: Iterable[float],
         effort: Effort,
@@ -96,14 +96,14 @@ class Trainer:
             member = replace(model, scores=LinearScores(model.scores.dual_coef), warm_start=None)
             yield View(geometry, images[model.scores.support], (Member(member, C, 1.0),))
 
-    def learn_axes(self, rows: Rows, feature_of_coordinate: Ints) -> Geometry:
+    def learn_axes(self, rows: EncodedRows, feature_of_coordinate: Ints) -> Geometry:
         """Weigh each feature by how much a pilot's probabilities move when it is shuffled."""
         probe, n_features = rows.X[:PROBE_ROWS], feature_of_coordinate[-1] + 1
         even = _with_reach(Axes(np.ones(probe.shape[1])), probe, _AXES_PILOT_REACH)
         moves = reliance([self._pilot(rows, even)], probe, feature_of_coordinate, n_features)
         return _with_reach(Axes(np.sqrt(moves)[feature_of_coordinate]), probe, _AXES_REACH)
 
-    def learn_directions(self, rows: Rows) -> Geometry:
+    def learn_directions(self, rows: EncodedRows) -> Geometry:
         """Stretch the directions in which a pilot's scores change: their gradients' outer product.
 
         This is one step of the recursive feature machine of Radhakrishnan et al. (2024).
@@ -121,7 +121,7 @@ class Trainer:
         projection = (directions.T * sizes)[:, :_MOST_DIRECTIONS]
         return _with_reach(Directions(projection), probe, _DIRECTIONS_REACH)
 
-    def _pilot(self, rows: Rows, geometry: Geometry) -> View:
+    def _pilot(self, rows: EncodedRows, geometry: Geometry) -> View:
         return next(self.path(rows, geometry, [_PILOT_STRENGTH], PILOT))
 
 

@@ -14,7 +14,7 @@ _MOST_DESIGN_EFFECT = 5.0
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class DealtRows:
     """Distinct rows in random order, whatever order they came in.
 
     ``counts`` (n, n_folds) holds each row's observations, and ``weight`` the weight of one of them.
@@ -45,7 +45,7 @@ class Sample:
         weights: Floats,
         groups: Ints | None,
         rng: np.random.Generator,
-    ) -> "Sample":
+    ) -> "DealtRows":
         """Every weight must be positive, and ``groups`` numbered from 0 without gaps."""
         pattern = _patterns(values)
         keys = [pattern, ranks] if groups is None else [pattern, ranks, groups]
@@ -65,13 +65,13 @@ class Sample:
             weight /= _design_effect(ranks[rows], weight, unit)
         return cls(values[rows], ranks[rows], dealt, weight, unit)
 
-    def without(self, folds: list[int], class_weights: Floats) -> "Sample":
+    def without(self, folds: list[int], class_weights: Floats) -> "DealtRows":
         """What is left to train on once these folds are held out, with the classes weighted."""
         counts = np.delete(self.counts, folds, axis=1)
         kept = np.flatnonzero(counts.any(axis=1))
         ranks = self.ranks[kept]
         weight = self.weight[kept] * class_weights[ranks]
-        return Sample(self.values[kept], ranks, counts[kept], weight, self.unit[kept])
+        return DealtRows(self.values[kept], ranks, counts[kept], weight, self.unit[kept])
 
 
 def _patterns(values: Floats) -> Ints:

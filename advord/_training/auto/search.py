@@ -19,9 +19,9 @@ from advord._auto.intervals import Calibration
 from advord._auto.views import Geometry, View, reliance
 from advord._threads import one_blas_thread
 from advord._training.auto.encoding import learn_encoding
-from advord._training.auto.members import FINAL, PROBE_ROWS, SEARCH, Rows, Trainer
+from advord._training.auto.members import FINAL, PROBE_ROWS, SEARCH, EncodedRows, Trainer
 from advord._training.auto.mixture import best_shares, residuals, row_scores
-from advord._training.auto.sample import Sample
+from advord._training.auto.sample import DealtRows
 from advord._typing import Floats, Ints
 
 _STRENGTHS = 0.2 * 5.0 ** np.arange(7)
@@ -58,13 +58,13 @@ class _Fold:
     """The training part, and the held-out rows with the predictions of no model at all."""
 
     encoding: Encoding
-    rows: Rows
+    rows: EncodedRows
     test_X: Floats
     baseline: HeldOut
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class SearchResult:
     encoding: Encoding
     views: tuple[View, ...]
     calibration: Calibration
@@ -77,13 +77,13 @@ class AutoSearch:
     """``class_weights`` has one entry for each level, and bears on all but the ranges."""
 
     columns: Sequence[Column]
-    sample: Sample
+    sample: DealtRows
     class_weights: Floats
     trainer: Trainer
     n_jobs: int | None
     verbose: bool
 
-    def run(self) -> Outcome:
+    def run(self) -> SearchResult:
         is_parallel = effective_n_jobs(self.n_jobs) > 1
         with one_blas_thread() if is_parallel else nullcontext():
             shares, held_out = self._search()
@@ -96,7 +96,9 @@ class AutoSearch:
         probe = rows.X[:PROBE_ROWS]
         moves = reliance(views, probe, encoding.column_of_coordinate, len(self.columns))
         calibration = Calibration.learn(held_out.probabilities, held_out.ranks, held_out.weights)
-        return Outcome(encoding, tuple(views), calibration, moves / (moves.sum() or 1), held_out)
+        return SearchResult(
+            encoding, tuple(views), calibration, moves / (moves.sum() or 1), held_out
+        )
 
     def _search(self) -> tuple[Floats, HeldOut]:
         """The share of each geometry at each strength, and what that mixture predicted."""
@@ -145,12 +147,12 @@ class AutoSearch:
             encoding, rows.head(_MOST_SEARCH_ROWS), encoding(sample.values[test]), baseline
         )
 
-    def _encode(self, held_out_folds: list[int]) -> tuple[Encoding, Rows]:
+    def _encode(self, held_out_folds: list[int]) -> tuple[Encoding, EncodedRows]:
         sample = self.sample.without(held_out_folds, self.class_weights)
         encoding, X = learn_encoding(self.columns, sample)
-        return encoding, Rows(X, sample.ranks, sample.by_fold.sum(axis=1))
+        return encoding, EncodedRows(X, sample.ranks, sample.by_fold.sum(axis=1))
 
-    def _geometry(self, kind: int, encoding: Encoding, rows: Rows) -> Geometry:
+    def _geometry(self, kind: int, encoding: Encoding, rows: EncodedRows) -> Geometry:
         rows = rows.head(_MOST_SEARCH_ROWS)
         if kind == _AXES:
             return self.trainer.learn_axes(rows, encoding.feature_of_coordinate)
@@ -164,7 +166,7 @@ class AutoSearch:
             yield view.contribution(similarities)
 
     def _final_view(
-        self, kind: int, encoding: Encoding, rows: Rows, shares: Floats, bar: tqdm
+        self, kind: int, encoding: Encoding, rows: EncodedRows, shares: Floats, bar: tqdm
     ) -> View:
         geometry, members = self._geometry(kind, encoding, rows), []
         path = self.trainer.path(rows, geometry, _STRENGTHS[shares > 0], FINAL)
