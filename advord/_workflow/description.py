@@ -36,16 +36,16 @@ def describe_model(model: SavedModel) -> Report:
     }
 
 
-def categories_note(values: Sequence[str]) -> str:
-    """How many categories there are, and the first few."""
-    return f"{count(len(values), 'category', 'categories')} ({listing(values, 4)})"
+def one_hot_note(values: Sequence[str]) -> str:
+    """What is done to a text column with these categories."""
+    return f"text, one-hot encoded: {_categories_note(values)}"
 
 
 def raw_column_notes(model: AutoModel) -> dict[str, str]:
     """What the automatic model takes each column for."""
     notes = {}
     for column in model.columns:
-        detail = f": {categories_note(column.categories)}" if column.categories else ""
+        detail = f": {_categories_note(column.categories)}" if column.categories else ""
         notes[column.name] = (
             f"left out: {column.left_out}" if column.left_out else column.kind + detail
         )
@@ -61,9 +61,12 @@ def _encoder_notes(encoder: Encoder) -> dict[str, str]:
         for name, centre, scale, fill in numbers
     }
     for name, values in encoder.categories.items():
-        shown = [value for value in values if value != EMPTY]
-        notes[name] = f"text, one-hot encoded: {categories_note(shown)}"
+        notes[name] = one_hot_note([value for value in values if value != EMPTY])
     return notes
+
+
+def _categories_note(values: Sequence[str]) -> str:
+    return f"{count(len(values), 'category', 'categories')} ({listing(values, 4)})"
 
 
 def _plain(labels: list[object]) -> list[object]:

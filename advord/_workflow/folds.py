@@ -10,11 +10,6 @@ from advord._typing import Floats, Ints
 _MOST_DEALT_SINGLY = 2**22
 
 
-def stratified_folds(ranks: Ints, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
-    """The kept and the held-out rows of each fold. A class may be rarer than the folds."""
-    return _as_splits(_in_turn(ranks, n_folds, seed))
-
-
 class Deal(NamedTuple):
     """Row ``places[i]`` of a sample has the weight ``weights[i]`` in the fold ``folds[i]``."""
 
@@ -25,7 +20,8 @@ class Deal(NamedTuple):
     @property
     def splits(self) -> list[tuple[Ints, Ints]]:
         """The kept and the held-out entries of each fold."""
-        return _as_splits(self.folds)
+        masks = (self.folds == fold for fold in np.unique(self.folds))
+        return [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in masks]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +79,3 @@ def _in_turn(strata: Ints | Floats, n_folds: int, seed: int) -> Ints:
     folds = np.empty(len(strata), dtype=np.intp)
     folds[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(strata)) % n_folds
     return folds
-
-
-def _as_splits(folds: Ints) -> list[tuple[Ints, Ints]]:
-    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]

@@ -16,7 +16,7 @@ from advord._tables.loss_matrix import LossMatrix
 from advord._tables.preprocessing import Preprocessing, TableInputs
 from advord._tables.words import count, fold
 from advord._typing import Ints, Matrix
-from advord._workflow.description import categories_note
+from advord._workflow.description import one_hot_note
 from advord._workflow.folds import Sample
 from advord._workflow.labelled import LabelledRows
 from advord._workflow.options import FitOptions
@@ -116,9 +116,7 @@ class MatrixLearner(Learner):
         for name, (values, codes) in features.words.items():
             n_empty = int((codes < 0).sum())
             filled = f"; {count(n_empty, 'empty cell')} filled with a category of their own"
-            notes[name] = f"text, one-hot encoded: {categories_note(values)}" + filled * bool(
-                n_empty
-            )
+            notes[name] = one_hot_note(values) + (filled if n_empty else "")
         return notes | {name: f"left out: {why}" for name, why in self.selection.left_out.items()}
 
     @abstractmethod

@@ -12,8 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import advord
 from advord._workflow.auto_learner import AutoLearner
-from advord._workflow.folds import stratified_folds
-from tests.cli.test_fit import RANKS
+from tests.cli.test_fit import RANKS, stratified_folds
 from tests.data import ratings
 
 LEVELS = list(RANKS)

@@ -16,10 +16,15 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import advord
 from advord._tables import encoder, features
-from advord._workflow.folds import stratified_folds
+from advord._workflow.folds import Sample
 from tests.data import ratings
 
 RANKS = {"low": 0, "mid": 1, "high": 2}
+
+
+def stratified_folds(ranks, n_folds, seed):
+    """The command's own folds."""
+    return Sample(np.arange(len(ranks)), ranks, np.ones(len(ranks))).deal(n_folds, seed).splits
 
 
 def pipeline(estimator):

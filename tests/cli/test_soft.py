@@ -10,8 +10,7 @@ import pytest
 from sklearn.model_selection import cross_val_predict
 
 import advord
-from advord._workflow.folds import stratified_folds
-from tests.cli.test_fit import RANKS, pipeline
+from tests.cli.test_fit import RANKS, pipeline, stratified_folds
 
 
 @pytest.fixture
