@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
 from advord._labels import Scale
 from advord._ordinal.bases import Reduction
-from advord._ordinal.model import Convergence, Model, OrdinalModel
+from advord._ordinal.model import Model, OrdinalModel
 from advord._ordinal.problem import Problem
 from advord._solvers.settings import Settings
 from advord._training.path import OrdinalSpec
@@ -35,14 +34,8 @@ class ConstrainedSpec(OrdinalSpec):
             centre = centre + reduction.origin
         restrictions = Restrictions(self.constraints, self.penalty)
         settings = Settings(self.tol, self.max_iter, verbose=self.verbose)
-        point, proof, n_iter, gaps = solve_constrained(
-            problem, centre, restrictions, self.solver, settings
-        )
-        is_met, history = bool(proof.gap <= self.tol), np.array([*gaps[:-1], proof.gap])
-        certificate = Convergence(proof.primal, proof.gap, is_met, max(n_iter, 1), history)
-        scores, shift = reduction.invert(point.coef)
-        offsets = self.features.offsets(point.theta, shift)
-        return OrdinalModel(scale, self.loss, scores, offsets, certificate, None, self.features)
+        answer = solve_constrained(problem, centre, restrictions, self.solver, settings)
+        return self.model(reduction, scale, *answer)
 
     def start_at_another_C(self, model: Model) -> Any:
         return None

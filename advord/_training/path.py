@@ -13,7 +13,7 @@ from advord._ordinal.bases import Basis, Reduction
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
 from advord._ordinal.model import Convergence, Model, OrdinalModel
-from advord._ordinal.problem import Point, Problem
+from advord._ordinal.problem import Certificate, Point, Problem
 from advord._ordinal.repeats import distinct_rows
 from advord._solvers import solve
 from advord._solvers.settings import Settings
@@ -88,14 +88,20 @@ class OrdinalSpec(Spec):
         settings = Settings(self.tol, self.max_iter, start, seed, self.verbose)
         solution = solve(problem, self.solver, settings)
         point, proof = solution.point, problem.certify(solution)
-        n_iter, history = max(solution.n_iter, 1), np.array([*solution.gaps[:-1], proof.gap])
-        is_met = bool(proof.gap <= self.tol)
-        certificate = Convergence(proof.primal, proof.gap, is_met, n_iter, history)
-        return self.model(reduction, scale, point, certificate)
+        return self.model(reduction, scale, point, proof, solution.n_iter, solution.gaps)
 
     def model(
-        self, reduction: Reduction, scale: Scale, point: Point, certificate: Convergence
+        self,
+        reduction: Reduction,
+        scale: Scale,
+        point: Point,
+        proof: Certificate,
+        n_iter: int,
+        gaps: list[float],
     ) -> OrdinalModel:
+        """The model at ``point``. The certified gap takes the place of the solver's last one."""
+        is_met, history = bool(proof.gap <= self.tol), np.array([*gaps[:-1], proof.gap])
+        certificate = Convergence(proof.primal, proof.gap, is_met, max(n_iter, 1), history)
         scores, shift = reduction.invert(point.coef)
         offsets = self.features.offsets(point.theta, shift)
         return OrdinalModel(scale, self.loss, scores, offsets, certificate, point, self.features)

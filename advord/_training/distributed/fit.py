@@ -11,7 +11,7 @@ from advord._labels import Scale
 from advord._memory import require_memory
 from advord._ordinal.bases import NystroemBasis, Reduction
 from advord._ordinal.design import DesignMatrix
-from advord._ordinal.model import Convergence, KernelScores, OrdinalModel
+from advord._ordinal.model import KernelScores, OrdinalModel
 from advord._ordinal.problem import Point, Problem
 from advord._partitions import Partitions
 from advord._solvers.settings import Settings, progress
@@ -70,9 +70,8 @@ def fit_on_workers(
             passes.on_distinct_rows(record)
         else:
             passes.on_all_rows(sum(census.lengths), record)
-    proof, gaps = passes.certificate, np.array(record.gaps)
-    certificate = Convergence(proof.primal, proof.gap, proof.gap <= spec.tol, len(gaps), gaps)
-    model = spec.model(reduction, scale, passes.best, certificate)
+    point, proof = passes.best, passes.certificate
+    model = spec.model(reduction, scale, point, proof, len(record.gaps), record.gaps)
     if reduction.origin is not None:
         model = model.measured_from(reduction.origin)
     shown = draw_witnesses(partitions, reader, census, model)
