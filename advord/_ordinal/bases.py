@@ -18,6 +18,17 @@ from advord._typing import Floats, Ints, Matrix
 _LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
 
 
+class Rounding(NamedTuple):
+    """For a score function that rounds otherwise than the design does.
+
+    Their scores can differ by about ``by_column @ |coef|``. ``rows()`` gives the design's rows as
+    the score function takes them.
+    """
+
+    by_column: Floats
+    rows: Callable[[], Matrix]
+
+
 class Reduction(NamedTuple):
     """``invert(coef)`` gives the score function, and by how much it exceeds the design's scores.
 
@@ -27,6 +38,7 @@ class Reduction(NamedTuple):
     design: Design
     invert: Callable[[Floats], tuple[ScoreFunction, Floats]]
     origin: Floats | None = None
+    rounding: Rounding | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,8 +143,12 @@ class NystroemBasis(Basis):
             columns = kernel.apply(take_rows(X, rows), landmarks, X[landmarks], whitening)
         # A polynomial of raw columns can be too large for the float32 steps that these allow.
         kind = PrincipalColumns if values[-1] <= 2 * count else DesignMatrix
+        # A row of the landmarks' kernel is no longer than the largest eigenvalue.
+        by_column = np.finfo(float).eps * values[-1] / np.sqrt(values[kept])
         return Reduction(
-            kind(columns), lambda coef: self._expansion(X, landmarks, whitening @ coef)
+            kind(columns),
+            lambda coef: self._expansion(X, landmarks, whitening @ coef),
+            rounding=Rounding(by_column, lambda: take_rows(X, rows)),
         )
 
 

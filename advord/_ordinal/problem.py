@@ -59,6 +59,10 @@ class Certificate:
     dual: float
     gap: float
 
+    @classmethod
+    def between(cls, primal: float, dual: float, total_C: float) -> "Certificate":
+        return cls(primal, dual, relative_gap(primal - dual, primal, total_C))
+
 
 class Totals(NamedTuple):
     """All that the dual needs of the rows. For explicit columns, each is a sum over them."""
@@ -119,15 +123,16 @@ class Problem:
         return Totals(risk, *mismatches, truthful, self.total_C)
 
     def total_loss(self, point: Point) -> float:
-        scores, total = self.design.scores(point.coef), 0.0
+        return self.loss_of_scores(self.design.scores(point.coef), point.theta)
+
+    def loss_of_scores(self, scores: Floats, theta: Floats) -> float:
         if self.is_separable:
             from advord._ordinal.threshold_sums import total_loss
 
-            return total_loss(
-                scores.ravel(), self.features.B.dot(point.theta), self.ranks, self.row_C
-            )
+            return total_loss(scores.ravel(), self.features.B.dot(theta), self.ranks, self.row_C)
+        total = 0.0
         for rows in self._blocks():
-            potentials = self.features.potentials(scores[rows], point.theta)
+            potentials = self.features.potentials(scores[rows], theta)
             true = potentials[np.arange(len(potentials)), self.ranks[rows]]
             total += float(self.row_C[rows] @ (self.loss.value(potentials) - true))
         return float(total)
@@ -137,7 +142,7 @@ class Problem:
         primal = self.penalty(point) + loss
         # An adversary who plays the true labels gives a bound too, better than a very poor one.
         dual = float(np.fmax(self._dual(totals), totals.truthful))
-        return Certificate(primal, dual, relative_gap(primal - dual, primal, totals.total_C))
+        return Certificate.between(primal, dual, totals.total_C)
 
     def primal_value(self, coef: Floats, theta: Floats) -> float:
         return self.penalty(point := Point(coef, theta)) + self.total_loss(point)

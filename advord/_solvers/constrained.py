@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from advord._ordinal.problem import Certificate, Point, Problem, relative_gap
+from advord._ordinal.problem import Certificate, Point, Problem
 from advord._solvers.convex import answers
 from advord._solvers.proximal_newton import proximal_newton
 from advord._solvers.settings import Settings, progress
@@ -14,7 +14,7 @@ from advord.modeling._constrained import (
     Restrictions,
 )
 
-_FLOORS = (1e-5, 1e-7, 1e-9)
+_FLOORS = (1e-5, 1e-7, 1e-9)  # under which weights become zero: the highest that the gap allows
 
 
 def solve_constrained(
@@ -25,8 +25,7 @@ def solve_constrained(
     (best, bound), n_iter = constrained.start(), 0
 
     def certificate(feasible: Feasible) -> Certificate:
-        primal = feasible.objective(problem)
-        return Certificate(primal, bound, relative_gap(primal - bound, primal, problem.row_C.sum()))
+        return Certificate.between(feasible.objective(problem), bound, problem.total_C)
 
     rounds: Iterator[tuple[Feasible | None, Floats, int]]
     if (

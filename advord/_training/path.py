@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from advord._labels import Scale
-from advord._ordinal.bases import Basis, Reduction
+from advord._ordinal.bases import Basis, Reduction, Rounding
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
 from advord._ordinal.model import Convergence, Model, OrdinalModel
@@ -19,6 +19,8 @@ from advord._solvers import solve
 from advord._solvers.settings import Settings
 from advord._typing import Floats, Ints, Matrix
 from advord._validation import row_weights
+
+_NEGLIGIBLE_SHARE = 0.1  # of the tolerance, for a bound on rounding that is itself generous
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,19 @@ class OrdinalSpec(Spec):
         settings = Settings(self.tol, self.max_iter, start, seed, self.verbose)
         solution = solve(problem, self.solver, settings)
         point, proof = solution.point, problem.certify(solution)
+        if reduction.rounding and self.may_show(reduction.rounding, point, proof, problem.total_C):
+            scores = reduction.invert(point.coef)[0](reduction.rounding.rows())
+            primal = problem.penalty(point) + problem.loss_of_scores(scores, point.theta)
+            proof = Certificate.between(primal, proof.dual, problem.total_C)
         return self.model(reduction, scale, point, proof, solution.n_iter, solution.gaps)
+
+    def may_show(
+        self, rounding: Rounding, point: Point, proof: Certificate, total_C: float
+    ) -> bool:
+        """Whether the objective must be computed again, from the scores that the model gives."""
+        in_a_score = (rounding.by_column @ np.abs(point.coef)).max()
+        in_the_loss = 2 * self.features.A.max() * in_a_score * total_C
+        return bool(in_the_loss > _NEGLIGIBLE_SHARE * self.tol * abs(proof.primal))
 
     def model(
         self,

@@ -1,6 +1,7 @@
 """A column far from zero changes neither the certificate nor the model that predicts."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import sparse
 import advord
 from advord import AdversarialOrdinalClassifier as Model
 from advord import baselines
+from advord._training.path import fit_path
 from tests.data import ratings
 
 SHIFT = np.array([1.7e12, 0, -3e9, 0])
@@ -77,3 +79,25 @@ def test_a_level_without_rows_keeps_its_infinite_threshold():
     expected = model.fit(NEAR, RANKS).predict(NEAR)
     np.testing.assert_array_equal(model.fit(FAR, RANKS).predict(FAR), expected)
     assert model.thresholds_[-1] == np.inf
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+@pytest.mark.parametrize("tol", [1e-4, 1e-8])
+def test_a_polynomial_through_landmarks_is_certified_as_it_predicts(on_dask, tol):
+    X, y = ratings(n=150, d=3)
+    X[:, 0] += 1e6
+    given = pytest.importorskip("dask.array").from_array(X, chunks=-1) if on_dask else X
+    model = Model(kernel="poly", degree=2, gamma=0.3, n_landmarks=30, random_state=0, tol=tol)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.fit(given, y)
+    # The kernel's values are near 1e23, so the weights' own penalty is below 1e-9.
+    objective = advord.surrogate_loss(model.potentials(X), y).sum()
+    objective += 1e-4 * model.thresholds_ @ model.thresholds_ / 2
+    assert objective == pytest.approx(model.objective_, rel=1e-9)
+    assert model.converged_ == (model.duality_gap_ <= tol) == (not caught)
+
+
+def test_an_ordinary_fit_through_landmarks_scores_its_rows_only_once(monkeypatch):
+    monkeypatch.setattr("advord._ordinal.bases.KernelScores.__call__", None)
+    data, spec = Model(kernel="rbf", n_landmarks=60).__advord_task__(NEAR, RANKS, None)
+    assert all(model.converged for model in fit_path(data, spec, [0.01, 1, 100]))

@@ -11,14 +11,14 @@ from advord._labels import Scale
 from advord._memory import require_memory
 from advord._ordinal.bases import NystroemBasis, Reduction
 from advord._ordinal.design import DesignMatrix
-from advord._ordinal.model import KernelScores, OrdinalModel
-from advord._ordinal.problem import Point, Problem
-from advord._partitions import Partitions
+from advord._ordinal.model import KernelScores, OrdinalModel, ScoreFunction
+from advord._ordinal.problem import Certificate, Point, Problem
+from advord._partitions import Partition, Partitions
 from advord._solvers.settings import Settings, progress
 from advord._training.distributed.census import Census
 from advord._training.distributed.draws import draw_landmarks, draw_witnesses
 from advord._training.distributed.passes import Passes
-from advord._training.distributed.rows import Reader, row_width
+from advord._training.distributed.rows import Reader, Rows, row_width
 from advord._training.distributed.sweep import Objective
 from advord._training.path import OrdinalSpec, TrainingData
 from advord._typing import Floats
@@ -71,6 +71,10 @@ def fit_on_workers(
         else:
             passes.on_all_rows(sum(census.lengths), record)
     point, proof = passes.best, passes.certificate
+    if reduction.rounding and spec.may_show(reduction.rounding, point, proof, C * totals.sum()):
+        of_part = partial(_loss, objective, reduction.invert(point.coef)[0], point.theta)
+        primal = empty.penalty(point) + partitions.reduce(of_part, sum)
+        proof = Certificate.between(primal, proof.dual, C * totals.sum())
     model = spec.model(reduction, scale, point, proof, len(record.gaps), record.gaps)
     if reduction.origin is not None:
         model = model.measured_from(reduction.origin)
@@ -92,14 +96,22 @@ def _reduction(
         centre = reduction.invert(np.eye(reduction.design.n_coef))[1]
         return reduction, partial(_centred, reduction.origin, centre)
     X, places = draw_landmarks(partitions, reader, census, basis.n_landmarks, basis.random_state)
-    design, invert, _ = basis.apply(X, np.arange(len(X)), np.ones(len(X)))
+    reduction = basis.apply(X, np.arange(len(X)), np.ones(len(X)))
 
     def among_all_rows(coef: Floats) -> tuple[KernelScores, Floats]:
-        scores, shift = invert(coef)
+        scores, shift = reduction.invert(coef)
         assert isinstance(scores, KernelScores)
         return replace(scores, support=places), shift
 
-    return Reduction(design, among_all_rows), invert(np.eye(design.n_coef))[0]
+    columns = reduction.invert(np.eye(reduction.design.n_coef))[0]
+    return reduction._replace(invert=among_all_rows), columns
+
+
+def _loss(objective: Objective, scores: ScoreFunction, theta: Floats, part: Partition) -> float:
+    return sum(
+        objective.on(Rows(*block)).loss_of_scores(scores(block.X), theta)
+        for block in objective.reader.blocks(part, part.X.shape[1])
+    )
 
 
 def _centred(origin: Floats | None, centre: Floats, X: Floats) -> Floats:
