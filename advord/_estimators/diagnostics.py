@@ -8,8 +8,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from advord._memory import take_rows
 from advord._ordinal.model import Model, OrdinalModel
+from advord._ordinal.origin import moved
 from advord._training.path import TrainingData
 from advord._training.search import Search
+from advord._typing import Floats, Ints, Matrix
 from advord.exceptions import DegenerateModelWarning
 
 _REMEDIES = {
@@ -70,11 +72,11 @@ def why_constant(
     what = f"The model predicts {model.scale.levels.tolist()[actions[0]]!r} for every training row"
     if suspect:
         return f"{what}: {suspect}"
-    gram = model.scores.kernel.gram(data.X, np.union1d(probes, rows[:: -(-len(rows) // _PROBES)]))
+    gram = _gram(model, data.X, np.union1d(probes, rows[:: -(-len(rows) // _PROBES)]))
     variance = gram.diagonal().mean() - gram.mean()
     # The scores of a model that is held back by its penalty alone vary by about this much.
     allowed = min(loss.unit, C * weights.sum() * variance)
-    spread = np.ptp(model.scores(X), axis=0).max()
+    spread = np.ptp(model.terms(X)[0], axis=0).max()
     if not variance > 1e-14 * gram.diagonal().mean():
         remedy = "the rows look alike to it. Standardise the columns, and check that they vary."
     elif spread > _FLAT * allowed or not model.certificate.converged:
@@ -97,6 +99,13 @@ def why_constant(
             "or a kernel, or AutoOrdinalClassifier, which decides under any costs."
         )
     return f"{what}: {remedy}"
+
+
+def _gram(model: Model, X: Matrix, rows: Ints) -> Floats:
+    """The kernel between these rows, measured from the origin that the model was trained at."""
+    if model.origin is not None:
+        X, rows = moved(X[rows], model.origin.point), np.arange(len(rows))
+    return model.scores.kernel.gram(X, rows)
 
 
 def _warn_unconverged(what: str, spec: Any) -> None:

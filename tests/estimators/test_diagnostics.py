@@ -30,11 +30,18 @@ def test_a_degenerate_optimum_names_the_temperature_that_cures_it():
     assert set(Model(temperature=1).fit(rows, labels).predict(rows)) == {0, 1, 2}
 
 
+def test_a_column_far_from_zero_does_not_change_the_diagnosis():
+    rows, labels = noisy_ratings()
+    with pytest.warns(DegenerateModelWarning, match="Set a temperature"):
+        Model().fit(rows + np.array([0, 1.7e12]), labels)
+
+
 @pytest.mark.parametrize(
     ("model", "rows", "remedy"),
     [
         (Model(1e-4), X, "Raise C"),
         (Model(1e-4, kernel="rbf", temperature=1), X, "Raise C"),
+        (Model(1e-4), X + 1.7e12, "Raise C"),
         (Model(), X * 1e-6, "standardise"),
         (Model(), X * 0 + 7, "look alike"),
         (AllThresholdClassifier(1e-6), X, "Raise C"),
