@@ -34,7 +34,8 @@ class HingeModel(Model):
     def potentials(self, X: Matrix) -> Floats:
         scores, offsets = self.terms(X)
         margins = scores + (-offsets if self.has_thresholds else offsets)
-        return self.rule(np.nan_to_num(margins, posinf=_FAR, neginf=-_FAR), self.loss.n_classes)
+        margins = np.nan_to_num(margins, nan=np.nan, posinf=_FAR, neginf=-_FAR)
+        return self.rule(margins, self.loss.n_classes)
 
 
 @dataclass(frozen=True, eq=False)

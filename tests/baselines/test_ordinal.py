@@ -187,3 +187,10 @@ def test_scikit_learns_checks(name):
     # Three words with no declared order are refused on purpose.
     assert "no declared order" in failed.pop("check_classifiers_classes")
     assert not failed
+
+
+def test_a_score_that_is_not_a_number_gives_no_prediction():
+    model = AllThresholdClassifier().fit([[0, 3], [1, 2], [2, 1], [3, 0]], [0, 0, 1, 2])
+    model.coef_ = np.array([[1e300, -1e300]])
+    with pytest.raises(ValueError, match="overflow"):
+        model.predict(sparse.csr_array([[1e300, 1e300]]))
