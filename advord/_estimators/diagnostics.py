@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from advord._memory import take_rows
-from advord._ordinal.model import Model, OrdinalModel
+from advord._ordinal.model import LinearScores, Model, OrdinalModel
 from advord._ordinal.origin import moved
 from advord._training.path import TrainingData
 from advord._training.search import Search
@@ -93,6 +93,8 @@ def why_constant(
             "the optimum of this loss is degenerate on these labels, and its weights are zero at "
             f"any C. Set a temperature, such as temperature={loss.unit:g}."
         )
+        if isinstance(model.scores, LinearScores):
+            remedy += " Try a kernel if the levels follow no linear trend."
     else:
         remedy = (
             "the optimum of this loss is degenerate on these labels. Try features='multiclass' "

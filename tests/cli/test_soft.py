@@ -67,7 +67,10 @@ def test_the_game_takes_the_weighted_loss(run, options, value):
 def test_a_model_that_learnt_nothing_says_so_once_and_ranks_no_weights(run, noisy, tune):
     result = run(f"fit t.csv --target y {tune}")
     (warning,) = result.err.splitlines()
-    assert warning.endswith("Set a temperature, such as --temperature 1.")
+    assert warning.endswith(
+        "Set a temperature, such as --temperature 1. "
+        "Try --kernel rbf if the levels follow no linear trend."
+    )
     assert "This model has learnt nothing. The model predicts 1 for every" in result.out
     assert "never predicts for a training row: 0, 2." in result.out
     assert "Weights" not in result.out

@@ -30,6 +30,15 @@ def test_a_degenerate_optimum_names_the_temperature_that_cures_it():
     assert set(Model(temperature=1).fit(rows, labels).predict(rows)) == {0, 1, 2}
 
 
+def test_rings_are_told_of_the_kernel_that_cures_them():
+    half = np.random.default_rng(0).normal(size=(60, 2))
+    rows = np.r_[half, -half]
+    labels = np.digitize(np.hypot(*rows.T), [0.9, 1.5])
+    with pytest.warns(DegenerateModelWarning, match=r"temperature=1\. Try a kernel if"):
+        Model().fit(rows, labels)
+    assert Model(10, kernel="rbf").fit(rows, labels).score(rows, labels) > -0.1
+
+
 def test_a_column_far_from_zero_does_not_change_the_diagnosis():
     rows, labels = noisy_ratings()
     with pytest.warns(DegenerateModelWarning, match="Set a temperature"):
