@@ -19,7 +19,7 @@ _DEFAULT_STEPS = 200
 _COOLING = 3.0
 _STAGE_FALL = 1e-4  # a stage ends when a step gains less than this share of its entropy bonus
 _THETA_REACH = 10.0  # about how far a first step may move theta, in temperatures and units
-_NOISE = 1e-11
+_NOISE = 1e-11  # a relative fall within the tolerance to which Clarabel solves each model
 _STALLED_STEPS = 3
 _HALVINGS = 40
 
@@ -44,7 +44,7 @@ def proximal_newton(
             n_stalled = 0 if fall > _NOISE * abs(before) else n_stalled + 1
             if n_stalled == _STALLED_STEPS:
                 return
-        elif not fall > _STAGE_FALL * min(temperature * problem.row_C.sum(), abs(before)):
+        elif not fall > _STAGE_FALL * min(temperature * problem.total_C, abs(before)):
             temperature = max(temperature / _COOLING, loss.temperature)
 
 

@@ -39,7 +39,7 @@ def solve_sag(problem: Problem, settings: Settings) -> Solution:
                 play = _sinkhorn(problem, mean_play) if count == len(epochs) else mean_play
                 if (value := problem.dual_value(play)) > dual:
                     adversary, dual = play.copy(), value
-                record.record(relative_gap(primal - dual, primal, problem.row_C.sum()))
+                record.record(relative_gap(primal - dual, primal, problem.total_C))
                 if record.gaps[-1] <= settings.tol:
                     return Solution(best, adversary, len(record.gaps), record.gaps)
     return Solution(best, adversary, len(record.gaps), record.gaps)

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from advord._ordinal.design import Design
+from advord._ordinal.exact_inputs import implied_n_classes
 from advord._ordinal.features import FeatureMap, feature_map
 from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import Loss, resolve_loss
@@ -110,10 +111,8 @@ def training_set(
     check_choice("features", features, ("threshold", "multiclass", "joint"))
     if n_classes is not None:
         check_number("n_classes", n_classes, minimum=1, integer=True)
-    elif np.ndim(loss) == 2:
-        n_classes = np.shape(loss)[1]
-    elif (values := getattr(loss, "values", None)) is not None:
-        n_classes = len(values)
+    else:
+        n_classes = implied_n_classes(loss)
     ranks = check_ranks(y, n_rows, n_classes)
     n_classes = n_classes or int(ranks.max()) + 1
     if n_classes < 2:

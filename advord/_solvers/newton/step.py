@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from advord._solvers.newton.iterate import Iterate
+from advord._solvers.spaces.linear_algebra import centre_across_classes
 
 MIN_SECANT = 1e-3  # flatter ones are left out, which keeps the Newton system small
 ESTIMATE_SHARE = 0.9  # as in an interior-point method, the estimate stops short of its bounds
@@ -30,14 +31,10 @@ class Step(NamedTuple):
 def newton_step(point: Iterate, unit: float) -> tuple[Iterate, Step]:
     """The next point, and how it was reached."""
     gradient, theta_gradient = point.gradients
-    envelope, n_scores = point.envelope, point.scores.shape[1]
-    hessian, move = envelope.hessian(point.scores, point.theta, point.evaluation, MIN_SECANT)
+    hessian, move = point.envelope.hessian(point.scores, point.theta, point.evaluation, MIN_SECANT)
     # A threshold with no row on its kinks has only rho to hold it, and would take the step over.
-    diagonal, T, gram = (
-        hessian.theta_only.ravel()[:: len(theta_gradient) + 1],
-        hessian.by_theta,
-        hessian.theta_gram,
-    )
+    diagonal = hessian.theta_only.ravel()[:: len(theta_gradient) + 1]
+    T, gram = hessian.by_theta, hessian.theta_gram
     in_terms = np.einsum("tk,tk->k", T, T) if gram is None else gram.diagonal()
     least = np.abs(theta_gradient) / (THETA_REACH * unit) - in_terms
     np.add(np.maximum(diagonal, least), point.rho, out=diagonal)
@@ -45,10 +42,7 @@ def newton_step(point: Iterate, unit: float) -> tuple[Iterate, Step]:
         d_weights, d_theta = point.space.newton_step(hessian, gradient, theta_gradient)
     except np.linalg.LinAlgError:
         return point, Step(0.0, np.inf)
-    if n_scores > 1:
-        # Raising every class alike changes no loss, so nothing would hold back rounding trial.
-        d_weights -= d_weights.mean(axis=1, keepdims=True)
-        d_theta -= d_theta.sum() / n_scores
+    centre_across_classes(d_weights, d_theta)
     decrement = -point.space.inner(gradient, d_weights) - float(theta_gradient.dot(d_theta))
     if not 0 < decrement < np.inf:
         return point, Step(0.0, decrement)

@@ -15,6 +15,7 @@ from advord._solvers.smooth.iterate import Iterate
 from advord._solvers.smooth.small import minimise_small
 from advord._solvers.smooth.thresholds import ThresholdIterate
 from advord._solvers.spaces.choice import blas_threads, space_of
+from advord._solvers.spaces.linear_algebra import centre_across_classes
 from advord._solvers.spaces.small_system import small_table
 from advord._typing import Floats
 
@@ -144,10 +145,7 @@ def _newton_step(
         d_weights, d_theta = system.solve(curvature, penalty, gradient, theta_gradient)
     except np.linalg.LinAlgError:
         return point, 0.0, 0.0
-    if point.problem.features.name == "multiclass":
-        # Raising every class alike changes no loss, so nothing would hold back rounding there.
-        d_weights -= d_weights.mean(axis=1, keepdims=True)
-        d_theta -= d_theta.sum() / d_weights.shape[1]
+    centre_across_classes(d_weights, d_theta)
     decrement = -point.space.inner(gradient, d_weights) - float(theta_gradient @ d_theta)
     length, d_scores = 1.0, point.space.scores(d_weights)
     for _ in range(_MAX_TRIALS if 0 < decrement < np.inf else 0):

@@ -57,6 +57,16 @@ def solve_in_weights(
     return np.ascontiguousarray(step[:size].reshape(gradient.shape, order="F")), step[size:]
 
 
+def centre_across_classes(d_weights: Floats, d_theta: Floats) -> None:
+    """Take out of a step, in place, the part that raises every class's score alike.
+
+    That part changes no loss, so nothing would hold back rounding there.
+    """
+    if (n_scores := d_weights.shape[1]) > 1:
+        d_weights -= d_weights.mean(axis=1, keepdims=True)
+        d_theta -= d_theta.sum() / n_scores
+
+
 def solve_woodbury(
     term_gram: Floats, term_gradient: Floats, hessian: Hessian, theta_gradient: Floats
 ) -> tuple[Floats, Floats]:

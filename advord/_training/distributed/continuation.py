@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from advord._ordinal.problem import Point, Problem
-from advord._solvers.spaces.linear_algebra import solve_positive
+from advord._solvers.spaces.linear_algebra import centre_across_classes, solve_positive
 from advord._training.distributed.sweep import Sums, flat
 from advord._typing import Floats
 
@@ -105,10 +105,7 @@ class Continuation:
         step = length * base.step + (temperature - base.temperature) * base.tangent
         coef, theta = base.point.coef, base.point.theta
         d_coef, d_theta = step[: coef.size].reshape(coef.T.shape).T, step[coef.size :]
-        if self._problem.features.name == "multiclass":
-            # Raising every class alike changes no loss, so nothing would hold back rounding there.
-            d_coef = d_coef - d_coef.mean(axis=1, keepdims=True)
-            d_theta = d_theta - d_theta.sum() / coef.shape[1]
+        centre_across_classes(d_coef, d_theta)
         return Point(coef + d_coef, theta + d_theta)
 
     def _accepted(self, sums: Sums, objective: float) -> _Base:
