@@ -15,6 +15,7 @@ from advord._ordinal.origin import find_origin, moved
 from advord._ordinal.repeats import distinct_rows
 from advord._typing import Floats, Ints, Matrix
 
+_LEAST_EIGENVALUE = 1e-12  # of the largest; a smaller one keeps under four digits
 _LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
 
 
@@ -132,7 +133,7 @@ class NystroemBasis(Basis):
         require_memory(8 * count * (1.5 * len(rows) + 5 * count), what, "Use fewer landmarks.")
         landmarks = np.sort(check_random_state(self.random_state).choice(rows, count, False))
         values, vectors = np.linalg.eigh(kernel.gram(X, landmarks))
-        if not (kept := values > 1e-12 * values[-1]).any():
+        if not (kept := values > _LEAST_EIGENVALUE * values[-1]).any():
             raise ValueError(
                 "The kernel is zero on every landmark, so there is nothing to learn from."
             )

@@ -18,9 +18,9 @@ from advord.modeling._backend import Outcome, solve_tightly
 from advord.modeling._players import Epigraph, across, state_epigraph
 from advord.modeling._training_set import TrainingSet, require_training_size
 
-MAX_NEWTON_PARAMETERS = 1000
-_VIOLATION = 1e-9
-_RESIDUAL = 1e-7
+MAX_NEWTON_PARAMETERS = 1000  # each step hands Clarabel a dense Hessian of this side
+_VIOLATION = 1e-9  # a constraint that is broken by no more counts as met
+_RESIDUAL = 1e-7  # with larger residuals, a solve gives no bound and no feasible point
 _TOO_LARGE = (
     "Use fewer rows, columns or classes. At a temperature above 0, a model of up to "
     f"{MAX_NEWTON_PARAMETERS:,} parameters takes any number of rows."

@@ -25,10 +25,8 @@ def solve_newton(problem: Problem, settings: Settings) -> Solution:
 def _cold_envelope(problem: Problem) -> ThresholdEnvelope | SimplexEnvelope:
     """The envelope in which the adversary plays the true labels."""
     loss, pieces = problem.loss, None if problem.is_separable else problem.loss.pieces
-    n_rows, width = (
-        len(problem.ranks),
-        loss.n_classes if pieces is None else len(pieces.offsets),
-    )
+    n_rows = len(problem.ranks)
+    width = loss.n_classes if pieces is None else len(pieces.offsets)
     what = f"A fit on {n_rows:,} rows with {loss.n_classes:,} classes"
     n_numbers = 5 * n_rows * width + 12 * problem.design.n_coef * problem.features.n_scores
     require_memory(8 * n_numbers, what, "Use fewer rows, or merge neighbouring levels.")

@@ -77,10 +77,8 @@ class Curvature:
             )
             Z = columns.dense_rows(rows[block])
             for r in range(n_scores):
-                response, own = (
-                    part.times(np.broadcast_to(A[:, [r]], (n_classes, len(Z)))),
-                    r * width,
-                )
+                response = part.times(np.broadcast_to(A[:, [r]], (n_classes, len(Z))))
+                own = r * width
                 weighted = ((response.T @ A[:, r:])[:, :, None] * Z[:, None]).reshape(len(Z), -1)
                 system[own : own + width, own:size] += Z.T @ weighted
                 system[own : own + width, size:] += Z.T @ (response.T @ B)

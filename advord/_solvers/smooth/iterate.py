@@ -47,9 +47,8 @@ class Iterate:
     @cached_property
     def gradients(self) -> tuple[Floats, Floats]:
         by_scores, by_theta = self.loss_gradients
-        return self.weights + self.space.combine(
-            by_scores
-        ), self.problem.rho * self.theta + by_theta
+        by_weights = self.weights + self.space.combine(by_scores)
+        return by_weights, self.problem.rho * self.theta + by_theta
 
     @cached_property
     def gap(self) -> float:

@@ -43,10 +43,8 @@ class SmallSystem:
         self._by_weights, self.by_theta = self._gradient[:width], self._gradient[width:]
         self.scores = X.dot(start.coef.ravel())
         self.by_score, self.d_scores, self._row_curvatures = np.empty((3, n_rows))
-        self.curvatures, self._terms = (
-            np.empty((n_theta, n_rows)),
-            np.empty((n_rows, width + n_theta)),
-        )
+        self.curvatures = np.empty((n_theta, n_rows))
+        self._terms = np.empty((n_rows, width + n_theta))
         self._diagonal_block = np.zeros((n_theta, n_theta))
 
     def point(self, multipliers: Floats | None = None) -> Point:

@@ -68,9 +68,8 @@ def class_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
         blocks[j, j] = -blocks[j].sum(axis=0)
     size, by_class = n_scores * width, blocks.transpose(0, 2, 1, 3)
     system = np.empty((n_scores * side, n_scores * side))
-    system[:size, :size].reshape(n_scores, width, n_scores, width)[...] = by_class[
-        :, :width, :, :width
-    ]
+    by_weights = by_class[:, :width, :, :width]
+    system[:size, :size].reshape(by_weights.shape)[...] = by_weights
     if side > width:
         system[:size, size:] = by_class[:, :width, :, width].reshape(size, n_scores)
         system[size:, :size] = system[:size, size:].T

@@ -68,11 +68,8 @@ class Passes:
             sums = self._sweep(Sweep(self._objective, soft, path.point, candidates, digester))
             proposed = []
             if sums.digest is not None and self.certificate.gap > self._settings.tol:
-                proposed = [
-                    self._bound_by(
-                        joined(sums.digest), Settings(self._settings.tol, None, path.point)
-                    )
-                ]
+                from_here = Settings(self._settings.tol, start=path.point)
+                proposed = [self._bound_by(joined(sums.digest), from_here)]
                 share = self._next_share(share, sums.digest)
             record.record(self.certificate.gap)
             path.advance(sums)

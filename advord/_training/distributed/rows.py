@@ -16,6 +16,7 @@ from advord._validation import check_sample_weight
 
 BLOCK_BYTES = 2**21  # larger blocks fall out of the cache
 _ARRAYS_A_LEVEL = 4  # a row's potentials and strategies, beside its columns
+_MOST_HELD = 7  # results that wait for a merge, each as large as a Hessian or a digest
 
 
 class Rows(NamedTuple):
@@ -117,5 +118,5 @@ def merged_blocks(results: Iterator[Any], merge: Callable[[list[Any]], Any]) -> 
     """The blocks' results as one, merged a few at a time to bound the memory. None if none."""
     held: list[Any] = []
     for result in results:
-        held = [merge([*held, result])] if len(held) == 7 else [*held, result]
+        held = [merge([*held, result])] if len(held) == _MOST_HELD else [*held, result]
     return merge(held) if held else None
