@@ -1,5 +1,6 @@
 """Files whose columns have types: Parquet, ARFF, Stata and SPSS, each through its library."""
 
+import base64
 import pickle
 import re
 import subprocess
@@ -48,17 +49,10 @@ def parquet_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Itera
     parquet = import_extra("pyarrow.parquet", "parquet", "Reading a Parquet file")
     with _blaming(origin, "Parquet"):
         file = parquet.ParquetFile(stream)
-        schema = file.schema_arrow
-        names = schema.names
-        is_unordered = [
-            column["name"]
-            for column in (schema.pandas_metadata or {}).get("columns", [])
-            if (column.get("metadata") or {}).get("ordered")
-            and not hasattr(schema.field(column["field_name"]).type, "ordered")
-        ]
+        names, lost_orders = file.schema_arrow.names, _lost_orders(file)
         batches = file.iter_batches(max(1, block_cells // max(len(names), 1)))
     row_names = [n for n in column_names(names, origin.name) if n.startswith("__index_level_")]
-    for name in is_unordered if origin.options.saved is None else ():
+    for name in lost_orders if origin.options.saved is None else ():
         warnings.warn(
             f"Column {quote(name)} was saved as ordered categories, but Parquet keeps an order "
             "only for text. It is read as numbers, which rise.",
@@ -130,6 +124,19 @@ def spss_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator
                 order = list(dict.fromkeys(values.values()))
                 frame[name] = _labelled(frame[name].map(values), order, origin)
     yield frame_block(frame, origin)
+
+
+def _lost_orders(file: Any) -> list[str]:
+    """The columns of a Parquet file that pandas or Arrow wrote as ordered, and that are not now."""
+    from pyarrow import ipc, py_buffer
+
+    schema = file.schema_arrow
+    columns = (schema.pandas_metadata or {}).get("columns", [])
+    ordered = {one["field_name"] for one in columns if (one.get("metadata") or {}).get("ordered")}
+    if stored := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+        written = ipc.read_schema(py_buffer(base64.b64decode(stored)))
+        ordered |= {one.name for one in written if getattr(one.type, "ordered", False)}
+    return [one.name for one in schema if one.name in ordered and not hasattr(one.type, "ordered")]
 
 
 def _read_sav(content: bytes) -> Any:

@@ -9,6 +9,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
@@ -117,6 +119,13 @@ def test_an_order_that_parquet_did_not_store_is_not_lost_silently(read):
     frame = pd.DataFrame({"g": pd.Categorical([1, 2, 3], [3, 1, 2], ordered=True)})
     with pytest.warns(UserWarning, match="keeps an order only for text"):
         assert read(frame.to_parquet())["g"].tolist() == [1, 2, 3]
+
+
+def test_an_order_that_arrow_wrote_without_pandas_is_not_lost_silently(read):
+    grades = pa.DictionaryArray.from_arrays([0, 1, 2], [3, 1, 2], ordered=True)
+    pq.write_table(pa.table({"grade": grades}), file := io.BytesIO())
+    with pytest.warns(UserWarning, match="'grade' was saved as ordered"):
+        assert read(file.getvalue())["grade"].tolist() == [3, 1, 2]
 
 
 def test_a_formula_gives_its_saved_value_even_if_that_is_empty(read):
