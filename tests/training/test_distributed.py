@@ -115,6 +115,15 @@ def test_few_distinct_rows_are_solved_on_the_client_for_one_pass(received):
     assert received[0] == len(np.unique(np.c_[rows, labels], axis=0))
 
 
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_repeated_rows_far_from_zero_keep_their_digits(temperature):
+    rows, labels = ratings(n_answers=3, width=3)
+    rows[:, 0] += 1.7e12
+    model = Classifier(temperature=temperature).fit(*lazy(rows, labels, WEIGHTS))
+    assert_certified(model, rows, labels, WEIGHTS)
+    assert model.converged_
+
+
 @pytest.mark.parametrize("features", ["threshold", "multiclass"])
 def test_a_survey_with_more_distinct_rows_than_the_budget(features, received):
     rows, labels = ratings(noise=1.2, n_answers=3, width=6)

@@ -10,7 +10,7 @@ from sklearn.utils.random import sample_without_replacement
 from advord._ordinal.model import Model
 from advord._partitions import Partition, Partitions
 from advord._training.distributed.census import Census
-from advord._training.distributed.rows import Reader, Rows, joined, merged_blocks, pooled
+from advord._training.distributed.rows import Reader, Rows, joined, merged_blocks, pooled_copies
 from advord._typing import Floats, Ints
 
 _LONGEST_SHUFFLE = 2**22  # the draw of a fit in memory takes a number for each row
@@ -85,16 +85,17 @@ def _sample(reader: Reader, rates: Floats, part: Partition) -> Rows:
         chosen = np.flatnonzero(random.random(len(chances)) < chances)
         rows = block.rows(chosen)
         drawn.append(rows._replace(weights=rows.weights / chances[chosen]))
-    return pooled(joined(drawn))
+    return pooled_copies(joined(drawn))
 
 
 def _distinct(reader: Reader, part: Partition) -> Rows:
-    blocks = (pooled(block.rows(slice(None))) for block in _blocks(reader, part))
-    return merged_blocks(blocks, lambda parts: pooled(joined(parts))) or _no_rows(part)
+    blocks = (pooled_copies(block.rows(slice(None))) for block in _blocks(reader, part))
+    return merged_blocks(blocks, lambda parts: pooled_copies(joined(parts))) or _no_rows(part)
 
 
 def _at_most(size: int, parts: list[Rows]) -> Rows:
-    return pooled(joined(parts)).take(slice(size))  # in the order of their hashes, so at random
+    # They are in the order of their hashes, so the first are a random part.
+    return pooled_copies(joined(parts)).take(slice(size))
 
 
 def _witnesses(reader: Reader, model: Model, part: Partition) -> Rows:

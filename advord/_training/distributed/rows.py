@@ -44,6 +44,13 @@ def pooled(rows: Rows) -> Rows:
     return pooled_shares(rows, np.arange(rows.size), rows.weights, rows.keys)
 
 
+def pooled_copies(rows: Rows) -> Rows:
+    """``pooled``, where copies of a row give exactly that row, however far from zero it lies."""
+    keys, firsts, kinds = np.unique(rows.keys, return_index=True, return_inverse=True)
+    pools = pooled(rows._replace(X=rows.X - rows.X[firsts[kinds]]))
+    return pools._replace(X=pools.X + rows.X[firsts[np.searchsorted(keys, pools.keys)]])
+
+
 def pooled_shares(rows: Rows, owners: Ints, weights: Floats, keys: Ints) -> Rows:
     """``pooled``, where row ``owners[t]`` gives ``weights[t]`` to the pool ``keys[t]``."""
     ranks = rows.ranks[owners]
