@@ -6,6 +6,7 @@ A test module gets it with ``from tests.cluster import client  # noqa: F401``.
 import os
 from contextlib import suppress
 
+import dask
 import pytest
 
 
@@ -14,6 +15,8 @@ def cluster(tmp_path_factory):
     """One for all modules, since it is slow to start. A worker that dies is replaced."""
     distributed = pytest.importorskip("distributed")
     with (
+        # By default the cluster gives up on a worker that takes 15 s to come back.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -32,7 +35,7 @@ def cluster(tmp_path_factory):
 def client(cluster):
     """The default Dask client while the module's tests run."""
     with cluster.get_client() as client:
-        client.wait_for_workers(2)
+        client.wait_for_workers(2, timeout=120)
         yield client
 
 

@@ -19,7 +19,8 @@ y = np.where(X[:, 0] > 0, "yes", "no")
 def test_a_saved_model_predicts_without_scikit_learn(tmp_path):
     estimator = advord.GaussianAUCClassifier().fit(X, y)
     advord.save(estimator, tmp_path / "m")
-    model = read_model(Record(read_archive(tmp_path / "m"), "model"))
+    fields, version = read_archive(tmp_path / "m")
+    model = read_model(Record(fields, "model", version))
     code = (
         "import pickle, sys; model, X = pickle.load(sys.stdin.buffer); "
         "print(*model.predict(X), 'sklearn' in sys.modules)"

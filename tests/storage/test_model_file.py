@@ -26,8 +26,8 @@ COSTS = np.array([[0, 3, 6], [1, 0, 3], [2, 1, 0], [0.7, 0.7, 0.7]])
 WIDE = np.random.default_rng(0).normal(size=(90, 100))
 SAMPLES = Path(__file__).with_name("models")
 
-# Derived again on demand: a cache, and the solver's multipliers, which only speed a warm start.
-NOT_KEPT = {"pieces", "multipliers", "places", "_places", "unit"}
+# Derived again on demand: two caches, and the solver's multipliers, which only speed a warm start.
+NOT_KEPT = {"pieces", "unit", "multipliers", "places", "_places"}
 
 MODELS = {
     "linear": (Ordinal(), X, y),
