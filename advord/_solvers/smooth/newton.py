@@ -145,7 +145,8 @@ def _newton_step(
         d_weights, d_theta = system.solve(curvature, penalty, gradient, theta_gradient)
     except np.linalg.LinAlgError:
         return point, 0.0, 0.0
-    centre_across_classes(d_weights, d_theta)
+    if point.problem.features.name == "multiclass":  # other maps' scores are not one a class
+        centre_across_classes(d_weights, d_theta)
     decrement = -point.space.inner(gradient, d_weights) - float(theta_gradient @ d_theta)
     length, d_scores = 1.0, point.space.scores(d_weights)
     for _ in range(_MAX_TRIALS if 0 < decrement < np.inf else 0):
