@@ -20,6 +20,11 @@ from scipy.stats import norm
 from advord import AdversarialOrdinalClassifier
 
 NOISE = 0.5  # beside a signal of unit variance
+# By default Dask has glibc give back every freed array, so each block faults its pages in anew.
+KEEP_FREED_MEMORY = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
+}
 
 
 def partition(seed, n_rows, n_columns, n_classes, log):
@@ -93,6 +98,7 @@ def main():
     parser.add_argument("--temperatures", type=float, nargs="+", default=[1.0, 0.0])
     options = parser.parse_args()
     with (
+        dask.config.set(KEEP_FREED_MEMORY),
         tempfile.TemporaryDirectory() as folder,
         LocalCluster(
             n_workers=2,
