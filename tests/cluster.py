@@ -1,22 +1,18 @@
-"""A real Dask cluster of two processes on loopback.
-
-A test module gets it with ``from tests.cluster import client  # noqa: F401``.
-"""
+"""Real Dask clusters of two processes on loopback."""
 
 import os
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
-import dask
 import pytest
 
 
-@pytest.fixture(scope="session")
-def cluster(tmp_path_factory):
-    """One for all modules, since it is slow to start. A worker that dies is replaced."""
+@contextmanager
+def two_workers(folder):
+    """The default client, on a new cluster."""
     distributed = pytest.importorskip("distributed")
     with (
-        # By default the cluster gives up on a worker that takes 15 s to come back.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
+        # A starting worker is sent the configuration, where a test's scheduler would not pickle.
+        pytest.importorskip("dask").config.set(scheduler=None),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -25,27 +21,29 @@ def cluster(tmp_path_factory):
             dashboard_address=None,
             # The scheduler serves HTTP even without a dashboard, by default on a fixed port.
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=str(tmp_path_factory.mktemp("dask")),
+            local_directory=str(folder),
         ) as cluster,
+        cluster.get_client() as client,
     ):
-        yield cluster
-
-
-@pytest.fixture(scope="module")
-def client(cluster):
-    """The default Dask client while the module's tests run."""
-    with cluster.get_client() as client:
-        client.wait_for_workers(2, timeout=120)
         yield client
 
 
-def death_at(marker):
-    """A function that ends the first worker to call it, without warning, and creates ``marker``.
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """The default Dask client while the module's tests run. No test may end its workers."""
+    with two_workers(tmp_path_factory.mktemp("dask")) as client:
+        yield client
 
-    It is a closure so that it travels by value: the workers need not import the tests.
+
+@pytest.fixture
+def die_once(tmp_path):
+    """A function that ends the first worker to call it, without warning and for good.
+
+    The test has a cluster of its own, as the default, and fails unless a worker died.
     """
+    marker = tmp_path / "died"
 
-    def die_once():
+    def die():  # a closure travels by value, so the workers need not import the tests
         from distributed import get_worker
 
         get_worker()  # raises anywhere but on a worker
@@ -53,4 +51,10 @@ def death_at(marker):
             marker.touch(exist_ok=False)
             os._exit(1)
 
-    return die_once
+    with two_workers(tmp_path) as client:
+        # A replacement would start in the background, and outlast the test.
+        for nanny in client.cluster.workers.values():
+            nanny.close_gracefully()
+        yield die
+        assert marker.exists()
+        assert len(client.nthreads()) == 1

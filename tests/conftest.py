@@ -1,1 +1,1 @@
-from tests.cluster import cluster  # noqa: F401
+from tests.cluster import client, die_once  # noqa: F401

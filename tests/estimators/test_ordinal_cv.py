@@ -16,7 +16,6 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from advord import Abstain, _kernels
 from advord import AdversarialOrdinalClassifier as Model
 from advord import AdversarialOrdinalClassifierCV as Search
-from tests.cluster import client, death_at  # noqa: F401
 from tests.data import ratings
 
 X, RANKS = ratings(n=90)
@@ -110,18 +109,17 @@ def test_workers_change_nothing():
     )
 
 
-def test_the_search_survives_the_death_of_a_dask_worker(client, tmp_path):  # noqa: F811
-    die, home = death_at(tmp_path / "died"), os.getpid()
+def test_the_search_survives_the_death_of_a_dask_worker(die_once):
+    home = os.getpid()
 
     def kernel(A, B):
         if os.getpid() != home:  # the last fit, on all rows, runs here
-            die()
+            die_once()
         return rbf_kernel(A, B)
 
     alone = Search(Cs=CS, kernel=rbf_kernel).fit(X, Y)
     with joblib.parallel_config(backend="dask"):
         search = Search(Cs=CS, kernel=kernel, n_jobs=-1).fit(X, Y)
-    assert (tmp_path / "died").exists()
     assert_array_equal(search.cv_results_["mean_test_score"], alone.cv_results_["mean_test_score"])
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from advord import ClassMoments, GaussianErrorClassifier
 from advord.baselines import PairwiseHingeClassifier
-from tests.cluster import client, death_at  # noqa: F401
 from tests.gaussian.samples import MODELS, assert_moments, assert_same_model, two_classes
 
 da = pytest.importorskip("dask.array")
@@ -102,9 +101,7 @@ def test_bad_input_is_refused():
             model.fit(rows, y)
 
 
-def test_the_result_is_unchanged_when_a_worker_dies(tmp_path):
-    die_once = death_at(tmp_path / "died")
-
+def test_the_result_is_unchanged_when_a_worker_dies(die_once):
     def read(block, block_id=None):
         if block_id[0] == 13:
             die_once()
@@ -113,5 +110,4 @@ def test_the_result_is_unchanged_when_a_worker_dies(tmp_path):
     rows = da.from_array(X, chunks=(25, -1))
     expected = GaussianErrorClassifier().fit(rows, y)
     model = GaussianErrorClassifier().fit(rows.map_blocks(read, meta=np.empty((0, 0))), y)
-    assert (tmp_path / "died").exists()
     assert_same_model(model, expected, atol=0)

@@ -14,7 +14,6 @@ from advord._training.distributed.rows import Rows
 from advord._training.distributed.sweep import Sums
 from advord.baselines import AllThresholdClassifier
 from advord.exceptions import DegenerateModelWarning
-from tests.cluster import client, death_at  # noqa: F401
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -221,9 +220,9 @@ def test_refusals_leave_the_model_unfitted(model, arguments, message):
     assert not hasattr(model, "n_features_in_")
 
 
-def test_a_worker_that_dies_part_way_changes_no_bit(client, tmp_path):  # noqa: F811
+def test_a_worker_that_dies_part_way_changes_no_bit(die_once, tmp_path):
     local = FRAME.assign(y=Y, w=WEIGHTS).sort_values("y", ignore_index=True)
-    die_once, calls = death_at(tmp_path / "died"), tmp_path / "calls"
+    calls = tmp_path / "calls"
 
     def read(part):
         with calls.open("ab") as log:
@@ -234,10 +233,8 @@ def test_a_worker_that_dies_part_way_changes_no_bit(client, tmp_path):  # noqa: 
 
     frame = dd.from_pandas(local, npartitions=4).map_partitions(read, meta=local)
     arguments = frame[list(FRAME)], frame.y, frame.w
-    with dask.config.set(scheduler=client):
-        hurt, whole = (Classifier(row_budget=BUDGET).fit(*arguments) for _ in range(2))
-        score, predictions = hurt.score(*arguments), hurt.predict(arguments[0]).compute()
-    assert (tmp_path / "died").exists()
+    hurt, whole = (Classifier(row_budget=BUDGET).fit(*arguments) for _ in range(2))
+    score, predictions = hurt.score(*arguments), hurt.predict(arguments[0]).compute()
     np.testing.assert_array_equal(hurt.coef_, whole.coef_)
     local = local[local.index // 750 != 1]
     assert_certified(hurt, local[list(FRAME)], local.y, local.w)
