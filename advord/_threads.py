@@ -5,6 +5,7 @@ and while one works on a large call the other's threads still spin.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -18,11 +19,12 @@ from threadpoolctl import ThreadpoolController
 Result = TypeVar("Result")
 
 # A span is worth starting a thread for, and the spans do not depend on the number of threads.
-_SPAN_ENTRIES, _MAX_SPANS = 2**19, 16
+_SPAN_ENTRIES, _MAX_SPANS = 2**17, 16
 
 _lock = threading.Lock()
 _holders: list[int] = []  # for each, how many threads the user allows
 _limit = ExitStack()
+_helpers: ThreadPoolExecutor  # they last as long as the limit does
 
 
 def _is_bundled_with(library: str, package: str) -> bool:
@@ -56,13 +58,33 @@ def map_spans(function: Callable[[slice], Result], n_rows: int, width: int) -> l
         return [function(slice(0, n_rows))]
     count = min(2 * (n_rows * width // (2 * _SPAN_ENTRIES)), _MAX_SPANS, n_rows)
     spans = [slice(n_rows * k // count, n_rows * (k + 1) // count) for k in range(count)]
+    results: dict[int, Result] = {}
+    waiting = deque(range(count))
+
+    def work() -> None:
+        while (k := _next(waiting)) is not None:
+            results[k] = function(spans[k])
+
     with one_blas_thread():
-        if (n_threads := _holders[-1]) == 1:
-            return [function(span) for span in spans]
-        with ThreadPoolExecutor(n_threads) as pool:
-            # The context carries NumPy's handling of overflows.
-            tasks = [pool.submit(copy_context().run, function, span) for span in spans]
-            return [task.result() for task in tasks]
+        n_helpers = min(_holders[-1], count) - 1
+        # The context carries NumPy's handling of overflows.
+        tasks = [_helpers.submit(copy_context().run, work) for _ in range(n_helpers)]
+        try:
+            work()
+        finally:
+            waiting.clear()
+            # A task that has not begun may be queued behind this very call.
+            for task in tasks:
+                if not task.cancel():
+                    task.result()
+    return [results[k] for k in range(count)]
+
+
+def _next(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def summed(parts: Sequence[Iterable[Any]]) -> Iterable[Any]:
@@ -76,10 +98,12 @@ def one_blas_thread(sparing: str | None = None) -> Iterator[None]:
 
     The limit is process-wide, so the first of concurrent fits sets it and the last lifts it.
     """
+    global _helpers
     with _lock:
         if not _holders and _blas_threads() > 1:
             # While a pool is spared, it has the cores.
             _holders.append(1 if sparing else _blas_threads())
+            _helpers = _limit.enter_context(ThreadPoolExecutor(max(_holders[0] - 1, 1)))
             _limit.enter_context(_pools(sparing).limit(limits=1))
         else:
             _holders.append(_holders[0] if _holders else 1)

@@ -8,14 +8,16 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from advord._kernels import Kernel, Linear, Precomputed
-from advord._memory import require_memory, take_rows
+from advord._memory import require_memory, row_blocks, take_rows
 from advord._ordinal.design import Design, DesignMatrix, Gram, PrincipalColumns
 from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
 from advord._ordinal.origin import find_origin, moved
 from advord._ordinal.repeats import distinct_rows
+from advord._threads import map_spans
 from advord._typing import Floats, Ints, Matrix
 
 _LEAST_EIGENVALUE = 1e-12  # of the largest; a smaller one keeps under four digits
+_BLOCK_BYTES = 2**22  # of the kernel at a time, which then stays in cache
 _LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
 
 
@@ -141,7 +143,7 @@ class NystroemBasis(Basis):
         if np.array_equal(landmarks, rows):  # then the kernel is the matrix just decomposed
             columns = np.multiply(whitening, values[kept], order="C")
         else:
-            columns = kernel.apply(take_rows(X, rows), landmarks, X[landmarks], whitening)
+            columns = self._columns(X, rows, landmarks, whitening)
         # A polynomial of raw columns can be too large for the float32 steps that these allow.
         kind = PrincipalColumns if values[-1] <= 2 * count else DesignMatrix
         # A row of the landmarks' kernel is no longer than the largest eigenvalue.
@@ -151,6 +153,20 @@ class NystroemBasis(Basis):
             lambda coef: self._expansion(X, landmarks, whitening @ coef),
             rounding=Rounding(by_column, lambda: take_rows(X, rows)),
         )
+
+    def _columns(self, X: Matrix, rows: Ints, landmarks: Ints, whitening: Floats) -> Floats:
+        X, vectors = take_rows(X, rows), X[landmarks]
+        if not self.kernel.is_surely_psd:  # a user's function may not be safe to share
+            return self.kernel.apply(X, landmarks, vectors, whitening)
+        columns = np.empty((len(rows), whitening.shape[1]))
+
+        def fill(span: slice) -> None:
+            part, out = X[span], columns[span]
+            for block in row_blocks(len(out), len(landmarks), _BLOCK_BYTES):
+                np.matmul(self.kernel.matrix(part[block], vectors), whitening, out=out[block])
+
+        map_spans(fill, *columns.shape)
+        return columns
 
 
 def choose_basis(

@@ -16,6 +16,8 @@ from advord._threads import map_spans
 from advord._typing import Floats, Ints, Matrix
 
 _COPY_TO_CENTRE_BYTES = 2**25
+# Rows without weight are passed over where X is far larger than the cache, and most have none.
+_SKIPPING_ENTRIES, _WEIGHTED_SHARE = 2**19, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +52,12 @@ class DesignMatrix:
     def combine(self, row_weights: Floats) -> Floats:
         """The ``coef`` of ``sum_i row_weights[i] x_i``."""
         X = self.X
-        if isinstance(X, np.ndarray):
-            coef = reduce(np.add, map_spans(lambda rows: X[rows].T @ row_weights[rows], *X.shape))
+        # With so small a result ``@`` holds the GIL. ``dot`` frees it, but copies a strided array.
+        if isinstance(X, np.ndarray) and X.flags.c_contiguous:
+            parts = map_spans(lambda rows: _combine_rows(X[rows], row_weights[rows]), *X.shape)
+            coef = reduce(np.add, parts)
+        elif isinstance(X, np.ndarray) and X.flags.f_contiguous:
+            coef = np.vstack(map_spans(lambda columns: X.T[columns].dot(row_weights), *X.T.shape))
         else:
             coef = X.T @ row_weights
         if self.centre is not None:
@@ -101,6 +107,16 @@ class DesignMatrix:
 
         map_spans(fill, *block.shape)
         return block
+
+
+def _combine_rows(X: Floats, row_weights: Floats) -> Floats:
+    if X.size >= _SKIPPING_ENTRIES and row_weights.shape[1] == 1:
+        rows = np.flatnonzero(row_weights != 0)
+        if len(rows) < _WEIGHTED_SHARE * len(X):
+            return (
+                sparse.csr_array((row_weights[rows, 0], rows, [0, len(rows)]), (1, len(X))) @ X
+            ).T
+    return X.T.dot(row_weights)
 
 
 class PrincipalColumns(DesignMatrix):

@@ -118,9 +118,8 @@ class Problem:
             risk += float(row_C @ row_risk)
             by_row[rows] = row_C[:, None] * (mismatch @ A)
             by_class += row_C @ mismatch
-        truthful = float(self.row_C @ self.loss.matrix.min(axis=0)[self.ranks])
         mismatches = self.design.combine(by_row), by_class @ self.features.B
-        return Totals(risk, *mismatches, truthful, self.total_C)
+        return Totals(risk, *mismatches, self._truthful, self.total_C)
 
     def total_loss(self, point: Point) -> float:
         return self.loss_of_scores(self.design.scores(point.coef), point.theta)
@@ -157,6 +156,10 @@ class Problem:
     def _dual(self, totals: Totals) -> float:
         norm = self.design.squared_norm(totals.by_coef)
         return float(totals.risk - (norm + np.sum(totals.by_theta**2) / self.rho) / 2)
+
+    @cached_property
+    def _truthful(self) -> float:
+        return float(self.row_C @ self.loss.matrix.min(axis=0)[self.ranks])
 
     def _blocks(self) -> list[slice]:
         return list(row_blocks(len(self.ranks), self.loss.n_classes, _CACHE_BYTES))

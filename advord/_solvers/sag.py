@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from advord._jit import compiled
+from advord._memory import row_blocks
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.problem import Point, Problem, Solution, relative_gap
 from advord._solvers.settings import Settings, progress
@@ -77,15 +78,15 @@ class _GradientTable:
         return Point(self.coef.copy(), self.theta.copy())
 
     def play(self) -> Floats:
-        one_hot = np.eye(self._problem.loss.n_classes)
-        return (one_hot[self._pairs[:, 0]] + one_hot[self._pairs[:, 1]]) / 2
+        halves = np.eye(self._problem.loss.n_classes) / 2
+        return halves.take(self._pairs[:, 0], axis=0) + halves.take(self._pairs[:, 1], axis=0)
 
     def visit(self, order: Ints, step: float) -> None:
         problem, features = self._problem, self._problem.features
         data = (*self._rows, self._centre, problem.row_C, features.A, features.B)
         state = (self.coef, self.theta, self._pairs, *self._sums)
-        for rows in np.array_split(order, 1 + len(order) * self.coef.size // _WORK_PER_CALL):
-            _visit(*data, *state, rows, step * self._unit_step, problem.rho)
+        for block in row_blocks(len(order), self.coef.size, 8 * _WORK_PER_CALL):
+            _visit(*data, *state, order[block], step * self._unit_step, problem.rho)
 
 
 @compiled

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from advord._solvers.newton.envelope import Envelope, take_column_major
+from advord._solvers.newton.envelope import Envelope, put_column_major, take_column_major
 from advord._solvers.newton.iterate import InactiveLoss, Iterate
 from advord._solvers.spaces.column_space import ColumnSpace
 from advord._typing import Floats, Ints
@@ -42,16 +42,25 @@ class ActiveSet:
     def is_whole(self) -> bool:
         return not self._levels
 
+    @property
+    def margin(self) -> float:
+        """How far the point may move from where the innermost set was chosen."""
+        return self._levels[-1].margin
+
     def narrow(self, point: Iterate, last_scores: Floats, last_theta: Floats) -> Iterate:
         """Keep the rows that may yet reach a kink, judging by the move since the last round."""
-        space, n_rows = point.space, len(point.scores)
-        if not isinstance(space, ColumnSpace) or n_rows < _FEWEST_ROWS:
+        if not isinstance(point.space, ColumnSpace) or len(point.scores) < _FEWEST_ROWS:
             return point
         by_row, of_theta = _squared_moves(last_scores, last_theta, point)
         factor = _FIRST_MARGIN if self._is_first else _MARGIN
         margin = factor * _typical(by_row, of_theta)
         # An outlying row moves far more than a typical one.
-        reach = np.maximum(margin, factor * np.sqrt(by_row))
+        return self.keep(point, margin, np.maximum(margin, factor * np.sqrt(by_row)))
+
+    def keep(self, point: Iterate, margin: float, reach: Floats | float) -> Iterate:
+        """Keep the rows within ``reach`` of a kink, until the point has moved by ``margin``."""
+        space, n_rows = point.space, len(point.scores)
+        assert isinstance(space, ColumnSpace)
         rows = np.flatnonzero(point.envelope.clearance(point.scores, point.theta) <= reach)
         if not 0 < len(rows) <= _LARGEST_SHARE * n_rows:
             return point
@@ -60,7 +69,7 @@ class ActiveSet:
             margin = min(margin, self._room(point))
         narrow = replace(
             point,
-            space=ColumnSpace(space.columns.take(rows)),
+            space=ColumnSpace(space.columns.take(rows), few_change=True),
             envelope=point.envelope.take(rows),
             scores=take_column_major(point.scores, rows),
             inactive=None,
@@ -82,8 +91,8 @@ class ActiveSet:
         envelope = point.envelope
         while self._levels:
             level = self._levels.pop()
-            level.envelope.multipliers[level.rows] = envelope.multipliers
-            level.envelope.estimate[level.rows] = envelope.estimate
+            put_column_major(level.envelope.multipliers, level.rows, envelope.multipliers)
+            put_column_major(level.envelope.estimate, level.rows, envelope.estimate)
             envelope = replace(level.envelope, penalty=envelope.penalty)
             if not fully:
                 break

@@ -26,6 +26,7 @@ from advord._typing import Floats, Ints
 
 # Of many thresholds a row touches few, and a sparse product is then much the faster.
 _MANY_THRESHOLDS, _SPARSE_SHARE = 100, 0.05
+_PUT_BY_COLUMN = 200  # rows that outweigh a call for each column
 
 # Takes the direction of the scores and of theta, and the share of the way to go.
 Mover: TypeAlias = Callable[[Floats, Floats, float], None]
@@ -115,6 +116,19 @@ def take_column_major(array: Any, rows: Ints) -> Any:
     part = np.empty((array.shape[1], len(rows)), array.dtype)
     map_spans(lambda at: array.T[at].take(rows, 1, part[at], "clip"), *array.T.shape)
     return part.T
+
+
+def put_column_major(array: Any, rows: Ints, part: Any) -> None:
+    """``array[rows] = part``. With many rows, NumPy is much quicker at a column at a time."""
+    if len(rows) < _PUT_BY_COLUMN:
+        array.T[:, rows] = part.T
+        return
+
+    def put(at: slice) -> None:
+        for column, values in zip(array.T[at], part.T[at], strict=True):
+            column[rows] = values
+
+    map_spans(put, *part.T.shape)
 
 
 def column_major_copy(array: Any, dtype: Any) -> Any:

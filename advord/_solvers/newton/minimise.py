@@ -68,7 +68,7 @@ class _Run:
         rough: bool = False,
     ) -> Point:
         start, penalty = self._start(design, cold, start)
-        space = space_of(design)
+        space = space_of(design, few_change=True)
         weights = space.vector(start.coef)
         scores = space.scores(weights)
         envelope = _envelope_at(start, scores, cold, penalty)
@@ -80,7 +80,9 @@ class _Run:
                 return start
             weights, scores = start.coef, design.scores(start.coef)
         point = Iterate(space, envelope, self.rho, weights, start.theta.copy(), scores)
-        return Rounds(point, schedule, self.progress).run(self.max_steps)
+        general = Rounds(point, schedule, self.progress)
+        del point, scores  # several numbers a row, which the first step outdates
+        return general.run(self.max_steps)
 
     def _small_table(self, design: Design, cold: Envelope) -> Floats | None:
         suits = (

@@ -31,34 +31,49 @@ class Rounds:
 
     def run(self, max_steps: int) -> Point:
         """The answer, with its multipliers unless the run is rough."""
-        schedule, first_step = self._schedule, len(self._progress.gaps) + 1
+        first_step = len(self._progress.gaps) + 1
         while len(self._progress.gaps) < max_steps and self._retreats <= _MAX_RETREATS:
-            if self._is_within(self._point.gap) and (answer := self._conclude()) is not None:
+            if self._holds_on_all_rows() and (answer := self._conclude()) is not None:
                 return answer
             step = self._take_step()
-            if step is None:
-                continue
-            point, penalty = self._point, self._point.envelope.penalty
-            slackness, proximal = point.evaluation.slackness, point.evaluation.proximal
-            is_solved = schedule.round_is_solved(step, point.gap, slackness, proximal)
-            if is_solved and not schedule.is_last_round(slackness, point.objective):
-                self._next_round(schedule.next_round(penalty, slackness, point.space.n_iterations))
-            elif is_solved and schedule.is_rough:
-                return Point(point.space.coef(point.weights), point.theta)
-            elif self._has_stalled(step):
-                self._retreats, schedule.round_steps = self._retreats + 1, 0
-                self._next_round(penalty * _RETREAT)
-            elif softer := schedule.softened(step, penalty):
-                self._point = point.with_penalty(softer)
-            elif len(self._progress.gaps) == first_step and step.length == 1:
-                # One full step removes most of a good start's error.
-                self._point = self._active_set.narrow(point, *self._round_start)
-                if not self._active_set.is_whole:
-                    self._round_start = self._point.scores, self._point.theta
+            if step is not None and self._adjust(step, len(self._progress.gaps) == first_step):
+                return Point(self._point.space.coef(self._point.weights), self._point.theta)
         return self._best_so_far()
 
-    def _is_within(self, gap: float) -> bool:
-        return self._schedule.is_within(gap, self._point.objective)
+    def _adjust(self, step: Step, is_first: bool) -> bool:
+        """Change the round, the penalty or the rows after a step. Whether a rough run has ended."""
+        schedule, point, penalty = self._schedule, self._point, self._point.envelope.penalty
+        slackness, proximal = point.evaluation.slackness, point.evaluation.proximal
+        is_solved = schedule.round_is_solved(step, point.gap, slackness, proximal)
+        if is_solved and not schedule.is_last_round(slackness, point.objective):
+            self._next_round(schedule.next_round(penalty, slackness, point.space.n_iterations))
+        elif is_solved and schedule.is_rough:
+            return True
+        elif self._has_stalled(step):
+            self._retreats, schedule.round_steps = self._retreats + 1, 0
+            self._next_round(penalty * _RETREAT)
+        elif softer := schedule.softened(step, penalty):
+            self._point = point.with_penalty(softer)
+        elif is_first and step.length == 1:
+            # One full step removes most of a good start's error.
+            self._point = self._active_set.narrow(point, *self._round_start)
+            if not self._active_set.is_whole:
+                self._round_start = self._point.scores, self._point.theta
+        return False
+
+    def _holds_on_all_rows(self) -> bool:
+        """Bring rows back for as long as the gap stays within the tolerance."""
+        margin = None
+        while self._schedule.is_within(self._point.gap, self._point.objective):
+            if self._active_set.is_whole:
+                return True
+            margin = self._active_set.margin
+            self._widen(fully=False)
+        if margin is not None:
+            # Few rows have crossed a kink, and the steps that they call for are short.
+            self._point = self._active_set.keep(self._point, margin, margin)
+            self._round_start = self._point.scores, self._point.theta
+        return False
 
     def _take_step(self) -> Step | None:
         """Move, unless the step would leave the ground that the active set covers."""
@@ -103,15 +118,13 @@ class Rounds:
             self._round_start = self._point.scores, self._point.theta
 
     def _conclude(self) -> Point | None:
-        """The answer, if the gap holds on all rows and for the weights that a model would keep."""
-        self._widen(fully=True)
+        """The answer, if the gap also holds for the weights that a model would keep."""
         point = pruned = self._point
-        if not self._is_within(point.gap):
-            return None
         weights = point.space.prune(point.weights, point.evaluation.score_gradient)
         if weights is not point.weights:
             pruned = self._afresh(weights, point.theta)
-        if self._is_within(point.gap + max(pruned.objective - point.objective, 0)):
+        gap = point.gap + max(pruned.objective - point.objective, 0)
+        if self._schedule.is_within(gap, point.objective):
             if self._schedule.nearly_separates(point.objective):
                 pruned = self._best_margin((weights, point.theta))
             point.envelope.update_multipliers(point.scores, point.theta)  # which spares a copy

@@ -5,13 +5,20 @@ the simplex. A row is on a kink where a projection keeps more than one piece.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.pieces import Pieces
 from advord._solvers.newton import simplex_loops as loops
-from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, take_column_major
+from advord._solvers.newton.envelope import (
+    Envelope,
+    Evaluation,
+    Mover,
+    put_column_major,
+    take_column_major,
+)
 from advord._solvers.spaces.space import Hessian
 from advord._typing import Floats, Ints
 
@@ -51,9 +58,8 @@ class SimplexEnvelope(Envelope):
         data = self.estimate.T, self.row_C / n_groups, slopes, by_piece, active, maxima
         slackness, moves = loops.evaluate(*self._state(scores, theta), *data, _NO_EXCESSES)
         # The true label's potential is taken off row by row, so that a loss of zero comes out so.
-        entries = table.label_score[ranks] * len(ranks) + np.arange(len(ranks))
-        weights, B = table.label_weight[ranks], table.features.B
-        true = weights * scores.T.ravel()[entries] + B.dot(theta)[ranks]
+        (entries, weights), B = self._true_scores, table.features.B
+        true = weights * scores.T.ravel().take(entries) + B.dot(theta).take(ranks)
         loss = float(self.row_C.dot(maxima / n_groups - true))
         slopes.ravel()[entries] -= self.row_C * weights
         by_theta = by_piece.dot(table.by_theta) - np.bincount(ranks, self.row_C, len(B)).dot(B)
@@ -84,7 +90,7 @@ class SimplexEnvelope(Envelope):
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
             direction = table.rates(d_theta), table.work, d_scores.T.take(rows, axis=1)
             loops.move_estimate(*direction, self.penalty, excess, slopes, share, part.estimate.T)
-            self.estimate[rows] = part.estimate
+            put_column_major(self.estimate, rows, part.estimate)
 
         return _in_parameters(table.features, rows[owners[:count]], contrasts[:count]), move
 
@@ -100,6 +106,14 @@ class SimplexEnvelope(Envelope):
 
     def adversary(self) -> Floats:
         return self.multipliers @ (self.table.pieces.corners / self.table.pieces.n_groups)
+
+    @cached_property
+    def _true_scores(self) -> tuple[Ints, Floats]:
+        """Where the column-major scores hold the one that each true label reads, and its weight."""
+        table, ranks = self.table, self.ranks
+        return table.label_score[ranks] * len(ranks) + np.arange(len(ranks)), table.label_weight[
+            ranks
+        ]
 
     def _state(
         self, scores: Floats, theta: Floats

@@ -72,10 +72,12 @@ class SmallRounds:
 
     def _step(self, reach: float) -> Step:
         system, state, first = self._system, self._state(), self._lagrangian
-        loops.curvatures(*state, self._envelope.row_C, MIN_SECANT, system.curvatures)
+        span = 0, len(system.scores)
+        loops.curvatures(*state, self._envelope.row_C, MIN_SECANT, system.curvatures, *span)
         if not 0 < (decrement := system.find_direction(reach)) < np.inf:
             return Step(0.0, np.inf)
-        loops.move_estimate(*state, system.d_scores, system.d_theta, ESTIMATE_SHARE, MIN_SECANT)
+        direction = system.d_scores, system.d_theta
+        loops.move_estimate(*state, *direction, ESTIMATE_SHARE, MIN_SECANT, *span)
 
         def visit(length: float) -> tuple[float, float]:
             system.move(length)

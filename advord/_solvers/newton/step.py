@@ -57,7 +57,8 @@ def newton_step(point: Iterate, unit: float) -> tuple[Iterate, Step]:
     def visit(length: float) -> tuple[float, float]:
         nonlocal trial
         weights, theta = point.weights + length * d_weights, point.theta + length * d_theta
-        trial = point.moved(weights, theta, point.scores + length * d_scores)
+        scores = point.scores + (d_scores if length == 1 else length * d_scores)
+        trial = point.moved(weights, theta, scores)
         rise = loss_slope(trial) - first_slope + penalty_curvature * length
         return rise, point.lagrangian - trial.lagrangian
 

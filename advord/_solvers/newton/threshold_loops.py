@@ -81,11 +81,13 @@ def curvatures(
     row_C: Floats,
     min_secant: float,
     out: Floats,
+    begin: int,
+    end: int,
 ) -> None:
     """The second derivative in each ``theta[k] - scores[i]``."""
     for k in range(len(theta)):
         threshold = theta[k]
-        for i in range(len(scores)):
+        for i in range(np.uintp(begin), np.uintp(end)):
             p, g, expected = multipliers[k, i], threshold - scores[i], np.float64(estimate[k, i])
             slope = _secant(p + penalty * (g + 1.0), expected)[1]
             slope += _secant(p + penalty * (g - 1.0) - 0.5, expected - 0.5)[1]
@@ -103,11 +105,13 @@ def move_estimate(
     d_theta: Floats,
     share: float,
     min_secant: float,
+    begin: int,
+    end: int,
 ) -> None:
     """Go ``share`` of the way to the multipliers that the linearised update predicts."""
     for k in range(len(theta)):
         threshold, d_threshold = theta[k], d_theta[k]
-        for i in range(len(scores)):
+        for i in range(np.uintp(begin), np.uintp(end)):
             p, g, expected = multipliers[k, i], threshold - scores[i], np.float64(estimate[k, i])
             lower, lower_slope = _secant(p + penalty * (g + 1.0), expected)
             upper, upper_slope = _secant(p + penalty * (g - 1.0) - 0.5, expected - 0.5)

@@ -21,6 +21,7 @@ from advord._solvers.newton.envelope import (
     Mover,
     column_major_copy,
     one_score_hessian,
+    put_column_major,
 )
 from advord._solvers.spaces.space import Hessian
 from advord._threads import map_spans, summed
@@ -53,12 +54,13 @@ class ThresholdEnvelope(Envelope):
         part, rows = (self.take(rows), rows) if is_part else (self, np.arange(len(scores)))
         state = *part._state(scores[rows], theta), part.estimate.T
         curvatures = np.empty_like(part.multipliers.T)
-        loops.curvatures(*state, part.row_C, min_secant, curvatures)
+        part._sweep(loops.curvatures, *state, part.row_C, min_secant, curvatures)
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
-            loops.move_estimate(*state, d_scores.ravel()[rows], d_theta, share, min_secant)
+            direction = d_scores.ravel()[rows], d_theta
+            part._sweep(loops.move_estimate, *state, *direction, share, min_secant)
             if is_part:
-                self.estimate.T[:, rows] = part.estimate.T
+                put_column_major(self.estimate, rows, part.estimate)
 
         return one_score_hessian(rows, curvatures), move
 

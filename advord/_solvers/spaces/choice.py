@@ -12,8 +12,10 @@ from advord._threads import one_blas_thread
 _THREADED_COLUMNS, _THREADED_ENTRIES, _THREADED_GRAM_ROWS = 200, 5_000_000, 5000
 
 
-def space_of(design: Design) -> Space:
-    return ColumnSpace(design) if isinstance(design, DesignMatrix) else KernelSpace(design)
+def space_of(design: Design, *, few_change: bool = False) -> Space:
+    if isinstance(design, DesignMatrix):
+        return ColumnSpace(design, few_change)
+    return KernelSpace(design)
 
 
 def blas_threads(design: Design) -> AbstractContextManager[None]:

@@ -21,12 +21,17 @@ _ALWAYS_CHOLESKY = 300
 _LARGEST_FACTOR = 6000  # about 300 MB
 _SPARSE_FACTOR_FLOPS = 3e9  # dearer than this, and conjugate gradients win on sparse rows
 _SPARSE_ROW_FLOPS = 1000  # dense flops in the time of one product of two sparse rows
+_UPDATED_ENTRIES, _UPDATED_WIDTH = 2**21, 16  # a smaller X is read as fast as changes are found
 
 
 @dataclass(eq=False)
 class ColumnSpace:
+    """``few_change`` says that most rows keep their weights from one ``combine`` to the next."""
+
     columns: DesignMatrix
+    few_change: bool = False
     n_iterations: int = 0
+    _last_combination: tuple[Floats, Floats] | None = None
 
     def vector(self, coef: Floats) -> Floats:
         return coef
@@ -41,7 +46,14 @@ class ColumnSpace:
         return float(first.ravel().dot(second.ravel()))
 
     def combine(self, row_weights: Floats) -> Floats:
-        return self.columns.combine(row_weights)
+        X = self.columns.X
+        is_large = X.size >= _UPDATED_ENTRIES and X.shape[1] >= _UPDATED_WIDTH
+        if not (self.few_change and is_large and row_weights.shape[1] == 1):
+            return self.columns.combine(row_weights)
+        last_weights, last = self._last_combination or (0.0, 0.0)
+        combination = last + self.columns.combine(row_weights - last_weights)
+        self._last_combination = row_weights, combination
+        return combination
 
     def prune(self, vector: Floats, score_gradient: Floats) -> Floats:
         return vector
