@@ -94,8 +94,7 @@ def one_score_hessian(rows: Ints, curvatures: Floats) -> Hessian:
     curvatures /= -by_score
     if (
         len(curvatures) > _MANY_THRESHOLDS
-        and len(rows)
-        and (nonzero := curvatures != 0).mean() < _SPARSE_SHARE
+        and np.count_nonzero(nonzero := curvatures != 0) < _SPARSE_SHARE * curvatures.size
     ):
         places = nonzero.ravel().nonzero()[0]
         T = sparse.csr_array((curvatures.take(places), np.divmod(places, len(rows))), nonzero.shape)

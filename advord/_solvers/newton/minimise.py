@@ -30,6 +30,7 @@ _TOLERANCE_SHARE = 0.9  # the certificate is computed afresh, with other roundin
 _SAMPLING = {"linear": (1500, 5), "kernel": (400, 3), "kernels": (150, 3)}
 _TALL_ROWS_A_COLUMN, _TALL_DIVISOR = 10_000, 8  # there a smaller part is still accurate enough
 _SAMPLED_ROWS_A_CLASS = 8  # with fewer, a sample says little about the thresholds
+_MANY_THRESHOLDS, _THRESHOLD_DIVISOR = 120, 8  # above so many, a start on a part of them pays
 
 
 def minimise(
@@ -101,7 +102,23 @@ class _Run:
             return warm, _WARM_PENALTY
         zeros = np.zeros((design.n_coef, self.origin.coef.shape[1]))
         truthful = Point(zeros, self.origin.theta, cold.multipliers), _COLD_PENALTY
-        return self._from_sample(design, cold) or truthful
+        return self._from_fewer_levels(design, cold) or self._from_sample(design, cold) or truthful
+
+    def _from_fewer_levels(self, design: Design, cold: Envelope) -> tuple[Point, float] | None:
+        """Each threshold is a binary problem in the same weights, so a few can stand for all."""
+        n_theta = len(self.origin.theta)
+        if not isinstance(cold, ThresholdEnvelope) or n_theta <= _MANY_THRESHOLDS:
+            return None
+        kept = np.linspace(0, n_theta - 1, n_theta // _THRESHOLD_DIVISOR).round().astype(np.intp)
+        truth, times = cold.multipliers.T[kept].T, n_theta / len(kept)
+        ranks = np.searchsorted(kept, cold.ranks)
+        merged = ThresholdEnvelope(ranks, times * cold.row_C, truth, truth, cold.penalty)
+        run = replace(
+            self, rho=times * self.rho, origin=Point(self.origin.coef, np.zeros(len(kept)))
+        )
+        start = run.solve(design, merged, _SAMPLE_TOLERANCE, rough=True)
+        below = np.bincount(cold.ranks, cold.row_C, n_theta + 1).cumsum()[:-1]
+        return Point(start.coef, np.interp(below, below[kept], start.theta)), _WARM_PENALTY
 
     def _from_sample(self, design: Design, cold: Envelope) -> tuple[Point, float] | None:
         """The first rounds have most rows on a kink. A sample gets through them cheaply."""

@@ -6,7 +6,7 @@ from advord._ordinal.problem import Point, relative_gap
 from advord._solvers.newton.active_set import ActiveSet
 from advord._solvers.newton.iterate import Iterate
 from advord._solvers.newton.schedule import Schedule
-from advord._solvers.newton.step import Step, newton_step
+from advord._solvers.newton.step import THETA_REACH, Step, newton_step
 from advord._solvers.settings import Progress
 from advord._typing import Floats
 
@@ -22,7 +22,7 @@ class Rounds:
 
     def __init__(self, point: Iterate, schedule: Schedule, progress: Progress) -> None:
         self._point, self._schedule, self._progress = point, schedule, progress
-        self._active_set = ActiveSet()
+        self._active_set, self._reach = ActiveSet(), THETA_REACH * schedule.unit
         self._round_start = point.scores, point.theta
         self._stalled_steps = self._retreats = self._prunings = 0
         # The best bounds on the optimum so far, for a run that does not reach the tolerance.
@@ -77,7 +77,9 @@ class Rounds:
 
     def _take_step(self) -> Step | None:
         """Move, unless the step would leave the ground that the active set covers."""
-        trial, step = newton_step(self._point, self._schedule.unit)
+        trial, step = newton_step(self._point, self._reach)
+        move = np.abs(trial.theta - self._point.theta).max(initial=0)
+        self._reach = self._schedule.next_reach(self._reach, move)
         covered = self._active_set.covers(trial)
         if covered:
             self._point = trial

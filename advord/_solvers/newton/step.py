@@ -28,15 +28,15 @@ class Step(NamedTuple):
         return not self.length * self.decrement > 10 * _ROUNDING * abs(objective)
 
 
-def newton_step(point: Iterate, unit: float) -> tuple[Iterate, Step]:
-    """The next point, and how it was reached."""
+def newton_step(point: Iterate, reach: float) -> tuple[Iterate, Step]:
+    """The next point, and how it was reached. A threshold moves by about ``reach`` at most."""
     gradient, theta_gradient = point.gradients
     hessian, move = point.envelope.hessian(point.scores, point.theta, point.evaluation, MIN_SECANT)
     # A threshold with no row on its kinks has only rho to hold it, and would take the step over.
     diagonal = hessian.theta_only.ravel()[:: len(theta_gradient) + 1]
     T, gram = hessian.by_theta, hessian.theta_gram
     in_terms = np.einsum("tk,tk->k", T, T) if gram is None else gram.diagonal()
-    least = np.abs(theta_gradient) / (THETA_REACH * unit) - in_terms
+    least = np.abs(theta_gradient) / reach - in_terms
     np.add(np.maximum(diagonal, least), point.rho, out=diagonal)
     try:
         d_weights, d_theta = point.space.newton_step(hessian, gradient, theta_gradient)

@@ -29,6 +29,7 @@ from advord._typing import Floats
 
 _COPIED_SHARE = 0.3  # with more of the rows active, sweeping them all is quicker than copying those
 _COPY_OVERHEAD = 200  # rows that could be copied in the time that starting to takes
+_SPAN_THRESHOLDS = 32  # more would shorten a span's columns until memory delivers them slowly
 
 
 @dataclass(eq=False)
@@ -43,7 +44,7 @@ class ThresholdEnvelope(Envelope):
             by_theta = np.empty(len(theta))
             return by_theta, *loops.evaluate(*data, by_theta, active, rows.start, rows.stop)
 
-        by_theta, loss, slackness, proximal = summed(map_spans(of_span, *self.multipliers.shape))
+        by_theta, loss, slackness, proximal = summed(self._by_span(of_span))
         return Evaluation(by_score[:, None], by_theta, loss, slackness, proximal, active)
 
     def hessian(
@@ -90,7 +91,11 @@ class ThresholdEnvelope(Envelope):
         return shares.T
 
     def _sweep(self, loop: Callable[..., None], *arrays: Any) -> None:
-        map_spans(lambda rows: loop(*arrays, rows.start, rows.stop), *self.multipliers.shape)
+        self._by_span(lambda rows: loop(*arrays, rows.start, rows.stop))
+
+    def _by_span(self, function: Callable[[slice], Any]) -> list[Any]:
+        n_rows, n_theta = self.multipliers.shape
+        return map_spans(function, n_rows, min(n_theta, _SPAN_THRESHOLDS))
 
     def _state(self, scores: Floats, theta: Floats) -> tuple[Floats, Floats, Floats, float]:
         return scores.ravel(), theta, self.multipliers.T, self.penalty
