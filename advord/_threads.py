@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
-# A span is worth starting a thread for, and the spans do not depend on the number of threads.
+# A span is worth waking a thread for, and the spans do not depend on the number of threads.
 _SPAN_ENTRIES, _MAX_SPANS = 2**17, 16
 
 _lock = threading.Lock()
@@ -103,7 +103,9 @@ def one_blas_thread(sparing: str | None = None) -> Iterator[None]:
         if not _holders and _blas_threads() > 1:
             # While a pool is spared, it has the cores.
             _holders.append(1 if sparing else _blas_threads())
-            _helpers = _limit.enter_context(ThreadPoolExecutor(max(_holders[0] - 1, 1)))
+            _helpers = ThreadPoolExecutor(max(_holders[0] - 1, 1))
+            # After Ctrl-C a helper may still be at work, and need the lock.
+            _limit.callback(_helpers.shutdown, wait=False)
             _limit.enter_context(_pools(sparing).limit(limits=1))
         else:
             _holders.append(_holders[0] if _holders else 1)

@@ -1,10 +1,12 @@
-"""The limit on BLAS threads is always lifted again."""
+"""Spans of rows share threads, and the limit on BLAS threads is always lifted again."""
+
+import threading
 
 import pytest
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from advord._threads import _is_bundled_with, one_blas_thread
+from advord._threads import _is_bundled_with, map_spans, one_blas_thread
 
 
 def counts():
@@ -22,6 +24,39 @@ def test_overlapping_fits_restore_the_threads_whichever_ends_first():
         assert counts() == before
         with one_blas_thread(sparing="numpy"):
             assert max(counts(), default=0) == max(before, default=0)
+
+
+@pytest.fixture
+def two_threads():
+    with threadpool_limits(2):
+        if max(counts(), default=1) < 2:
+            pytest.skip("BLAS has a single thread here")
+        yield
+        assert max(counts()) == 2
+
+
+def test_spans_come_back_in_order_from_two_threads_that_may_start_spans_too(two_threads):
+    both = threading.Barrier(2, timeout=60)
+
+    def of_span(rows):
+        both.wait()
+        return map_spans(lambda part: list(range(rows.stop))[rows][part], 10, 2**20)
+
+    nested = map_spans(of_span, 160, 2**20)
+    assert [row for outer in nested for inner in outer for row in inner] == list(range(160))
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_an_error_in_either_thread_reaches_the_caller(in_caller, two_threads):
+    both, caller = threading.Barrier(2, timeout=60), threading.current_thread()
+
+    def of_span(rows):
+        both.wait()
+        if (threading.current_thread() is caller) == in_caller:
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        map_spans(of_span, 2, 2**20)
 
 
 @pytest.mark.parametrize("folder", ["{}.libs", "{}/.dylibs"], ids=["Linux and Windows", "macOS"])

@@ -7,16 +7,18 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from advord import AdversarialOrdinalClassifier, WeightedAbsolute, _threads
+from advord._ordinal import design as design_module
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
 from advord._ordinal.problem import Problem
-from advord._solvers.newton import coordinate_ascent, rounds, small
+from advord._solvers.newton import active_set, coordinate_ascent, minimise, rounds, schedule, small
 from advord._solvers.newton.envelope import one_score_hessian
 from advord._solvers.smooth import newton as smooth_newton
 from advord._solvers.smooth import small as smooth_small
 from advord._solvers.smooth.iterate import Iterate
 from advord._solvers.smooth.thresholds import ThresholdIterate
+from advord._solvers.spaces import column_space
 from advord._solvers.spaces.choice import space_of
 from advord._solvers.spaces.column_terms import ColumnTerms
 from advord._solvers.spaces.space import Hessian
@@ -105,16 +107,68 @@ def test_the_compiled_soft_game_is_the_general_one(temperature):
             assert_allclose(*pair, rtol=1e-8, atol=1e-9)
 
 
-def test_threads_share_a_fit_without_changing_it(monkeypatch):
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("share", [0, 0.1, 1])
+def test_a_combination_of_rows_is_updated_from_those_that_changed(order, share, monkeypatch):
+    monkeypatch.setattr(_threads, "_SPAN_ENTRIES", 2000)
+    monkeypatch.setattr(design_module, "_SKIPPING_ENTRIES", 0)
+    monkeypatch.setattr(column_space, "_UPDATED_ENTRIES", 0)
+    rng = np.random.default_rng(0)
+    X, weights = np.asarray(rng.normal(size=(900, 20)), order=order), np.zeros((900, 1))
+    space = space_of(DesignMatrix(X, centre := rng.normal(size=20)), few_change=True)
+    for changed in 1, share, share:
+        weights = weights + rng.normal(size=(900, 1)) * (rng.random((900, 1)) < changed)
+        assert_allclose(space.combine(weights), (X - centre).T @ weights, atol=1e-11)
+
+
+def test_rows_that_crossed_a_kink_unseen_join_a_new_active_set(monkeypatch):
+    X, y = ratings(n=20_000, d=6)
+    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(active_set, "_FEWEST_ROWS", np.inf)
+        expected = AdversarialOrdinalClassifier().fit(X, y)
+    reaches, keep = [], active_set.ActiveSet.keep
+    monkeypatch.setattr(
+        active_set.ActiveSet, "keep", lambda *given: reaches.append(given[-1]) or keep(*given)
+    )
+    monkeypatch.setattr(active_set.ActiveSet, "covers", lambda *_: True)
+    monkeypatch.setattr(active_set, "_MARGIN", 0.2)
+    model = AdversarialOrdinalClassifier().fit(X, y)
+    assert any(map(np.isscalar, reaches))
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_many_levels_start_from_a_part_of_their_thresholds(kernel, monkeypatch):
+    X, y = ratings(n=300, K=100)
+    model = AdversarialOrdinalClassifier(kernel=kernel, classes=np.arange(-20, 220), C=20)
+    merged = model.fit(X, 2 * y).objective_, model.gap_history_[0]
+    monkeypatch.setattr(minimise, "_MANY_THRESHOLDS", np.inf)
+    assert model.fit(X, 2 * y).objective_ == pytest.approx(merged[0], rel=1e-6)
+    assert model.gap_history_[0] != merged[1]
+
+
+def test_a_trust_region_saves_steps_among_crowded_thresholds(monkeypatch):
+    X, y = ratings(n=1000, d=8, K=120, noise=0.3)
+    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
+    held = AdversarialOrdinalClassifier(100).fit(X, y)
+    monkeypatch.setattr(schedule, "_LEAST_REACH", np.inf)
+    free = AdversarialOrdinalClassifier(100).fit(X, y)
+    assert held.objective_ == pytest.approx(free.objective_, rel=1e-6)
+    assert held.n_iter_ < 0.75 * free.n_iter_
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf", "n_landmarks": 20, "random_state": 0}])
+def test_threads_share_a_fit_without_changing_it(options, monkeypatch):
     X, y = ratings(n=4000, d=6)
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
-    whole = AdversarialOrdinalClassifier().fit(X, y)
+    whole = AdversarialOrdinalClassifier(**options).fit(X, y)
     monkeypatch.setattr(_threads, "_SPAN_ENTRIES", 2000)
     models = []
     for count in 1, 2:
         with threadpool_limits(count):
-            models.append(AdversarialOrdinalClassifier().fit(X, y))
-    assert_array_equal(models[0].coef_, models[1].coef_)
+            models.append(AdversarialOrdinalClassifier(**options).fit(X, y))
+    assert_array_equal(*(model.decision_function(X) for model in models))
     assert models[1].objective_ == pytest.approx(whole.objective_, rel=1e-6)
 
 

@@ -1,6 +1,7 @@
 """Minimise the penalties plus any envelope's loss, from the best start that is to be had."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -110,8 +111,8 @@ class _Run:
         if not isinstance(cold, ThresholdEnvelope) or n_theta <= _MANY_THRESHOLDS:
             return None
         kept = np.linspace(0, n_theta - 1, n_theta // _THRESHOLD_DIVISOR).round().astype(np.intp)
-        truth, times = cold.multipliers.T[kept].T, n_theta / len(kept)
-        ranks = np.searchsorted(kept, cold.ranks)
+        truth: Any = cold.multipliers.T[kept].T
+        ranks, times = np.searchsorted(kept, cold.ranks), n_theta / len(kept)
         merged = ThresholdEnvelope(ranks, times * cold.row_C, truth, truth, cold.penalty)
         run = replace(
             self, rho=times * self.rho, origin=Point(self.origin.coef, np.zeros(len(kept)))
