@@ -1,10 +1,11 @@
 """Products and distances between the rows of two matrices, dense or sparse."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord._memory import row_blocks
 from advord._typing import Floats, Matrix
+from advord._validation import issparse
 
 # Past this, gamma (|x|^2 + |z|^2 - 2 x.z) loses digits that a positive semidefinite matrix needs.
 LARGEST_SAFE_EXPONENT = 1e4
@@ -15,12 +16,12 @@ def products(X: Matrix, Z: Matrix) -> Floats:
     values = np.empty((X.shape[0], Z.shape[0]))
     for rows in row_blocks(*values.shape):
         block = X[rows] @ Z.T
-        values[rows] = block.toarray() if sparse.issparse(block) else block
+        values[rows] = block.toarray() if issparse(block) else block
     return values
 
 
 def squared_lengths(X: Matrix) -> Floats:
-    if sparse.issparse(X):
+    if issparse(X):
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     return np.einsum("ij,ij->i", X, X)
 
@@ -34,9 +35,9 @@ def distances(X: Matrix, Z: Matrix, power: int, gamma: float) -> Floats:
     from scipy.spatial.distance import cdist  # slow to import, and a linear model needs none
 
     metric = "cityblock" if power == 1 else "sqeuclidean"
-    if not (sparse.issparse(X) or sparse.issparse(Z)):
+    if not (issparse(X) or issparse(Z)):
         return cdist(X, Z, metric)
-    X, Z = sparse.csc_array(X), sparse.csc_array(Z)
+    X, Z = scipy.sparse.csc_array(X), scipy.sparse.csc_array(Z)
     is_dense = abs(Z).max(axis=0).toarray().ravel() > (LARGEST_SAFE_EXPONENT / gamma) ** (1 / power)
     if power == 1:
         is_dense |= np.diff(Z.indptr) >= _DENSE_SHARE * Z.shape[0]

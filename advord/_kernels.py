@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from advord._distances import LARGEST_SAFE_EXPONENT, distances, products, squared_lengths
 from advord._memory import row_blocks, take_rows
 from advord._typing import Floats, Ints, Matrix
-from advord._validation import check_choice, check_number
+from advord._validation import check_choice, check_number, issparse
 
 _CACHE_BYTES = 2**19
 _ROUNDED_EIGENVALUE = 0.05  # of the largest entry: what three decimals do to thousands of rows
@@ -106,7 +105,7 @@ class Precomputed(Kernel):
 
     def gram(self, X: Matrix, rows: Ints) -> Floats:
         X = take_rows(X, rows)
-        return checked_gram(X[:, rows] if sparse.issparse(X) else take_rows(X.T, rows).T)
+        return checked_gram(X[:, rows] if issparse(X) else take_rows(X.T, rows).T)
 
     def vectors(self, X: Matrix, support: Ints) -> None:
         return None
@@ -127,7 +126,7 @@ class Custom(Kernel):
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         values = self.function(X, Z)
-        values = values.toarray() if sparse.issparse(values) else np.asarray(values)
+        values = values.toarray() if issparse(values) else np.asarray(values)
         if values.shape != (X.shape[0], Z.shape[0]):
             raise ValueError(
                 f"A callable kernel takes matrices of {X.shape[0]} and {Z.shape[0]} rows and "
@@ -162,7 +161,7 @@ def resolve_kernel(
 
 def checked_gram(gram: Matrix) -> Floats:
     """A symmetric float64 copy of a matrix that must be a Gram matrix up to its rounding."""
-    gram = gram.toarray() if sparse.issparse(gram) else np.asarray(gram)
+    gram = gram.toarray() if issparse(gram) else np.asarray(gram)
     require_square(gram)
     if not np.isfinite(gram).all():
         raise ValueError("The Gram matrix contains NaN or infinity.")
@@ -219,7 +218,7 @@ def _variance(X: Matrix, sample_weight: Floats) -> float:
     """The variance of all entries, with each row counted by its weight."""
     shares = sample_weight / (sample_weight.sum() * X.shape[1])
     mean = float((X.T @ shares).sum())
-    if sparse.issparse(X):
+    if issparse(X):
         n_filled = np.diff(X.indptr)
         variance = float(shares.repeat(n_filled) @ (X.data - mean) ** 2)
         variance += float(shares @ (X.shape[1] - n_filled)) * mean * mean
@@ -236,17 +235,23 @@ def _decayed(apart: Floats, gamma: float) -> Floats:
     return np.exp(apart, out=apart)
 
 
+def _extended(X: Floats, centre: Floats, gamma: float) -> Floats:
+    """Each row as ``(u, 1, -|u|^2 / 2)``, where ``u = sqrt(2 gamma) (x - centre)``."""
+    rows, scaled = np.empty((len(X), X.shape[1] + 2)), (X - centre) * (2 * gamma) ** 0.5
+    rows[:, :-2], rows[:, -2], rows[:, -1] = scaled, 1.0, -0.5 * squared_lengths(scaled)
+    return rows
+
+
 def _rbf(X: Matrix, Z: Matrix, gamma: float, exponentiate: Callable[[Floats], Any]) -> Floats:
-    if sparse.issparse(X) or sparse.issparse(Z):
+    if issparse(X) or issparse(Z):
         return _decayed(distances(X, Z, 2, gamma), gamma)
-    given, centre = (X, Z), Z.mean(axis=0)
-    X, Z = (X - centre) * np.sqrt(gamma), (Z - centre) * np.sqrt(gamma)
-    lengths = squared_lengths(Z)
-    if lengths.max() > LARGEST_SAFE_EXPONENT:
-        return _decayed(distances(*given, 2, gamma), gamma)
+    centre = Z.sum(axis=0) / len(Z)
+    right = _extended(Z, centre, gamma)
+    if -right[:, -1].min() > LARGEST_SAFE_EXPONENT:
+        return _decayed(distances(X, Z, 2, gamma), gamma)
     # One product gives the whole exponent, and each block is still in cache for exp.
-    left = np.column_stack([2 * X, -squared_lengths(X), np.ones(len(X))])
-    right = np.vstack([Z.T, np.ones(len(Z)), -lengths])
+    left, right = right if X is Z else _extended(X, centre, gamma), right.T.copy()
+    right[-2], right[-1] = right[-1], 1.0
     values = np.empty((len(X), len(Z)))
     for rows in row_blocks(*values.shape, _CACHE_BYTES * max(1, X.shape[1] // 8)):
         exponentiate(np.matmul(left[rows], right, out=values[rows]).ravel())

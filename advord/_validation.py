@@ -1,6 +1,7 @@
 """Checks of weights and parameters, shared by every model."""
 
 import math
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -93,6 +94,15 @@ def require_two_classes(weights: Floats, levels: Labels, ranks: Ints) -> None:
         raise ValueError(
             f"Training needs at least two classes with weight, but y has only one class: {only!r}."
         )
+
+
+def issparse(X: Any) -> bool:
+    """SciPy's test, without the import that would be a third of a prediction's time.
+
+    For the same reason, code that predicts reaches ``scipy.sparse`` through ``import scipy``.
+    """
+    test = getattr(sys.modules.get("scipy.sparse"), "issparse", None)
+    return test is not None and bool(test(X))
 
 
 def is_dask(data: Any) -> bool:

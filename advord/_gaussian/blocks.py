@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord._memory import require_memory, row_blocks
 from advord._typing import Floats, Ints, Matrix
+from advord._validation import issparse
 
 _BLOCK_BYTES = 2**20  # a block is swept several times, so it should stay in the cache
 # A block costs a few d x d updates whatever its height, so wide blocks must also be tall.
@@ -52,7 +53,7 @@ class Groups:
 def blocks_of(X: Matrix) -> Iterator[slice]:
     """Slices of the rows of X, each small enough to copy."""
     n_rows, width = X.shape
-    if sparse.issparse(X):
+    if issparse(X):
         return row_blocks(n_rows, 2 * X.nnz // max(n_rows, 1), 8 * _BLOCK_BYTES)
     size = min(max(_BLOCK_BYTES, 8 * width * _MIN_BLOCK_ROWS), _MAX_BLOCK_BYTES)
     return row_blocks(n_rows, width, size)
@@ -66,7 +67,7 @@ def centre(rows: Matrix, weights: Floats) -> tuple[Matrix, Floats, Floats]:
     is too small to cancel anything.
     """
     shares = weights / weights.sum()
-    if not sparse.issparse(rows):
+    if not issparse(rows):
         # Taking away a row first makes a constant column exactly zero.
         first = rows[0].copy()
         rows -= first
@@ -78,8 +79,8 @@ def centre(rows: Matrix, weights: Floats) -> tuple[Matrix, Floats, Floats]:
     left = mean.copy()
     if len(full):
         mean[full] = centre(rows[:, full].toarray(), weights)[1]
-        shift = sparse.csr_array((mean[full], full, [0, len(full)]), shape=(1, len(mean)))
-        rows = rows - sparse.csr_array(np.ones((len(weights), 1))) @ shift
+        shift = scipy.sparse.csr_array((mean[full], full, [0, len(full)]), shape=(1, len(mean)))
+        rows = rows - scipy.sparse.csr_array(np.ones((len(weights), 1))) @ shift
         left[full] = 0
     return rows, mean, left
 
@@ -118,8 +119,8 @@ def refuse_overflow(squares: Floats) -> None:
 def _block_moments(rows: Matrix, weights: Floats) -> tuple[float, Floats, Floats]:
     rows, mean, left = centre(rows, weights)
     weight = float(weights.sum())
-    if sparse.issparse(rows):
-        scatter = (rows.T @ (sparse.diags_array(weights) @ rows)).toarray()
+    if issparse(rows):
+        scatter = (rows.T @ (scipy.sparse.diags_array(weights) @ rows)).toarray()
         scatter -= np.outer(weight * left, left)
         return weight, mean, scatter
     if (weights != 1).any():

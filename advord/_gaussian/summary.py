@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord._gaussian.blocks import Groups, group_moments, refuse_non_finite
 from advord._labels import Scale, as_labels
 from advord._memory import require_memory
 from advord._typing import Floats, Ints, Labels, Matrix
-from advord._validation import check_sample_weight
+from advord._validation import check_sample_weight, issparse
 
 # X keeps its type, and the pass over its blocks looks for NaN, so checking it copies nothing.
 ARRAY_CHECKS: dict[str, Any] = {
@@ -110,7 +110,7 @@ def summarise(classes: Labels, rows: Rows, feature_names: Labels | None = None) 
     n_kept = np.count_nonzero(rows.weights)
     if n_kept >= summary.width:
         return replace(summary, content=summary.groups())
-    is_sparse = sparse.issparse(rows.X)
+    is_sparse = issparse(rows.X)
     require_memory(
         8.0 * (5 * n_kept**2 + 3 * (rows.X.nnz if is_sparse else n_kept * summary.width)),
         f"Working in the span of {n_kept:,} rows of {summary.width:,} columns",
@@ -118,7 +118,9 @@ def summarise(classes: Labels, rows: Rows, feature_names: Labels | None = None) 
     )
     refuse_non_finite(rows.X)
     kept = np.flatnonzero(rows.weights)
-    X = (sparse.csr_array(rows.X) if is_sparse else rows.X)[kept].astype(np.float64, copy=False)
+    X = (scipy.sparse.csr_array(rows.X) if is_sparse else rows.X)[kept].astype(
+        np.float64, copy=False
+    )
     return replace(summary, content=Rows(X, rows.ranks[kept], rows.weights[kept]))
 
 
@@ -130,8 +132,10 @@ def merge(a: Summary, b: Summary) -> Summary:
     places = [Scale(classes, declared=True).ranks(part.classes) for part in (a, b)]
     if isinstance(a.content, Rows) and isinstance(b.content, Rows):
         pieces = [a.content.X, b.content.X]
-        if any(map(sparse.issparse, pieces)):
-            X = sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
+        if any(map(issparse, pieces)):
+            X = scipy.sparse.vstack(
+                [scipy.sparse.csr_array(piece) for piece in pieces], format="csr"
+            )
         else:
             X = np.vstack(pieces)
         ranks = np.concatenate([places[0][a.content.ranks], places[1][b.content.ranks]])

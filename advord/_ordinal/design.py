@@ -8,12 +8,13 @@ from functools import cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord._distances import squared_lengths
 from advord._memory import row_blocks
 from advord._threads import map_spans
 from advord._typing import Floats, Ints, Matrix
+from advord._validation import issparse
 
 _COPY_TO_CENTRE_BYTES = 2**25
 # Rows without weight are passed over where X is far larger than the cache, and most have none.
@@ -29,7 +30,7 @@ class DesignMatrix:
 
     @classmethod
     def centred(cls, X: Matrix, centre: Floats) -> "DesignMatrix":
-        if sparse.issparse(X) or X.nbytes > _COPY_TO_CENTRE_BYTES:
+        if issparse(X) or X.nbytes > _COPY_TO_CENTRE_BYTES:
             return cls(X, centre)
         return cls(np.subtract(X, centre, order="C"))
 
@@ -69,7 +70,7 @@ class DesignMatrix:
 
     def column_squares(self, row_weights: Floats) -> Floats:
         """``sum_i row_weights[i] x_i^2``, by column and for each column of the weights."""
-        if not sparse.issparse(self.X):
+        if not issparse(self.X):
             rows = np.arange(len(self.X))
             blocks = row_blocks(*self.X.shape)
             return np.sum(
@@ -87,7 +88,7 @@ class DesignMatrix:
         return float(self.column_squares(row_weights[:, None]).clip(0).sum())
 
     def take(self, rows: Ints) -> "DesignMatrix":
-        if sparse.issparse(self.X):
+        if issparse(self.X):
             return DesignMatrix(self.X[rows], self.centre)
         return DesignMatrix(self.dense_rows(rows))
 
@@ -113,9 +114,8 @@ def _combine_rows(X: Floats, row_weights: Floats) -> Floats:
     if X.size >= _SKIPPING_ENTRIES and row_weights.shape[1] == 1:
         rows = np.flatnonzero(row_weights != 0)
         if len(rows) < _WEIGHTED_SHARE * len(X):
-            return (
-                sparse.csr_array((row_weights[rows, 0], rows, [0, len(rows)]), (1, len(X))) @ X
-            ).T
+            entries = row_weights[rows, 0], rows, [0, len(rows)]
+            return (scipy.sparse.csr_array(entries, shape=(1, len(X))) @ X).T
     return X.T.dot(row_weights)
 
 

@@ -8,10 +8,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord._memory import row_blocks
 from advord._typing import Floats, Matrix
+from advord._validation import issparse
 
 _FAR = 1e4  # standard deviations from zero; a nearer column costs a score at most four digits
 _SMALL = 1e2  # the penalty keeps weights too small for a mean below this to cost more
@@ -23,8 +24,8 @@ def find_origin(X: Matrix, shares: Floats, means: Floats) -> Floats | None:
     if not len(large):
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        if sparse.issparse(X):
-            relative = X[:, large] @ sparse.diags_array(1 / means[large])
+        if issparse(X):
+            relative = X[:, large] @ scipy.sparse.diags_array(1 / means[large])
             squares = relative.power(2).T @ shares
         else:
             blocks = row_blocks(len(X), len(large))
@@ -36,9 +37,11 @@ def find_origin(X: Matrix, shares: Floats, means: Floats) -> Floats | None:
 
 def moved(X: Matrix, origin: Floats) -> Matrix:
     """``X - origin``. Sparse rows stay sparse, since the far columns are full already."""
-    if not sparse.issparse(X):
+    if not issparse(X):
         return np.subtract(X, origin, order="C")
-    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None, :])
+    return X - scipy.sparse.csr_array(np.ones((X.shape[0], 1))) @ scipy.sparse.csr_array(
+        origin[None, :]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,7 @@ class Origin:
 
     def terms(self, X: Matrix, coef: Floats, offsets: Floats, sign: int) -> tuple[Floats, Floats]:
         """The scores of ``X - point``, and the offsets that go with them."""
-        if sparse.issparse(X):
+        if issparse(X):
             scores = moved(X, self.point) @ coef.T
         else:
             scores = np.vstack([moved(X[b], self.point) @ coef.T for b in row_blocks(*X.shape)])

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from advord._auto.raw_columns import RawColumns
 from advord._memory import require_memory
@@ -19,6 +18,7 @@ from advord._tables.encoder import Encoder
 from advord._tables.preprocessing import Preprocessing, TableInputs
 from advord._tables.target import Target
 from advord._typing import Matrix
+from advord._validation import issparse
 
 READERS: dict[str, Callable[[Record], Any]] = {
     "ordinal": ordinal.read_model,
@@ -94,4 +94,4 @@ def _as_they_are(record: Record) -> Preprocessing:
 
 
 def _read_matrix(model: Any, X: Matrix) -> Matrix:
-    return model.read(X.toarray() if sparse.issparse(X) else X)
+    return model.read(X.toarray() if issparse(X) else X)

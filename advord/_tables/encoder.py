@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord._tables.block import Words
 from advord._tables.features import DENSE_CELLS, Features
 from advord._tables.words import fold
 from advord._typing import Floats, Ints, Matrix
+from advord._validation import issparse
 
 EMPTY = ""  # the category of an empty cell
 
@@ -41,7 +42,7 @@ class Encoder:
         for name, (values, codes) in features.words.items():
             (present,) = OneHotEncoder().fit(codes[:, None]).categories_
             categories[name] = [values[code] if code >= 0 else EMPTY for code in present]
-        if sparse.issparse(numbers):  # centring would fill in the zeros
+        if issparse(numbers):  # centring would fill in the zeros
             peaks, zeros = MaxAbsScaler().fit(numbers).max_abs_, np.zeros(numbers.shape[1])
             scale = np.where(peaks > 0, peaks, 1.0)
             return cls(features.number_names, zeros, zeros, scale, categories, is_sparse=True)
@@ -65,18 +66,18 @@ class Encoder:
     def transform(self, features: Features) -> Matrix:
         """The matrix. A category that was not learnt has zeros in all its column's places."""
         numbers = features.numbers
-        if sparse.issparse(numbers) and self.is_sparse and not self.centre.any():
-            numbers = sparse.csr_array(numbers, copy=True)
+        if issparse(numbers) and self.is_sparse and not self.centre.any():
+            numbers = scipy.sparse.csr_array(numbers, copy=True)
             empty = np.isnan(numbers.data)
             numbers.data[empty] = self.fill[numbers.indices[empty]]
             numbers.data /= self.scale[numbers.indices]
         else:
-            numbers = numbers.toarray() if sparse.issparse(numbers) else numbers
+            numbers = numbers.toarray() if issparse(numbers) else numbers
             numbers = (np.where(np.isnan(numbers), self.fill, numbers) - self.centre) / self.scale
         one_hots = [self._one_hot(name, features.words[name]) for name in self.categories]
         if self.is_sparse:
-            return sparse.hstack([sparse.csr_array(numbers), *one_hots], format="csr")
-        return np.hstack([numbers, *(one_hot.toarray() for one_hot in one_hots)])
+            return scipy.sparse.hstack([scipy.sparse.csr_array(numbers), *one_hots], format="csr")
+        return np.hstack([numbers, *one_hots])
 
     def unseen(self, name: str, words: Words) -> Counter[str]:
         """The number of rows in each category of a text column that was not learnt."""
@@ -98,8 +99,13 @@ class Encoder:
     def _one_hot(self, name: str, words: Words) -> Matrix:
         places = self._places(name, words)
         rows = np.flatnonzero(places >= 0).astype(np.int32)
-        entries = np.ones(len(rows)), (rows, places[rows].astype(np.int32))
-        return sparse.csr_array(entries, shape=(len(places), len(self.categories[name])))
+        ones = rows, places[rows].astype(np.int32)
+        shape = len(places), len(self.categories[name])
+        if self.is_sparse:
+            return scipy.sparse.csr_array((np.ones(len(rows)), ones), shape=shape)
+        one_hot = np.zeros(shape)
+        one_hot[ones] = 1.0
+        return one_hot
 
 
 def _statistics(numbers: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from advord._tables.block import Block, Origin
 from advord._tables.frames import frame_block, read_frame
 from advord._tables.header import column_names
 from advord._tables.notation import with_notation
 from advord._tables.options import ReadOptions
+from advord._validation import issparse
 
 
 def is_frame(X: Any) -> bool:
@@ -21,7 +21,7 @@ def is_frame(X: Any) -> bool:
 
 def as_frame(X: Any) -> Any:
     """A frame as it is, and an array or a list of rows with its columns named x0, x1, ..."""
-    if sparse.issparse(X):
+    if issparse(X):
         raise TypeError(
             "Sparse input is not supported. Pass the raw columns, with categories as text, or use "
             "AdversarialOrdinalClassifier."

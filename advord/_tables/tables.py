@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from advord._memory import require_memory
 from advord._tables import typed_files
@@ -120,7 +120,7 @@ def read_whole(source: Source, options: ReadOptions) -> Block:
         width = max(block.sparse.shape[1] for block in blocks)
         for block in blocks:
             block.sparse.resize(len(block), width)
-        table.sparse = sparse.vstack([block.sparse for block in blocks], format="csr")
+        table.sparse = scipy.sparse.vstack([block.sparse for block in blocks], format="csr")
     (table,) = with_notation([table])
     return table
 

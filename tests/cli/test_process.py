@@ -47,10 +47,11 @@ def test_applying_a_model_file_loads_no_training_library(tmp_path):
         table = "named.csv" if load_frozen(path).by_name else "bare.csv"
         commands += [["show", str(path)], ["predict", str(path), table]]
         commands += [["evaluate", str(path), "labelled.csv"]] * path.stem.startswith("table")
+    slow = {f"scipy.{name}" for name in ("linalg", "sparse", "spatial", "special")}
     program = (
         "import sys; from advord._cli.main import main\n"
         f"assert not main({['predict', str(samples / 'table.advord'), 'named.csv']})\n"
-        "assert not {'scipy.linalg', 'scipy.spatial', 'scipy.special'} & set(sys.modules)\n"
+        f"assert not {slow} & set(sys.modules)\n"
         f"assert not any(main(command) for command in {commands})\n"
         "print(*sys.modules)"
     )

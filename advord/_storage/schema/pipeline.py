@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord._estimators.fitted import with_model
 from advord._storage.schema.record import Record
@@ -17,6 +17,7 @@ from advord._storage.schema.values import (
 )
 from advord._tables.preprocessing import Preprocessing
 from advord._typing import Floats, Matrix
+from advord._validation import issparse
 
 KIND = "pipeline"
 ENCODER = "table_encoder"
@@ -34,9 +35,9 @@ class Scaling:
     scale: Floats
 
     def __call__(self, X: Matrix) -> Matrix:
-        if sparse.issparse(X) and not self.centre.any():
-            return sparse.csr_array(X.multiply(1 / self.scale))
-        return ((X.toarray() if sparse.issparse(X) else X) - self.centre) / self.scale
+        if issparse(X) and not self.centre.any():
+            return scipy.sparse.csr_array(X.multiply(1 / self.scale))
+        return ((X.toarray() if issparse(X) else X) - self.centre) / self.scale
 
 
 def write_step(name: str, kind: str, step: Any) -> dict[str, Any]:

@@ -6,13 +6,14 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from advord import metrics
 from advord._labels import is_interval
 from advord._ordinal.losses import Abstain, WeightedAbsolute
 from advord._storage.schema.record import Record
 from advord._typing import Labels, Matrix
+from advord._validation import issparse
 
 _LABEL_TYPES = re.compile(
     r"text|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]"
@@ -80,7 +81,7 @@ def read_levels(record: Record, key: str, fewest: int = 2, most: float = np.inf)
 
 
 def write_matrix(matrix: Matrix) -> Any:
-    if not sparse.issparse(matrix):
+    if not issparse(matrix):
         return np.asarray(matrix, dtype=np.float64)
     rows = matrix.tocsr()
     return {"values": rows.data.astype(float), "columns": rows.indices, "row_starts": rows.indptr}
@@ -97,7 +98,7 @@ def read_matrix(record: Record, key: str, n_rows: int, width: int) -> Matrix:
     in_order = starts[0] == 0 and starts[-1] == len(values) and (np.diff(starts) >= 0).all()
     parts.require(in_order, "row_starts", "must rise from 0 to the number of values")
     index_type = np.int32 if max(len(values), width) < 2**31 else np.int64
-    return sparse.csr_array(
+    return scipy.sparse.csr_array(
         (values, columns.astype(index_type), starts.astype(index_type)), shape=(n_rows, width)
     )
 
