@@ -79,3 +79,10 @@ for size in 170_000_000, 230_000_000:
     root = Path(advord.__file__).parents[1]
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=root)
     assert done.stdout.split() == ["yes", "yes", "no", "no"], done.stderr
+
+
+def test_the_automatic_model_gives_advice_that_it_can_follow(monkeypatch):
+    monkeypatch.setattr(_memory, "_ALWAYS_FITS", 2**20)
+    monkeypatch.setattr(_memory, "available_bytes", lambda: 0)
+    with pytest.raises(ProblemTooLargeError, match="a sample of the rows"):
+        advord.AutoOrdinalClassifier().fit(*ratings(n=600))

@@ -1,7 +1,6 @@
 """Warn of a fit that missed its tolerance or learnt nothing. ``fit`` calls these directly."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -9,22 +8,17 @@ from sklearn.exceptions import ConvergenceWarning
 from advord._memory import take_rows
 from advord._ordinal.model import LinearScores, Model, OrdinalModel
 from advord._ordinal.origin import moved
-from advord._training.path import TrainingData
+from advord._training.path import Spec, TrainingData
 from advord._training.search import Search
 from advord._typing import Floats, Ints, Matrix
 from advord.exceptions import DegenerateModelWarning
 
-_REMEDIES = {
-    "newton": "Standardise the columns, lower C, or raise max_iter.",
-    "dask": "Raise row_budget or max_iter, standardise the columns, or lower C.",
-    "sag": "SAG has no guarantee on this loss: raise tol or max_iter, or use solver='newton'.",
-}
 _PROBES = 32  # rows from each end of the scale, on which nearly every model already differs
 _FLAT = 1e-2  # scores that vary by less than this share of what C allows count as constant
 
 
 def check_fit(
-    model: Model, data: TrainingData, spec: Any, C: float, suspect: str | None = None
+    model: Model, data: TrainingData, spec: Spec, C: float, suspect: str | None = None
 ) -> None:
     """``suspect`` is a likelier cause of a constant model than any that ``why_constant`` knows."""
     if not model.certificate.converged:
@@ -110,7 +104,6 @@ def _gram(model: Model, X: Matrix, rows: Ints) -> Floats:
     return model.scores.kernel.gram(X, rows)
 
 
-def _warn_unconverged(what: str, spec: Any) -> None:
-    remedy = _REMEDIES.get(spec.solver, "Standardise the columns, lower C, or use solver='newton'.")
-    remedy = getattr(spec, "remedy", remedy)
-    warnings.warn(f"{what}, above tol={spec.tol:g}. {remedy}", ConvergenceWarning, stacklevel=4)
+def _warn_unconverged(what: str, spec: Spec) -> None:
+    message = f"{what}, above tol={spec.tol:g}. {spec.remedy}"
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -191,4 +191,4 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         self._model, shown = distributed.fit_on_workers(
             partitions, census, means, spec, self.C, self.row_budget, start
         )
-        return shown, replace(spec, solver="dask")
+        return shown, distributed.DistributedSpec(**vars(spec))

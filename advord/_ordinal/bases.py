@@ -127,12 +127,13 @@ class NystroemBasis(Basis):
 
     n_landmarks: int
     random_state: Any
+    memory_advice: str = "Use fewer landmarks."
     draws_rows = True
 
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
         count, kernel = min(self.n_landmarks, len(rows)), self.kernel
         what = f"A fit on {len(rows):,} rows with {count:,} landmarks"
-        require_memory(8 * count * (1.5 * len(rows) + 5 * count), what, "Use fewer landmarks.")
+        require_memory(8 * count * (1.5 * len(rows) + 5 * count), what, self.memory_advice)
         landmarks = np.sort(check_random_state(self.random_state).choice(rows, count, False))
         values, vectors = np.linalg.eigh(kernel.gram(X, landmarks))
         if not (kept := values > _LEAST_EIGENVALUE * values[-1]).any():

@@ -21,7 +21,7 @@ _FEW_ROWS = 10  # among so few, a row is often the highest or the lowest
 
 def is_filled(cell: Any) -> bool:
     """Whether a cell holds anything that shows. DOS programs end a file with Ctrl-Z, for one."""
-    return (cell[:1].isalnum() or bool(spell(cell))) if isinstance(cell, str) else cell is not None
+    return (cell[-1:].isalnum() or bool(spell(cell))) if isinstance(cell, str) else cell is not None
 
 
 def is_number(cell: Any) -> bool:

@@ -20,7 +20,10 @@ class ConstrainedSpec(OrdinalSpec):
 
     constraints: Any = field(kw_only=True)
     penalty: Any = field(kw_only=True)
-    remedy = "Standardise the columns, rescale the constraints, lower C, or raise max_iter."
+
+    @property
+    def remedy(self) -> str:
+        return "Standardise the columns, rescale the constraints, lower C, or raise max_iter."
 
     def train(
         self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any

@@ -58,6 +58,11 @@ class Spec:
         """Whether equal rows may train as one. Not where rows are drawn at random."""
         return not self.basis.draws_rows
 
+    @property
+    def remedy(self) -> str:
+        """What a user can do about a missed tolerance."""
+        return "Standardise the columns, lower C, or raise max_iter."
+
     def train(
         self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
     ) -> Model:
@@ -78,6 +83,16 @@ class OrdinalSpec(Spec):
     @property
     def merges_repeats(self) -> bool:
         return super().merges_repeats and self.solver != "sag"
+
+    @property
+    def remedy(self) -> str:
+        if self.solver == "newton":
+            return super().remedy
+        if self.solver == "sag":
+            return (
+                "SAG has no guarantee on this loss: raise tol or max_iter, or use solver='newton'."
+            )
+        return "Standardise the columns, lower C, or use solver='newton'."
 
     def train(
         self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any

@@ -34,6 +34,7 @@ PROBE_ROWS = 256
 
 _ROWS_A_LANDMARK = 4
 _RHO = 0.01
+_MEMORY_ADVICE = "Train on a sample of the rows, or with fewer jobs at a time."
 _LEAST_SPREAD = 0.5  # a rare class makes the labels vary little, but not the scores
 _MOST_SCORES = 4
 _BEND = 0.5  # the size of the further scores beside the shared one
@@ -86,7 +87,8 @@ class Trainer:
         probe = images[:PROBE_ROWS]
         variance = max(1 - geometry.kernel.matrix(probe, probe).mean(), 0.01)
         Cs = [strength * temperature / (self.spread**2 * variance) for strength in strengths]
-        basis = NystroemBasis(geometry.kernel, effort.n_landmarks(len(images)), self.seed)
+        n_landmarks = effort.n_landmarks(len(images))
+        basis = NystroemBasis(geometry.kernel, n_landmarks, self.seed, _MEMORY_ADVICE)
         spec = OrdinalSpec(
             basis, loss, effort.tol, None, member_features(_contrasts(n_levels)), _RHO, "newton"
         )

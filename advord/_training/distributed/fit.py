@@ -29,6 +29,12 @@ _DEFAULT_BUDGET_BYTES = 2**27
 _HESSIANS = 4  # the sum that arrives, its copy in transit, the system and a temporary
 
 
+class DistributedSpec(OrdinalSpec):
+    @property
+    def remedy(self) -> str:
+        return "Raise row_budget or max_iter, standardise the columns, or lower C."
+
+
 def class_means(census: Census, scale: Scale, class_weight: Any) -> TrainingData:
     """A row for each label, with the weight of all its rows. It has their classes and mean."""
     ranks = scale.ranks(census.labels)
