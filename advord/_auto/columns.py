@@ -77,7 +77,7 @@ def find_columns(block: Block, rows: Ints) -> tuple[tuple[Column, ...], Floats]:
     reasons = [f"{quote(one.name)} {one.left_out}" for one in columns if one.left_out]
     summary = "; ".join(reasons[:8]) + (f"; and {len(reasons) - 8:,} more" * (len(reasons) > 8))
     if len(reasons) == len(columns):
-        raise ValueError(f"{block.origin.name} has no column to learn from: {summary}.")
+        raise ValueError(f"{block.provenance.name} has no column to learn from: {summary}.")
     if reasons:
         warnings.warn(f"Left out of the model: {summary}.", stacklevel=4)
     return tuple(columns), values
@@ -103,9 +103,9 @@ def warn_of_unseen(unseen: Counter[tuple[str, str]]) -> None:
 
 
 def _identify(block: Block, name: str) -> Column:
-    if name in block.origin.orders:
-        return Column(name, "ordered", tuple(map(spell, block.origin.orders[name])))
-    options = block.origin.options
+    if name in block.provenance.orders:
+        return Column(name, "ordered", tuple(map(spell, block.provenance.orders[name])))
+    options = block.provenance.options
     if name in block.categorical:
         return Column(name, "text", tuple(block.words(name).values))
     try:
@@ -134,7 +134,7 @@ def _identify(block: Block, name: str) -> Column:
     forms = date_formats(words.values) if words.values else []
     if len(forms) > 1:
         raise ValueError(
-            f"{block.origin.name}, column {quote(name)} holds dates such as "
+            f"{block.provenance.name}, column {quote(name)} holds dates such as "
             f"{quote(words.values[0])}, and none shows whether the day or the month comes first. "
             f"Write them as YYYY-MM-DD, or pass {options.flag('categorical', name)}."
         )

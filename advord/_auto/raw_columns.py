@@ -63,4 +63,4 @@ class RawColumns:
                 continue
             for rows in row_blocks(len(block), len(names)):
                 columns = dict(zip(names, matrix[rows].toarray().T, strict=True))
-                yield (part := block.take(rows)), Block(block.origin, part.rows, columns)
+                yield (part := block.take(rows)), Block(block.provenance, part.rows, columns)

@@ -247,7 +247,7 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         by_class /= np.average(by_class[ranks[kept]], weights=weights[kept])
         trainer = Trainer.for_labels(scale, totals * by_class, seed)
         search = AutoSearch(columns, sample, by_class, trainer, self.n_jobs, bool(self.verbose))
-        found, dialect = search.run(), block.origin.dialect
+        found, dialect = search.run(), block.provenance.dialect
         parts = found.encoding, found.views, found.calibration, found.importances
         self._model: AutoModel = AutoModel(columns, by_name, dialect, *parts, scale, loss)
         self.n_features_in_ = len(columns)

@@ -1,6 +1,6 @@
 """The adversarial ordinal classifier."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 

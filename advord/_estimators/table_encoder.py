@@ -88,7 +88,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         block = training_block(frame, self.categorical).take(weights > 0)
         encoder = Encoder.learn(select_features(block, None, {}).features, weights[weights > 0])
         with unchanged_on_failure(self):
-            self._model = Preprocessing(encoder, list(block.columns), block.origin.dialect)
+            self._model = Preprocessing(encoder, list(block.columns), block.provenance.dialect)
             self.n_features_in_ = frame.shape[1]
             self.__dict__.pop("feature_names_in_", None)
             if has_names:

@@ -30,7 +30,7 @@ _MOST_ROWS_TO_SKIP = 5
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """What the blocks of one file share."""
 
     name: str
@@ -47,7 +47,7 @@ class Origin:
     def units(self) -> dict[str, str]:
         return dict(self.dialect.units)
 
-    def written(self, **findings: Any) -> "Origin":
+    def written(self, **findings: Any) -> "Provenance":
         """With more of its dialect known."""
         return replace(self, dialect=replace(self.dialect, **findings))
 
@@ -66,7 +66,7 @@ class Block:
     A LIBSVM file has its labels in ``columns``, and its features in ``sparse`` by their index.
     """
 
-    origin: Origin
+    provenance: Provenance
     rows: Ints
     columns: dict[str, Cells]
     sparse: Matrix = None
@@ -84,7 +84,7 @@ class Block:
         """The file's own spelling of a column's name."""
         if name in self.columns or (key := fold(name)) in self._names_by_key:
             return name if name in self.columns else self._names_by_key[key]
-        if len(self.origin.dialect.header_rows or ()) < 2 or self.origin.options.saved:
+        if len(self.provenance.dialect.header_rows or ()) < 2 or self.provenance.options.saved:
             return None
         # Either end of a name that was joined from several rows will do, if no other has it.
         ends = [
@@ -104,19 +104,19 @@ class Block:
             return self.require(whole, purpose)
         if missing := [name for name, match in zip(names, found, strict=True) if match is None]:
             raise ValueError(
-                f"{self.origin.name} has no column{'s' * (len(missing) > 1)} {listing(missing)}"
+                f"{self.provenance.name} has no column{'s' * (len(missing) > 1)} {listing(missing)}"
                 f"{purpose}. {self._hint(missing[0], self.columns.keys() - set(found))}"
             )
         return [match for match in found if match is not None]
 
     def place(self, name: str, position: Any) -> str:
         """Where a cell is, for a message."""
-        return f"{self.origin.name}, row {self.rows[position]}, column {quote(name)}"
+        return f"{self.provenance.name}, row {self.rows[position]}, column {quote(name)}"
 
     def amounts(self, name: str) -> Cells:
         """A column's cells without its unit."""
         cells = self.columns[name]
-        if not (unit := self.origin.units.get(name)) or cells.dtype.kind in "iuf":
+        if not (unit := self.provenance.units.get(name)) or cells.dtype.kind in "iuf":
             return cells
         codes, distinct = pd.factorize(cells.astype(object), use_na_sentinel=False)
         parts = zip(distinct, map(split_unit, distinct), strict=True)
@@ -128,7 +128,7 @@ class Block:
         ``as_text`` is the option that an error offers for reading the column as text.
         """
         cells = self.columns[name]
-        values, is_word = self._parse(name, self.origin.dialect.decimal)
+        values, is_word = self._parse(name, self.provenance.dialect.decimal)
         if is_word.any():
             self.require_calculated(name)
             cell, n_more = cells[is_word.argmax()], int(is_word.sum()) - 1
@@ -149,8 +149,8 @@ class Block:
         """A column as text. Spellings that fold alike take the commonest of them."""
         self.require_calculated(name)
         codes, distinct = pd.factorize(self.columns[name].astype(object), use_na_sentinel=False)
-        declared = {*never_missing, *map(fold, self.origin.orders.get(name, ()))} - {""}
-        blank = (MISSING | self.origin.na) - declared
+        declared = {*never_missing, *map(fold, self.provenance.orders.get(name, ()))} - {""}
+        blank = (MISSING | self.provenance.na) - declared
         keys = [fold(cell) for cell in distinct]
         spellings: dict[str, Counter[str]] = {}
         for code, (key, n_rows) in enumerate(zip(keys, np.bincount(codes), strict=True)):
@@ -169,7 +169,7 @@ class Block:
     def holds_numbers(self, name: str) -> bool:
         """Whether a column is mostly numbers, under the decimal mark that suits it best."""
         cells = self.amounts(name)
-        decimal = self.origin.options.decimal or (shown_mark(cells) or ".")[0]
+        decimal = self.provenance.options.decimal or (shown_mark(cells) or ".")[0]
         values, is_word = self._parse(name, decimal)
         return not is_word.any() or _mostly_numbers(values[~np.isnan(values)], cells[is_word])
 
@@ -177,8 +177,8 @@ class Block:
         """A column as numbers or as text, whichever it is. A mixture is an error."""
         if name in self.categorical:
             return self.words(name)
-        as_text = as_text or self.origin.options.flag("categorical", name)
-        values, is_word = self._parse(name, self.origin.dialect.decimal)
+        as_text = as_text or self.provenance.options.flag("categorical", name)
+        values, is_word = self._parse(name, self.provenance.dialect.decimal)
         if not is_word.any() and not np.isinf(values).any():
             return values
         if self.holds_numbers(name):
@@ -206,13 +206,13 @@ class Block:
     @cached_property
     def categorical(self) -> set[str]:
         """The columns that are text whatever they hold."""
-        options = self.origin.options
+        options = self.provenance.options
         asked = self.require(options.categorical, f" for {options.flag('categorical')}")
-        return {*asked, *self.origin.orders}
+        return {*asked, *self.provenance.orders}
 
     def require_calculated(self, name: str) -> None:
         """Refuse a column in which a workbook's formula has no saved value."""
-        is_workbook = self.origin.dialect.sheet is not None
+        is_workbook = self.provenance.dialect.sheet is not None
         for position, cell in enumerate(self.columns[name].tolist() if is_workbook else ()):
             if isinstance(cell, str) and cell.startswith(UNCALCULATED):
                 raise ValueError(
@@ -223,7 +223,7 @@ class Block:
 
     def header_advice(self, is_odd: Any) -> str:
         """If only the first rows are odd, the options that keep them out of the data."""
-        header, flag = self.origin.dialect.header_rows, self.origin.options.flag
+        header, flag = self.provenance.dialect.header_rows, self.provenance.options.flag
         n_rows = int(self.rows[is_odd][-1]) - max(header or (0,))
         if not header or n_rows > _MOST_ROWS_TO_SKIP or is_odd[-1]:
             return ""
@@ -241,7 +241,7 @@ class Block:
         return {fold(name): name for name in self.columns}
 
     def _parse(self, name: str, decimal: str | None) -> tuple[Floats, Any]:
-        return parse_numbers(self.amounts(name), decimal or ".", self.origin.na)
+        return parse_numbers(self.amounts(name), decimal or ".", self.provenance.na)
 
     def _rejoined(self, names: Sequence[str]) -> list[str]:
         def bare(name: str) -> str:
@@ -258,7 +258,11 @@ class Block:
         return whole
 
     def _hint(self, name: str, others: Collection[str]) -> str:
-        flag, dialect, names = self.origin.options.flag, self.origin.dialect, list(self.columns)
+        flag, dialect, names = (
+            self.provenance.options.flag,
+            self.provenance.dialect,
+            list(self.columns),
+        )
         if dialect.delimiter and len(names) == 1 and fold(name) in fold(names[0]).split():
             return f"If spaces separate its cells, pass {flag('delimiter', 'space')}."
         if guess := nearest(name, others):
@@ -269,7 +273,7 @@ class Block:
         return hint
 
     def _na_advice(self, cell: Any) -> str:
-        options = self.origin.options
+        options = self.provenance.options
         if options.saved and not options.command_line:  # a model's methods take no such argument
             return "Correct it, or leave the cell empty."
         flag = options.flag("na", spell(cell)[:200])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from advord._tables.block import Origin
+from advord._tables.block import Provenance
 from advord._tables.header import Row, filled_rows, is_number, used_width
 from advord._tables.sources import MAX_LINE
 from advord._tables.words import fold
@@ -21,17 +21,17 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 
 
 def delimited_rows(
-    head: list[str], rest: Iterator[str], origin: Origin
-) -> tuple[Iterator[Row], Origin]:
-    """The rows that hold anything, and the origin with the delimiter that ``head`` shows."""
+    head: list[str], rest: Iterator[str], provenance: Provenance
+) -> tuple[Iterator[Row], Provenance]:
+    """The rows that hold anything, and the provenance with the delimiter that ``head`` shows."""
     start = "".join(line[:4096] for line in head)[:4096]
     if len(_CONTROL.findall(start)) > 2 + len(start) / 25:
-        raise ValueError(f"{origin.name} is not a table that advord reads: {FORMATS}.")
+        raise ValueError(f"{provenance.name} is not a table that advord reads: {FORMATS}.")
     if hint := _EXCEL_HINT.fullmatch(head[0]) if head else None:
         head = ["\n", *head[1:]]
-    delimiter = origin.options.delimiter or (hint[1] if hint else _delimiter(head, origin))
-    rows = filled_rows(_records(chain(head, rest), delimiter, origin.name))
-    return rows, origin.written(delimiter=delimiter)
+    delimiter = provenance.options.delimiter or (hint[1] if hint else _delimiter(head, provenance))
+    rows = filled_rows(_records(chain(head, rest), delimiter, provenance.name))
+    return rows, provenance.written(delimiter=delimiter)
 
 
 def _records(lines: Iterable[str], delimiter: str, name: str) -> Iterator[list[str]]:
@@ -74,19 +74,19 @@ def _are_whole_rows(lines: list[str], width: int) -> bool:
     return width > 1 and all(line.count("\t") == width - 1 for line in lines)
 
 
-def _delimiter(lines: list[str], origin: Origin) -> str:
+def _delimiter(lines: list[str], provenance: Provenance) -> str:
     """The one that cuts the most rows into the same number of cells."""
 
     def rows(delimiter: str) -> Iterator[Sequence[str]]:
         with suppress(ValueError):  # the wrong delimiter, or a sample that ends within quotes
-            for _, cells in filled_rows(_records(lines, delimiter, origin.name)):
+            for _, cells in filled_rows(_records(lines, delimiter, provenance.name)):
                 yield cells
 
     def agreement(delimiter: str) -> int:
         widths = Counter(map(len, rows(delimiter)))
         return max((n_rows for width, n_rows in widths.items() if width > 1), default=0)
 
-    saved, expected = origin.options.fallback, set(map(fold, origin.options.expected))
+    saved, expected = provenance.options.fallback, set(map(fold, provenance.options.expected))
     # A lone name, not repeated by a fuller header, tops one column: its commas are decimal marks.
     keys = [fold(line) for line in lines] if len(expected) == 1 else []
     if keys and keys[0] in expected and not any(keys[0] in key for key in keys[1:]):

@@ -62,7 +62,7 @@ def select_features(table: Block, target: str | None, set_aside: Mapping[str, st
         selection = _select_columns(table, target, set_aside)
     if not (selection.features.number_names or selection.features.words):
         raise ValueError(
-            f"{table.origin.name} has no column to learn from: "
+            f"{table.provenance.name} has no column to learn from: "
             f"{'apart from the target, ' if target else ''}each is ignored, unnamed, empty or "
             "constant."
         )
@@ -119,7 +119,7 @@ def pick_indices(matrix: Matrix, indices: Ints) -> Matrix:
 
 
 def _select_indices(table: Block, ignore: Mapping[str, str]) -> Selection:
-    if table.origin.options.categorical or not all(name.isdecimal() for name in ignore):
+    if table.provenance.options.categorical or not all(name.isdecimal() for name in ignore):
         raise ValueError("A LIBSVM file holds numbers only, in columns named by their indices.")
     ignored = [int(name) for name in ignore]
     indices = np.setdiff1d(table.sparse.indices[table.sparse.data != 0], ignored).astype(np.intp)
@@ -154,7 +154,7 @@ def counts_rows(values: Floats) -> bool:
 
 def _check_column(table: Block, name: str, column: Floats | Words) -> None:
     """Warn of a column that tells the rows apart, and so can give their labels away."""
-    is_text, options = isinstance(column, Words), table.origin.options
+    is_text, options = isinstance(column, Words), table.provenance.options
     ignore = f"pass {options.flag('ignore', name)}" if options.command_line else "drop it"
     values = column.values if isinstance(column, Words) else column[~np.isnan(column)]
     found = f"The text column {quote(name)} has {len(values):,} different values"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._tables.block import Block, Origin, as_cells
+from advord._tables.block import Block, Provenance, as_cells
 from advord._tables.header import column_names
 from advord._tables.notation import with_notation
 from advord._tables.options import ReadOptions
@@ -16,21 +16,21 @@ def read_frame(frame: Any, options: ReadOptions, name: str = "The data frame") -
     """A pandas or polars data frame as one block, which is ready to be parsed."""
     if not len(frame):
         raise ValueError(f"{name} has no rows.")
-    (block,) = with_notation([frame_block(frame, Origin(name, options))])
+    (block,) = with_notation([frame_block(frame, Provenance(name, options))])
     return block
 
 
-def frame_block(frame: Any, origin: Origin, first_row: int = 1) -> Block:
-    """The cells of a data frame, with the orders that it declares in their origin."""
-    names = column_names(list(frame.columns), origin.name)
+def frame_block(frame: Any, provenance: Provenance, first_row: int = 1) -> Block:
+    """The cells of a data frame, with the orders that it declares in their provenance."""
+    names = column_names(list(frame.columns), provenance.name)
     columns, orders = {}, {}
     for place, name in enumerate(names):  # by place, since several may have no name
         column = frame.iloc[:, place] if hasattr(frame, "iloc") else frame[:, place]
         if getattr(column.dtype, "ordered", False) or type(column.dtype).__name__ == "Enum":
             order = column.dtype.categories.to_list()
-            orders[name] = [value for value in order if fold(value) not in origin.na]
+            orders[name] = [value for value in order if fold(value) not in provenance.na]
         values = column.to_numpy()
         # Whole numbers with gaps come as floats, which round a long id.
         is_rounded = values.dtype.kind == "f" and (np.abs(values) >= 2**53).any()
         columns[name] = as_cells(column.to_list() if is_rounded else values)
-    return Block(replace(origin, orders=orders), first_row + np.arange(len(frame)), columns)
+    return Block(replace(provenance, orders=orders), first_row + np.arange(len(frame)), columns)

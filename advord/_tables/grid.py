@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._tables.block import Block, Origin, as_cells
+from advord._tables.block import Block, Provenance, as_cells
 from advord._tables.header import (
     MAX_COLUMNS,
     SAMPLE_ROWS,
@@ -28,10 +28,10 @@ _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _THOUSANDS = re.compile(r"-?\d{1,3},\d{3}(\.\d+)?|-?\d{1,3}(\.\d{3})+,\d+")
 
 
-def grid_blocks(rows: Iterator[Row], origin: Origin, block_cells: int) -> Iterator[Block]:
+def grid_blocks(rows: Iterator[Row], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """The rows below the header, in blocks of about ``block_cells`` cells."""
-    names, n_needed, body, origin = _split(rows, origin)
-    width, delimited = len(names), origin.dialect.delimiter is not None
+    names, n_needed, body, provenance = _split(rows, provenance)
+    width, delimited = len(names), provenance.dialect.delimiter is not None
     outside: list[int] = []
 
     def to_width(number: int, cells: Sequence[Any]) -> Sequence[Any]:
@@ -39,10 +39,10 @@ def grid_blocks(rows: Iterator[Row], origin: Origin, block_cells: int) -> Iterat
         is_long = any(map(is_filled, cells[width:]))
         if delimited and (is_long or len(cells) < n_needed):
             raise ValueError(
-                f"{origin.name}, row {number} is ragged: it has {count(len(cells), 'cell')}, but "
-                f"the header has {n_needed}. Correct the row, or pass "
-                f"{origin.options.flag('delimiter')} if {origin.dialect.delimiter!r} is not the "
-                "separator."
+                f"{provenance.name}, row {number} is ragged: it has {count(len(cells), 'cell')}, "
+                f"but the header has {n_needed}. Correct the row, or pass "
+                f"{provenance.options.flag('delimiter')} if {provenance.dialect.delimiter!r} is "
+                "not the separator."
             )
         outside.extend([number] * is_long)
         return [*cells[:width], *[""] * (width - len(cells))]
@@ -54,18 +54,20 @@ def grid_blocks(rows: Iterator[Row], origin: Origin, block_cells: int) -> Iterat
             np.array(cells, dtype=TEXT) if delimited else as_cells(cells)
             for cells in zip(*grid, strict=True)
         )
-        yield Block(origin, np.array(numbers), dict(zip(names, columns, strict=True)))
+        yield Block(provenance, np.array(numbers), dict(zip(names, columns, strict=True)))
     if outside:
         warnings.warn(
-            f"{origin.name} has cells to the right of its last column in "
+            f"{provenance.name} has cells to the right of its last column in "
             f"{count(len(outside), 'row')}, from row {outside[0]} on. They are left out.",
             stacklevel=2,
         )
 
 
-def _split(rows: Iterator[Row], origin: Origin) -> tuple[list[str], int, Iterator[Row], Origin]:
+def _split(
+    rows: Iterator[Row], provenance: Provenance
+) -> tuple[list[str], int, Iterator[Row], Provenance]:
     """The columns' names, how many of them a row must reach, the rows, and the layout."""
-    options = origin.options
+    options = provenance.options
     if options.header_row:
         rows = (row for row in rows if row[0] >= options.header_row[0])
     known = options.header_row or options.fallback.header_rows or ()
@@ -73,42 +75,42 @@ def _split(rows: Iterator[Row], origin: Origin) -> tuple[list[str], int, Iterato
     for number, cells in islice(rows, SAMPLE_ROWS + max(known, default=0)):
         if len(cells) > MAX_COLUMNS:
             raise ValueError(
-                f"{origin.name}, row {number} has too many cells: the limit is {MAX_COLUMNS:,}."
+                f"{provenance.name}, row {number} has too many cells: the limit is {MAX_COLUMNS:,}."
             )
         sample.append((number, cells))
-    header_rows = _header_rows(sample, origin)
+    header_rows = _header_rows(sample, provenance)
     top, end = [cells for n, cells in sample if n in header_rows], max(header_rows, default=0)
-    origin = origin.written(header_rows=header_rows)
+    provenance = provenance.written(header_rows=header_rows)
     skip_rows = options.skip_rows
     if skip_rows is None:
-        skip_rows = _saved_skip([row for row in sample if row[0] > end], end, origin)
+        skip_rows = _saved_skip([row for row in sample if row[0] > end], end, provenance)
     body = (row for row in chain(sample, rows) if row[0] > end + skip_rows)
     below = list(islice(body, SAMPLE_ROWS))
-    names, n_needed = _names(top, [cells for _, cells in below], origin)
-    return names, n_needed, chain(below, body), origin.written(skip_rows=skip_rows)
+    names, n_needed = _names(top, [cells for _, cells in below], provenance)
+    return names, n_needed, chain(below, body), provenance.written(skip_rows=skip_rows)
 
 
-def _header_rows(sample: list[Row], origin: Origin) -> tuple[int, ...]:
-    options, by_number = origin.options, dict(sample)
+def _header_rows(sample: list[Row], provenance: Provenance) -> tuple[int, ...]:
+    options, by_number = provenance.options, dict(sample)
     for number in options.header_row or ():
         if number not in by_number:
             raise ValueError(
-                f"{origin.name} has nothing in row {number}, so that is not its header."
+                f"{provenance.name} has nothing in row {number}, so that is not its header."
             )
     if not sample:
-        raise ValueError(f"{origin.name} is empty.")
+        raise ValueError(f"{provenance.name} is empty.")
     if options.header_row is not None:
         return tuple(map(int, options.header_row))
     if (saved := options.fallback.header_rows) is not None:
         names = joined([by_number.get(number, ()) for number in saved])
-        if not saved or count_expected(names, origin) == len(options.expected):
+        if not saved or count_expected(names, provenance) == len(options.expected):
             return saved
-    return (find_header(sample[:SAMPLE_ROWS], origin),)
+    return (find_header(sample[:SAMPLE_ROWS], provenance),)
 
 
-def _saved_skip(below: list[Row], end: int, origin: Origin) -> int:
+def _saved_skip(below: list[Row], end: int, provenance: Provenance) -> int:
     """As many rows as in the training file, if they hold no value that the model could use."""
-    options, n_rows = origin.options, origin.options.fallback.skip_rows
+    options, n_rows = provenance.options, provenance.options.fallback.skip_rows
     top = [cell for number, cells in below if number <= end + n_rows for cell in cells]
     if not top or below[-1][0] <= end + n_rows:
         return 0
@@ -116,7 +118,7 @@ def _saved_skip(below: list[Row], end: int, origin: Origin) -> int:
     if any(is_filled(cell) and (is_number(cell) or fold(cell) in known) for cell in top):
         return 0
     warnings.warn(
-        f"Skipped {count(n_rows, 'row')} under the header of {origin.name}, as in the training "
+        f"Skipped {count(n_rows, 'row')} under the header of {provenance.name}, as in the training "
         f"file. Pass {options.flag('skip_rows', 0)} to keep them.",
         stacklevel=2,
     )
@@ -124,12 +126,12 @@ def _saved_skip(below: list[Row], end: int, origin: Origin) -> int:
 
 
 def _names(
-    top: list[Sequence[Any]], below: list[Sequence[Any]], origin: Origin
+    top: list[Sequence[Any]], below: list[Sequence[Any]], provenance: Provenance
 ) -> tuple[list[str], int]:
     if not top:
         width = max(map(used_width, below), default=1)
         return [str(place + 1) for place in range(width)], width
-    header, delimiter = joined(top), origin.dialect.delimiter
+    header, delimiter = joined(top), provenance.dialect.delimiter
     if delimiter and _has_row_names(used_width(header), len(header), below, delimiter):
         header = ["", *header]
     n_needed = used_width(header)
@@ -139,9 +141,9 @@ def _names(
         width = n_needed
         while any(width < len(row) and is_filled(row[width]) for row in below):
             width += 1
-    first, flag = (origin.dialect.header_rows or (1,))[0], origin.options.flag
+    first, flag = (provenance.dialect.header_rows or (1,))[0], provenance.options.flag
     advice = f", or pass {flag('header_row', (first, first + 1))} if the next row completes them"
-    names = column_names((header + [""] * width)[:width], origin.name, advice * (len(top) == 1))
+    names = column_names((header + [""] * width)[:width], provenance.name, advice * (len(top) == 1))
     return names, n_needed
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import Any, TypeAlias
 
-from advord._tables.block import UNCALCULATED, Origin
+from advord._tables.block import UNCALCULATED, Provenance
 from advord._tables.numbers import parse_number
 from advord._tables.words import MISSING_NUMBER, fold, quote, spell
 
@@ -41,9 +41,9 @@ def filled_rows(grid: Iterable[Sequence[Any]]) -> Iterator[Row]:
             yield number, cells
 
 
-def count_expected(cells: Sequence[Any], origin: Origin) -> int:
+def count_expected(cells: Sequence[Any], provenance: Provenance) -> int:
     """How many of the names that the caller expects are in this row."""
-    return len(set(map(fold, origin.options.expected)).intersection(map(fold, cells)))
+    return len(set(map(fold, provenance.options.expected)).intersection(map(fold, cells)))
 
 
 def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[str]:
@@ -75,9 +75,9 @@ def joined(rows: Sequence[Sequence[Any]]) -> list[str]:
     return header
 
 
-def find_header(sample: list[Row], origin: Origin) -> int:
+def find_header(sample: list[Row], provenance: Provenance) -> int:
     """The number of the header's row. Rows that look like the data are never header or title."""
-    flag, rows = origin.options.flag, [cells for _, cells in sample]
+    flag, rows = provenance.options.flag, [cells for _, cells in sample]
     n_filled = [sum(map(is_filled, cells)) for cells in rows]
     # The upper quartile, so that neither a ragged row nor empty cells set the table's width.
     width = sorted(n_filled)[(len(rows) - 1) * 3 // 4]
@@ -89,14 +89,14 @@ def find_header(sample: list[Row], origin: Origin) -> int:
 
     def is_data(place: int) -> bool:
         words = [cell for cell in rows[place] if not is_number(cell)]
-        return not count_expected(words, origin) and _is_data(rows[place], rows[place + 1 :])
+        return not count_expected(words, provenance) and _is_data(rows[place], rows[place + 1 :])
 
     full = [place for place in range(len(rows)) if not is_title(place)]
     named = (
         place
         for place in [full[0], *range(len(rows))]
         if n_filled[place] >= min(2, width)
-        and count_expected(rows[place], origin)
+        and count_expected(rows[place], provenance)
         and not is_data(place)
     )
     place = next(named, full[0])
@@ -105,7 +105,7 @@ def find_header(sample: list[Row], origin: Origin) -> int:
         above = [p for p in range(data) if n_filled[p] > 1 and not any(map(is_number, rows[p]))]
         if data < place or len(above) != 1:
             raise ValueError(
-                f"{origin.name} seems to have no header: row {sample[data][0]} looks like the "
+                f"{provenance.name} seems to have no header: row {sample[data][0]} looks like the "
                 f"data. Pass {flag('header_row', 0)} to name the columns 1, 2, 3 and so on, or "
                 f"{flag('header_row', sample[place][0])} if that row holds their names."
             )
@@ -113,8 +113,8 @@ def find_header(sample: list[Row], origin: Origin) -> int:
     if len(rows) > place + 3 and _completes(rows[place], rows[place + 1], rows[place + 2 :]):
         both = sample[place][0], sample[place + 1][0]
         raise ValueError(
-            f"{origin.name} seems to have two header rows: row {both[1]} names columns that row "
-            f"{both[0]} does not. Pass {flag('header_row', both)} to join them, or "
+            f"{provenance.name} seems to have two header rows: row {both[1]} names columns that "
+            f"row {both[0]} does not. Pass {flag('header_row', both)} to join them, or "
             f"{flag('header_row', both[0])} if it is data."
         )
     return sample[place][0]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._tables.block import Block, Origin
+from advord._tables.block import Block, Provenance
 from advord._tables.sources import take_text
 from advord._tables.words import quote
 
@@ -27,7 +27,9 @@ def is_libsvm(head: list[str]) -> bool:
     return False
 
 
-def libsvm_blocks(lines: Iterator[str], origin: Origin, block_cells: int) -> Iterator[Block]:
+def libsvm_blocks(
+    lines: Iterator[str], provenance: Provenance, block_cells: int
+) -> Iterator[Block]:
     """Blocks whose sparse column ``i`` is the file's index ``i``."""
     n_read = 0
     while batch := take_text(lines, block_cells * _BYTES_PER_CELL):
@@ -35,8 +37,8 @@ def libsvm_blocks(lines: Iterator[str], origin: Origin, block_cells: int) -> Ite
         rows = {number: line for number, line in numbered if line}
         n_read += len(batch)
         if rows:
-            features, labels = _parse_rows(rows, origin.name)
-            yield Block(origin, np.array(list(rows)), {LABEL: labels}, features)
+            features, labels = _parse_rows(rows, provenance.name)
+            yield Block(provenance, np.array(list(rows)), {LABEL: labels}, features)
 
 
 def _parse_rows(rows: dict[int, str], name: str) -> tuple[Any, Any]:

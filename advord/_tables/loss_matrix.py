@@ -82,7 +82,7 @@ def _column(table: Block, name: str) -> list[Fraction]:
     others = table.take([row for row, fraction in enumerate(fractions) if fraction is None])
     for row in np.flatnonzero(np.isnan(others.numbers(name))):
         raise ValueError(f"{others.place(name, row)}: a cost is empty or NaN.")
-    mark = table.origin.dialect.decimal or "."
+    mark = table.provenance.dialect.decimal or "."
     decimals = (
         parse_number(str(cell), mark if isinstance(cell, str) else ".", Fraction)
         for cell in others.amounts(name).tolist()

@@ -38,11 +38,11 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
     units: dict[str, str] = {}
     waiting: list[Block] = []
     for block in blocks:
-        options = block.origin.options
+        options = block.provenance.options
         used, unused = _columns(block)
         units |= {name: unit for name in used if name not in units and (unit := _unit(block, name))}
-        origin = block.origin.written(units=tuple(units.items()), na=options.na)
-        waiting.append(block := replace(block, origin=origin))
+        provenance = block.provenance.written(units=tuple(units.items()), na=options.na)
+        waiting.append(block := replace(block, provenance=provenance))
         if (decimal := options.decimal) is None:
             shown = _marks_shown(block, used) | shown
             if len(shown) > 1:
@@ -57,8 +57,8 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
             if None in marks:  # a later block may show it
                 continue
             decimal = next(iter(marks), None)
-        origin = origin.written(decimal=decimal)
-        yield from (replace(held, origin=origin) for held in waiting)
+        provenance = provenance.written(decimal=decimal)
+        yield from (replace(held, provenance=provenance) for held in waiting)
         waiting.clear()
     for block in waiting:
         witness = next(cell for mark, cell in doubts.items() if not _presumed(block, mark))
@@ -67,7 +67,7 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _columns(block: Block) -> tuple[list[str], list[str]]:
     """The columns that may be read as numbers, and those that can only bear witness."""
-    options = block.origin.options
+    options = block.provenance.options
     if block.sparse is not None:
         return [], []
     if options.numbers is not None:
@@ -79,26 +79,26 @@ def _columns(block: Block) -> tuple[list[str], list[str]]:
 
 
 def _is_read_as_numbers(block: Block, name: str) -> bool:
-    return block.origin.options.numbers is not None or block.holds_numbers(name)
+    return block.provenance.options.numbers is not None or block.holds_numbers(name)
 
 
 def _unit(block: Block, name: str) -> str | None:
     """The column's unit in the training file, or the one that all its cells have."""
-    origin, cells = block.origin, block.columns[name]
-    saved = origin.options.saved
+    provenance, cells = block.provenance, block.columns[name]
+    saved = provenance.options.saved
     for column, unit in saved.units if saved else ():
         if fold(column) == fold(name):
             is_typed = any(not isinstance(cell, str) for cell in cells)
-            if unit == "%" and origin.dialect.sheet is not None and is_typed:
+            if unit == "%" and provenance.dialect.sheet is not None and is_typed:
                 raise ValueError(
-                    f"{origin.name}, column {quote(name)}: the model learnt 8% as 8, and a "
+                    f"{provenance.name}, column {quote(name)}: the model learnt 8% as 8, and a "
                     "workbook may hold it as 0.08. Save the sheet as CSV."
                 )
             return unit
     found, amounts = set(), set()
     for cell in cells:
         amount, unit = split_unit(cell)
-        if (key := fold(cell)) not in origin.na and key not in MISSING_NUMBER:
+        if (key := fold(cell)) not in provenance.na and key not in MISSING_NUMBER:
             found.add(unit)
             amounts.add(amount)
             if not unit or len(found) > 1:
@@ -146,7 +146,7 @@ def _doubts(block: Block, names: list[str], shown: dict[str, _Witness]) -> dict[
 
 def _presumed(block: Block, mark: str) -> str | None:
     """The decimal mark of a file that shows none, given a cell that is ambiguous by ``mark``."""
-    saved, delimiter = block.origin.options.fallback, block.origin.dialect.delimiter
+    saved, delimiter = block.provenance.options.fallback, block.provenance.dialect.delimiter
     is_alike = delimiter == saved.delimiter or len(block.columns) == 1
     if saved.decimal and (is_alike or (saved.decimal, delimiter) == (",", ";")):
         return saved.decimal
@@ -154,7 +154,7 @@ def _presumed(block: Block, mark: str) -> str | None:
 
 
 def _is_contradicted(block: Block, mark: str, shown: dict[str, _Witness]) -> bool:
-    is_applied = block.origin.options.saved is not None
+    is_applied = block.provenance.options.saved is not None
     return is_applied and bool(shown) and _presumed(block, mark) not in (None, *shown)
 
 
@@ -163,9 +163,9 @@ def _witness(block: Block, name: str, position: int) -> _Witness:
 
 
 def _ambiguous(block: Block, cell: _Witness, shown: dict[str, _Witness]) -> str:
+    flag = block.provenance.options.flag
     readings = [
-        f"{block.origin.options.flag('decimal', mark)} for {spell(parse_number(cell.text, mark))}"
-        for mark in ".,"
+        f"{flag('decimal', mark)} for {spell(parse_number(cell.text, mark))}" for mark in ".,"
     ]
     reason = "the file does not show its decimal mark"
     for other in shown.values():
@@ -177,8 +177,10 @@ def _ambiguous(block: Block, cell: _Witness, shown: dict[str, _Witness]) -> str:
 
 
 def _two_marks(block: Block, shown: dict[str, _Witness]) -> str:
-    options = block.origin.options
-    usual, odd = (shown[mark] for mark in (",." if block.origin.dialect.delimiter == ";" else ".,"))
+    options = block.provenance.options
+    usual, odd = (
+        shown[mark] for mark in (",." if block.provenance.dialect.delimiter == ";" else ".,")
+    )
     advice = (
         f", or pass {options.flag('categorical', odd.column)} if the column holds codes or lists"
     )

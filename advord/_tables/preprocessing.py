@@ -109,7 +109,7 @@ def libsvm_columns(
         if block.sparse is None:
             yield block, None
             continue
-        source, has_zero = block.origin.name, bool((block.sparse.indices == 0).any())
+        source, has_zero = block.provenance.name, bool((block.sparse.indices == 0).any())
         if needs_text:
             raise ValueError(
                 f"{source} is LIBSVM text, which cannot hold this model's text columns."
@@ -133,7 +133,8 @@ def _finite(encoder: Encoder, features: Features, block: Block) -> Matrix:
         overflowed = np.flatnonzero(np.isnan(X @ np.zeros(X.shape[1])))
     for row in overflowed:
         raise ValueError(
-            f"{block.origin.name}, row {block.rows[row]} has a number that is too large to scale."
+            f"{block.provenance.name}, row {block.rows[row]} has a number that is too large to "
+            "scale."
         )
     return X
 

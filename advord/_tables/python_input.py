@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from advord._tables.block import Block, Origin
+from advord._tables.block import Block, Provenance
 from advord._tables.frames import frame_block, read_frame
 from advord._tables.header import column_names
 from advord._tables.notation import with_notation
@@ -73,9 +73,9 @@ def prediction_block(
             f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} "
             "features as input."
         )
-    block = frame_block(frame, Origin("X", options))
+    block = frame_block(frame, Provenance("X", options))
     columns = dict(zip(names, block.columns.values(), strict=True))
-    return next(with_notation([Block(Origin("X", options), block.rows, columns)]))
+    return next(with_notation([Block(Provenance("X", options), block.rows, columns)]))
 
 
 def _is_categorical(dtype: Any) -> bool:

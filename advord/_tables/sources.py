@@ -15,7 +15,7 @@ from typing import IO, Any, TypeAlias
 
 from charset_normalizer import from_bytes
 
-from advord._tables.block import Origin
+from advord._tables.block import Provenance
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
@@ -85,7 +85,7 @@ def find_encoding(stream: IO[bytes], saved: str | None) -> str:
 
 
 @contextmanager
-def open_lines(stream: IO[bytes], encoding: str, origin: Origin) -> Iterator[Iterator[str]]:
+def open_lines(stream: IO[bytes], encoding: str, provenance: Provenance) -> Iterator[Iterator[str]]:
     """The stream's lines, with their ends as they are."""
     try:
         has_mark = codecs.lookup(encoding).name == "utf-8"
@@ -93,11 +93,11 @@ def open_lines(stream: IO[bytes], encoding: str, origin: Origin) -> Iterator[Ite
     except LookupError:
         raise ValueError(f"There is no text encoding named {encoding!r}.") from None
     try:
-        yield _lines(text, origin.name)
+        yield _lines(text, provenance.name)
     except UnicodeError as error:
         raise ValueError(
-            f"{origin.name} is not {encoding} text. If it is a table in another encoding, name "
-            f"that with {origin.options.flag('encoding')}."
+            f"{provenance.name} is not {encoding} text. If it is a table in another encoding, name "
+            f"that with {provenance.options.flag('encoding')}."
         ) from error
     finally:
         text.detach()  # the stream may be the caller's, and must stay open

@@ -12,7 +12,7 @@ import scipy
 
 from advord._memory import require_memory
 from advord._tables import typed_files
-from advord._tables.block import Block, Origin, Words
+from advord._tables.block import Block, Provenance, Words
 from advord._tables.delimited import delimited_rows
 from advord._tables.grid import grid_blocks
 from advord._tables.header import SAMPLE_ROWS, UNNAMED
@@ -115,7 +115,7 @@ def read_whole(source: Source, options: ReadOptions) -> Block:
     columns = {
         name: _join([block.columns.pop(name) for block in blocks]) for name in list(first.columns)
     }
-    table = Block(first.origin, np.concatenate([block.rows for block in blocks]), columns)
+    table = Block(first.provenance, np.concatenate([block.rows for block in blocks]), columns)
     if first.sparse is not None:
         width = max(block.sparse.shape[1] for block in blocks)
         for block in blocks:
@@ -126,47 +126,47 @@ def read_whole(source: Source, options: ReadOptions) -> Block:
 
 
 def _raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
-    origin = Origin(source_name(source), options)
+    provenance = Provenance(source_name(source), options)
     last, totals_above = None, set()
-    with open_bytes(source) as opened, closing(_parse(*opened, origin)) as blocks:
+    with open_bytes(source) as opened, closing(_parse(*opened, provenance)) as blocks:
         for block in blocks:
-            if options.skip_rows and block.origin.dialect.header_rows is None:
+            if options.skip_rows and block.provenance.dialect.header_rows is None:
                 raise ValueError(f"{options.flag('skip_rows')} is only for text and workbooks.")
             if not block.columns:
-                raise ValueError(f"{origin.name} is empty.")
+                raise ValueError(f"{provenance.name} is empty.")
             if len(block):
                 name, cells = next(iter(block.columns.items()))
                 totals_above |= _totals_in(cells[:-1]) | (_totals_in(last[2]) if last else set())
                 last = block.place(name, -1), name, cells[-1:]
                 yield block
     if last is None:
-        raise ValueError(f"{origin.name} has a header but no rows.")
+        raise ValueError(f"{provenance.name} has a header but no rows.")
     _check_totals(*last, totals_above, options)
 
 
-def _parse(stream: IO[bytes], encoding: str | None, origin: Origin) -> Any:
+def _parse(stream: IO[bytes], encoding: str | None, provenance: Provenance) -> Any:
     """The blocks of whichever format the contents show."""
-    magic, options = peek(stream, 11), origin.options
+    magic, options = peek(stream, 11), provenance.options
     if read := next((read for start, read in _TYPED_READERS.items() if start.match(magic)), None):
-        yield from read(stream, origin, BLOCK_CELLS)
+        yield from read(stream, provenance, BLOCK_CELLS)
     elif magic.startswith(b"PK\x03\x04"):
-        yield from workbook_blocks(stream, origin, BLOCK_CELLS)
+        yield from workbook_blocks(stream, provenance, BLOCK_CELLS)
     elif magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError(
-            f"{origin.name} is an old .xls workbook, or one with a password. Save it as xlsx or "
-            "CSV."
+            f"{provenance.name} is an old .xls workbook, or one with a password. Save it as xlsx "
+            "or CSV."
         )
     else:
         encoding = encoding or options.encoding or find_encoding(stream, options.fallback.encoding)
-        origin = origin.written(encoding=encoding)
-        with open_lines(stream, encoding, origin) as lines:
+        provenance = provenance.written(encoding=encoding)
+        with open_lines(stream, encoding, provenance) as lines:
             head = take_text(islice(lines, 4 * SAMPLE_ROWS), MAX_LINE)
             if typed_files.is_arff(head):
-                yield from typed_files.arff_blocks(chain(head, lines), origin, BLOCK_CELLS)
+                yield from typed_files.arff_blocks(chain(head, lines), provenance, BLOCK_CELLS)
             elif is_libsvm(head):
-                yield from libsvm_blocks(chain(head, lines), origin, BLOCK_CELLS)
+                yield from libsvm_blocks(chain(head, lines), provenance, BLOCK_CELLS)
             else:
-                yield from grid_blocks(*delimited_rows(head, lines, origin), BLOCK_CELLS)
+                yield from grid_blocks(*delimited_rows(head, lines, provenance), BLOCK_CELLS)
 
 
 def _join(parts: list[Cells]) -> Cells:
@@ -201,7 +201,7 @@ def _series(table: Block, name: str) -> pd.Series:
             raise
         column = table.words(name)  # notes in a margin may mix numbers and words
     if isinstance(column, Words):
-        if order := table.origin.orders.get(name):
+        if order := table.provenance.orders.get(name):
             codes = pd.Index(order, dtype=object).get_indexer(table.columns[name].astype(object))
             return pd.Series(pd.Categorical.from_codes(codes, order, ordered=True))
         return pd.Series(np.array([*column.values, np.nan], dtype=object)[column.codes])

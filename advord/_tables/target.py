@@ -63,7 +63,7 @@ class Target:
             raise ValueError(
                 f"{table.place(name, position)}: the label {quote(label)} is not one of the levels "
                 f"{listing(self.levels.tolist(), 12)}.{table.header_advice(ranks == stranger)} If "
-                f"it means no answer, pass {table.origin.options.flag('na', spell(label))}."
+                f"it means no answer, pass {table.provenance.options.flag('na', spell(label))}."
             )
         return ranks
 
@@ -89,10 +89,10 @@ def find_target(
     """The scale from ``--order``, from ``--bins``, from the file's types or from the labels."""
     if n_bins is not None:
         return _binned(table, name, n_bins, weights)
-    if declared := order or table.origin.orders.get(name):
+    if declared := order or table.provenance.orders.get(name):
         return Target(name, _declared_levels(declared), declared=True)
     column = table.infer(name, as_text="--order with its levels from lowest to highest")
-    if name in table.origin.units and len(table.words(name).values) == 2:
+    if name in table.provenance.units and len(table.words(name).values) == 2:
         column = table.words(name)  # two labels need no order, so they can stay as they are
     levels: Labels
     if isinstance(column, Words):

@@ -14,7 +14,7 @@ from typing import IO, Any
 import pandas as pd
 
 from advord._optional import import_extra
-from advord._tables.block import Block, Origin
+from advord._tables.block import Block, Provenance
 from advord._tables.frames import frame_block
 from advord._tables.header import SAMPLE_ROWS, column_names
 from advord._tables.sources import LongLineError
@@ -44,15 +44,15 @@ _STATA_MISSING = 2_147_483_621  # and above: the codes of ".", ".a" and so on
 _MOST_UNLABELLED = 10
 
 
-def parquet_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
+def parquet_blocks(stream: IO[bytes], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """The rows of a Parquet file, in blocks of about ``block_cells`` cells."""
     parquet = import_extra("pyarrow.parquet", "parquet", "Reading a Parquet file")
-    with _blaming(origin, "Parquet"):
+    with _blaming(provenance, "Parquet"):
         file = parquet.ParquetFile(stream)
         names, lost_orders = file.schema_arrow.names, _lost_orders(file)
         batches = file.iter_batches(max(1, block_cells // max(len(names), 1)))
-    row_names = [n for n in column_names(names, origin.name) if n.startswith("__index_level_")]
-    for name in lost_orders if origin.options.saved is None else ():
+    row_names = [n for n in column_names(names, provenance.name) if n.startswith("__index_level_")]
+    for name in lost_orders if provenance.options.saved is None else ():
         warnings.warn(
             f"Column {quote(name)} was saved as ordered categories, but Parquet keeps an order "
             "only for text. It is read as numbers, which rise.",
@@ -60,12 +60,12 @@ def parquet_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Itera
         )
     first_row = 1
     while True:
-        with _blaming(origin, "Parquet"):
+        with _blaming(provenance, "Parquet"):
             if (batch := next(batches, None)) is None:
                 return
             batch.validate(full=True)
             frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-        yield frame_block(frame.drop(columns=row_names), origin, first_row)
+        yield frame_block(frame.drop(columns=row_names), provenance, first_row)
         first_row += len(frame)
 
 
@@ -77,9 +77,9 @@ def is_arff(head: list[str]) -> bool:
     return len(head) > SAMPLE_ROWS
 
 
-def arff_blocks(lines: Iterator[str], origin: Origin, block_cells: int) -> Iterator[Block]:
+def arff_blocks(lines: Iterator[str], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """The rows of an ARFF file, dense or sparse. A nominal attribute declares its order."""
-    rows, first_row = _arff_rows(lines, origin), 1
+    rows, first_row = _arff_rows(lines, provenance), 1
     kinds = dict(next(rows))
     while batch := list(islice(rows, max(1, block_cells // len(kinds)))):
         frame = pd.DataFrame(batch, columns=list(kinds))
@@ -87,31 +87,31 @@ def arff_blocks(lines: Iterator[str], origin: Origin, block_cells: int) -> Itera
             if isinstance(values, list):
                 order = [value for value in dict.fromkeys(values) if value is not None]
                 frame[name] = pd.Categorical(frame[name], order, ordered=True)
-        yield frame_block(frame, origin, first_row)
+        yield frame_block(frame, provenance, first_row)
         first_row += len(frame)
 
 
-def stata_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
+def stata_blocks(stream: IO[bytes], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """A Stata file, whole. Value labels stand for their codes, in the codes' order."""
-    with _blaming(origin, "Stata"), warnings.catch_warnings():
+    with _blaming(provenance, "Stata"), warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.CategoricalConversionWarning)  # about chunks
         # Only when it reads in chunks does it keep the labels that no row has.
         with pd.read_stata(stream, chunksize=2**62) as file:
             frame = next(file)
             sets = file.value_labels().values()
     missing = {text for labels in sets for code, text in labels.items() if code >= _STATA_MISSING}
-    frame.columns = column_names(list(frame.columns), origin.name)
+    frame.columns = column_names(list(frame.columns), provenance.name)
     for name in frame.select_dtypes("category"):
         present = set(frame[name].dropna().unique())
         order = [v for v in frame[name].cat.categories if v in present or v not in missing]
-        frame[name] = _labelled(frame[name].astype(object), order, origin)
-    yield frame_block(frame, origin)
+        frame[name] = _labelled(frame[name].astype(object), order, provenance)
+    yield frame_block(frame, provenance)
 
 
-def spss_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
+def spss_blocks(stream: IO[bytes], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """An SPSS file, whole. Value labels stand for their codes, in the codes' order."""
     import_extra("pyreadstat", "spss", "Reading an SPSS file")
-    with _blaming(origin, "SPSS"):
+    with _blaming(provenance, "SPSS"):
         frame, about = _read_sav(stream.read())
         for name in frame:
             labels, ranges = about.variable_value_labels.get(name, {}), about.missing_ranges
@@ -122,8 +122,8 @@ def spss_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator
             if labels:
                 values = {code: labels.get(code, code) for code in codes}
                 order = list(dict.fromkeys(values.values()))
-                frame[name] = _labelled(frame[name].map(values), order, origin)
-    yield frame_block(frame, origin)
+                frame[name] = _labelled(frame[name].map(values), order, provenance)
+    yield frame_block(frame, provenance)
 
 
 def _lost_orders(file: Any) -> list[str]:
@@ -150,7 +150,7 @@ def _read_sav(content: bytes) -> Any:
     return pickle.loads(done.stdout)
 
 
-def _arff_rows(lines: Iterator[str], origin: Origin) -> Iterator[list[Any]]:
+def _arff_rows(lines: Iterator[str], provenance: Provenance) -> Iterator[list[Any]]:
     """The attributes with their types, and then the rows."""
     import arff
 
@@ -166,7 +166,7 @@ def _arff_rows(lines: Iterator[str], origin: Origin) -> Iterator[list[Any]]:
         # Its own messages fail to print a value that holds a percent sign, and count no data rows.
         cause = _ARFF_CAUSES.get(type(error).__name__, "it does not follow the format")
         raise ValueError(
-            f"{origin.name}, line {next(numbers) - 1} is not valid ARFF: {cause}."
+            f"{provenance.name}, line {next(numbers) - 1} is not valid ARFF: {cause}."
         ) from error
 
 
@@ -176,9 +176,9 @@ def _plain_arff(line: str) -> str:
     return line.replace("\t", " ") if line.startswith("@") else line
 
 
-def _labelled(column: pd.Series, order: list[Any], origin: Origin) -> Any:
+def _labelled(column: pd.Series, order: list[Any], provenance: Provenance) -> Any:
     """Ordered categories, unless the labels only mark a few special codes among measurements."""
-    order = [value for value in order if fold(value) not in origin.na]
+    order = [value for value in order if fold(value) not in provenance.na]
     n_bare = sum(not isinstance(value, str) for value in order)
     if n_bare == len(order) or n_bare > _MOST_UNLABELLED:
         return column
@@ -187,11 +187,11 @@ def _labelled(column: pd.Series, order: list[Any], origin: Origin) -> Any:
 
 
 @contextmanager
-def _blaming(origin: Origin, kind: str) -> Iterator[None]:
+def _blaming(provenance: Provenance, kind: str) -> Iterator[None]:
     """A parser that is given a damaged file may raise anything at all."""
     try:
         yield
     except Exception as error:
         raise ValueError(
-            f"{origin.name} is a truncated or damaged {kind} file ({describe(error)})."
+            f"{provenance.name} is a truncated or damaged {kind} file ({describe(error)})."
         ) from error

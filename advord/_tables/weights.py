@@ -24,4 +24,4 @@ def require_weights(table: Block, name: str | None, weights: Floats) -> None:
 
 
 def _column(table: Block, name: str) -> str:
-    return table.require([name], f" for {table.origin.options.flag('weights')}")[0]
+    return table.require([name], f" for {table.provenance.options.flag('weights')}")[0]

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import IO, Any
 from zipfile import ZipFile
 
-from advord._tables.block import UNCALCULATED, Block, Origin
+from advord._tables.block import UNCALCULATED, Block, Provenance
 from advord._tables.grid import grid_blocks
 from advord._tables.header import SAMPLE_ROWS, Row, count_expected, filled_rows
 from advord._tables.words import describe, fold, listing, quote
@@ -27,7 +27,7 @@ class _LimitError(ValueError):
     """A workbook is sound, as far as we know, and refused all the same."""
 
 
-def workbook_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iterator[Block]:
+def workbook_blocks(stream: IO[bytes], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """The table in the sheet that holds it. A formula gives its saved value."""
     import openpyxl  # slow to load, and most tables are text
 
@@ -43,14 +43,14 @@ def workbook_blocks(stream: IO[bytes], origin: Origin, block_cells: int) -> Iter
             return stack.enter_context(closing(opened))
 
         def rows(title: str) -> Iterator[Row]:
-            with _blaming(origin):
-                yield from filled_rows(_values(book, title, origin))
+            with _blaming(provenance):
+                yield from filled_rows(_values(book, title, provenance))
 
-        with _blaming(origin):
-            _check_archive(stream, origin.name)
+        with _blaming(provenance):
+            _check_archive(stream, provenance.name)
             states = {sheet.title: sheet.sheet_state for sheet in book(True).worksheets}
-        title = _choose_sheet(states, rows, origin)
-        yield from grid_blocks(rows(title), origin.written(sheet=title), block_cells)
+        title = _choose_sheet(states, rows, provenance)
+        yield from grid_blocks(rows(title), provenance.written(sheet=title), block_cells)
 
 
 def _check_archive(stream: IO[bytes], name: str) -> None:
@@ -74,7 +74,7 @@ def _cells(sheet: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
-def _values(book: Any, title: str, origin: Origin) -> Iterator[list[Any]]:
+def _values(book: Any, title: str, provenance: Provenance) -> Iterator[list[Any]]:
     """A formula without a saved value looks like an empty cell, so those are read again."""
     from openpyxl.cell.read_only import EMPTY_CELL
 
@@ -82,8 +82,8 @@ def _values(book: Any, title: str, origin: Origin) -> Iterator[list[Any]]:
     for number, cells in _cells(book(True)[title]):
         if number > MAX_ROWS or (n_cells := n_cells + len(cells)) > MAX_CELLS:
             raise _LimitError(
-                f"{origin.name}, sheet {quote(title)} is too large: the limit is {MAX_ROWS:,} rows "
-                f"and {MAX_CELLS:,} cells, empty ones included."
+                f"{provenance.name}, sheet {quote(title)} is too large: the limit is "
+                f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells, empty ones included."
             )
         if not cells:
             yield []
@@ -103,33 +103,35 @@ def _values(book: Any, title: str, origin: Origin) -> Iterator[list[Any]]:
         yield values
 
 
-def _choose_sheet(states: dict[str, str], rows: Any, origin: Origin) -> str:
-    if (wanted := origin.options.sheet) is not None:
+def _choose_sheet(states: dict[str, str], rows: Any, provenance: Provenance) -> str:
+    if (wanted := provenance.options.sheet) is not None:
         for title in states:
             if fold(title) == fold(wanted):
                 return title
         titles = listing(list(states))
-        raise ValueError(f"{origin.name} has no sheet {quote(wanted)}. Its sheets are {titles}.")
+        raise ValueError(
+            f"{provenance.name} has no sheet {quote(wanted)}. Its sheets are {titles}."
+        )
     matches = {}
     for title, state in states.items():
         if state == "visible" and (sample := list(islice(rows(title), SAMPLE_ROWS))):
-            n_names = max(count_expected(cells, origin) for _, cells in sample)
+            n_names = max(count_expected(cells, provenance) for _, cells in sample)
             # A sheet of notes has one column, or one row.
             is_table = sum(len(cells) - cells.count(None) > 1 for _, cells in sample) > 1
-            matches[title] = n_names, is_table, title == origin.options.fallback.sheet
+            matches[title] = n_names, is_table, title == provenance.options.fallback.sheet
     if not matches:
-        raise ValueError(f"{origin.name} is empty.")
+        raise ValueError(f"{provenance.name} is empty.")
     best = [title for title, match in matches.items() if match == max(matches.values())]
     if len(best) > 1:
         raise ValueError(
-            f"{origin.name} has several sheets that could hold the table: {listing(best)}. Choose "
-            f"one with {origin.options.flag('sheet')}."
+            f"{provenance.name} has several sheets that could hold the table: {listing(best)}. "
+            f"Choose one with {provenance.options.flag('sheet')}."
         )
     return best[0]
 
 
 @contextmanager
-def _blaming(origin: Origin) -> Iterator[None]:
+def _blaming(provenance: Provenance) -> Iterator[None]:
     """openpyxl has no exception of its own for a file that it cannot follow."""
     try:
         yield
@@ -144,5 +146,5 @@ def _blaming(origin: Origin) -> Iterator[None]:
         elif "openpyxl.styles" in cause:
             cause = "its styles are malformed, which saving it again from a spreadsheet mends"
         raise ValueError(
-            f"{origin.name} is not an xlsx workbook, or it is damaged: {cause}."
+            f"{provenance.name} is not an xlsx workbook, or it is damaged: {cause}."
         ) from error

@@ -42,7 +42,7 @@ class AutoLearner(Learner):
         else:
             columns, self.left_out = _libsvm_columns(table, data)
         if not columns:
-            raise ValueError(f"{table.origin.name} has no column to learn from.")
+            raise ValueError(f"{table.provenance.name} has no column to learn from.")
         asked = [name for name in table.require(options.reading.categorical, "") if name in columns]
         self.table = _with_columns(table, columns, asked)
         self.template.set_params(n_jobs=options.jobs, categorical=asked or None)
@@ -83,8 +83,8 @@ def _settled(table: Block, model: AutoModel) -> Block:
 
 
 def _with_columns(table: Block, columns: dict[str, Any], categorical: list[str]) -> Block:
-    options = replace(table.origin.options, categorical=tuple(categorical))
-    return Block(replace(table.origin, options=options), table.rows, columns)
+    options = replace(table.provenance.options, categorical=tuple(categorical))
+    return Block(replace(table.provenance, options=options), table.rows, columns)
 
 
 def _libsvm_columns(table: Block, data: LabelledRows) -> tuple[dict[str, Any], dict[str, str]]:

@@ -70,14 +70,14 @@ def read_labelled(
 
 
 def _target_column(table: Block, name: str | None) -> str:
-    flag = table.origin.options.flag("target")
+    flag = table.provenance.options.flag("target")
     if table.sparse is not None:  # the labels have no name in the file, so any name will do
         if name is not None and name.isdecimal():
             raise ValueError("A LIBSVM file's target is the label that starts each row.")
         return LABEL
     if name is None:
         raise ValueError(
-            f"Name the column to predict with {flag}. {table.origin.name} has "
+            f"Name the column to predict with {flag}. {table.provenance.name} has "
             f"{listing(list(table.columns), 20)}."
         )
     return table.require([name], f" for {flag}")[0]

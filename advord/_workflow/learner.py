@@ -46,7 +46,11 @@ class Learner(ABC):
     enough_held_out: ClassVar[float] = np.inf
 
     def __init__(self, options: FitOptions, data: LabelledRows, table: Block) -> None:
-        self.options, self.levels, self.dialect = options, data.target.levels, table.origin.dialect
+        self.options, self.levels, self.dialect = (
+            options,
+            data.target.levels,
+            table.provenance.dialect,
+        )
         self.template = self.estimator_class(
             class_weight="balanced" if options.balanced else None,
             random_state=options.seed,

@@ -153,6 +153,6 @@ def _columns_in_order(width: int, block: Block, extras: Sequence[str]) -> list[s
     if len(names) != width:
         raise ValueError(
             f"This model was fitted without column names, so it takes {count(width, 'column')} in "
-            f"order, but {block.origin.name} has {len(names)}. A data frame gives it names."
+            f"order, but {block.provenance.name} has {len(names)}. A data frame gives it names."
         )
     return names

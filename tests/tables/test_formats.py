@@ -104,10 +104,10 @@ def test_frames_keep_their_orders_and_long_ids():
     ids = [2**53 + 1, None]
     order = pd.Categorical([1, 2], [2, 3, 1], ordered=True)
     block = read_frame(pd.DataFrame({"g": order, "id": pd.array(ids, "Int64")}), ReadOptions())
-    assert (block.origin.orders, block.columns["id"][0]) == ({"g": [2, 3, 1]}, ids[0])
+    assert (block.provenance.orders, block.columns["id"][0]) == ({"g": [2, 3, 1]}, ids[0])
     order = pl.Series(["a", "b"], dtype=pl.Enum(["b", "a"]))
     block = read_frame(pl.DataFrame({"g": order, "id": ids}), ReadOptions())
-    assert (block.origin.orders, block.columns["id"][0]) == ({"g": ["b", "a"]}, ids[0])
+    assert (block.provenance.orders, block.columns["id"][0]) == ({"g": ["b", "a"]}, ids[0])
 
 
 def test_several_columns_of_a_frame_may_have_no_name():
