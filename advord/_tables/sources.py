@@ -79,7 +79,9 @@ def find_encoding(stream: IO[bytes], saved: str | None) -> str:
     stream.seek(0)
     # Given more candidates to rank by their looks, it misreads some short UTF-8 tables.
     forms = _WIDE_FORMS if 0 in sample[:4] else ["utf_8", "utf_16"]
-    if (match := from_bytes(sample, cp_isolation=forms, threshold=math.inf).best()) is not None:
+    if (
+        match := from_bytes(bytes(sample), cp_isolation=forms, threshold=math.inf).best()
+    ) is not None:
         return match.encoding.replace("_", "-")
     return saved if saved and not saved.lower().startswith("utf") else "cp1252"
 
