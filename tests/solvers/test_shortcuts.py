@@ -138,10 +138,9 @@ def test_rows_that_crossed_a_kink_unseen_join_a_new_active_set(monkeypatch):
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
 
 
-@pytest.mark.parametrize("kernel", ["linear", "poly"])
-def test_many_levels_start_from_a_part_of_their_thresholds(kernel, monkeypatch):
+def test_many_levels_start_from_a_part_of_their_thresholds(monkeypatch):
     X, y = ratings(n=300, K=100)
-    model = AdversarialOrdinalClassifier(kernel=kernel, classes=np.arange(-20, 220), C=20)
+    model = AdversarialOrdinalClassifier(classes=np.arange(-20, 220), C=20)
     merged = model.fit(X, 2 * y).objective_, model.gap_history_[0]
     monkeypatch.setattr(minimise, "_MANY_THRESHOLDS", np.inf)
     assert model.fit(X, 2 * y).objective_ == pytest.approx(merged[0], rel=1e-6)
@@ -152,7 +151,7 @@ def test_a_trust_region_saves_steps_among_crowded_thresholds(monkeypatch):
     X, y = ratings(n=1000, d=8, K=120, noise=0.3)
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
     held = AdversarialOrdinalClassifier(100).fit(X, y)
-    monkeypatch.setattr(schedule, "_LEAST_REACH", np.inf)
+    monkeypatch.setattr(schedule, "_CROWDED_THRESHOLDS", np.inf)
     free = AdversarialOrdinalClassifier(100).fit(X, y)
     assert held.objective_ == pytest.approx(free.objective_, rel=1e-6)
     assert held.n_iter_ < 0.75 * free.n_iter_

@@ -31,7 +31,7 @@ _TOLERANCE_SHARE = 0.9  # the certificate is computed afresh, with other roundin
 _SAMPLING = {"linear": (1500, 5), "kernel": (400, 3), "kernels": (150, 3)}
 _TALL_ROWS_A_COLUMN, _TALL_DIVISOR = 10_000, 8  # there a smaller part is still accurate enough
 _SAMPLED_ROWS_A_CLASS = 8  # with fewer, a sample says little about the thresholds
-_MANY_THRESHOLDS, _THRESHOLD_DIVISOR = 120, 8  # above so many, a start on a part of them pays
+_MANY_THRESHOLDS, _THRESHOLD_DIVISOR = 200, 8  # above so many, a start on a part of them pays
 
 
 def minimise(
@@ -108,7 +108,8 @@ class _Run:
     def _from_fewer_levels(self, design: Design, cold: Envelope) -> tuple[Point, float] | None:
         """Each threshold is a binary problem in the same weights, so a few can stand for all."""
         n_theta = len(self.origin.theta)
-        if not isinstance(cold, ThresholdEnvelope) or n_theta <= _MANY_THRESHOLDS:
+        suits = isinstance(cold, ThresholdEnvelope) and isinstance(design, DesignMatrix)
+        if not suits or n_theta <= _MANY_THRESHOLDS:
             return None
         kept = np.linspace(0, n_theta - 1, n_theta // _THRESHOLD_DIVISOR).round().astype(np.intp)
         truth: Any = cold.multipliers.T[kept].T

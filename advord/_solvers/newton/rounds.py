@@ -78,8 +78,7 @@ class Rounds:
     def _take_step(self) -> Step | None:
         """Move, unless the step would leave the ground that the active set covers."""
         trial, step = newton_step(self._point, self._reach)
-        move = np.abs(trial.theta - self._point.theta).max(initial=0)
-        self._reach = self._schedule.next_reach(self._reach, move)
+        self._reach = self._schedule.next_reach(self._reach, trial.theta - self._point.theta)
         covered = self._active_set.covers(trial)
         if covered:
             self._point = trial

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from advord._ordinal.problem import relative_gap
 from advord._solvers.newton.step import THETA_REACH, Step
+from advord._typing import Floats
 
 # The penalty's factor from round to round, and after a round that took a single step.
 _GROWTH, _QUICK_GROWTH = 2.5, 4.0
@@ -17,6 +18,7 @@ _SLACKNESS_SHARE = 0.7  # of the tolerance; the gradient needs the rest
 _FULL_STEP, _SMALL_DECREMENT, _SMALL_GRADIENT, _PROXIMAL_TERMS = 0.7, 1.5, 0.3, 3
 _SEPARATED = 1e-4  # of the total cost; below it, rounding in the scores can show in the gap
 _NOISE = 1e-17  # of the total cost; rounding keeps the decrement from falling much below this
+_CROWDED_THRESHOLDS = 100  # fewer gain nothing from a trust region
 _REACH_FACTOR, _LEAST_REACH = 4.0, 1e-4  # from the least, a few steps restore the whole reach
 _CREEPING_STEP, _CREEPING_AFTER = 0.1, 3  # a round's first steps are often short, and harmless
 
@@ -61,13 +63,15 @@ class Schedule:
         self._last_slackness = slackness
         return min(penalty * growth, _MAX_PENALTY / self.unit)
 
-    def next_reach(self, reach: float, move: float) -> float:
-        """A trust region for theta, from its last and largest move.
+    def next_reach(self, reach: float, move: Floats) -> float:
+        """A trust region for theta, from its last move.
 
         Where thresholds crowd, one that strays past many kinks would cut the whole step short.
         """
-        reach = max(_REACH_FACTOR * move, reach / _REACH_FACTOR, _LEAST_REACH * self.unit)
-        return min(reach, THETA_REACH * self.unit)
+        if len(move) <= _CROWDED_THRESHOLDS:
+            return reach
+        reach = max(_REACH_FACTOR * abs(move).max(), reach / _REACH_FACTOR)
+        return min(max(reach, _LEAST_REACH * self.unit), THETA_REACH * self.unit)
 
     def softened(self, step: Step, penalty: float) -> float | None:
         """A lower penalty, if short steps show the kinks too sharp for the distance still to go."""
