@@ -33,7 +33,7 @@ class Scale:
         """The 0-based rank of each label."""
         labels = as_labels(y)
         if self.has_units and labels.dtype.kind in "iuf":
-            ranks = np.searchsorted(self.levels, labels).clip(max=len(self.levels) - 1)
+            ranks = _nearest_places(self.levels, labels)
             known = self.levels[ranks] == labels
         else:
             lookup = {level: rank for rank, level in enumerate(self.levels.tolist())}
@@ -117,7 +117,7 @@ def find_scale(y: Any, classes: Any = None) -> Scale:
     """The declared scale, or else the sorted labels where sorting cannot mislead."""
     if (scale := declared_scale(y, classes)) is not None:
         return scale
-    levels = np.unique(as_labels(y))
+    levels = _distinct(as_labels(y))
     if levels.dtype.kind == "f" and (levels != np.round(levels)).any():
         raise ValueError(
             "Unknown label type: continuous. If these fractions are levels, such as half stars, "
@@ -137,6 +137,22 @@ def find_scale(y: Any, classes: Any = None) -> Scale:
             "and RFECV drop a Categorical's order, so they need classes."
         )
     return Scale(levels, declared=False)
+
+
+def _distinct(labels: Labels) -> Labels:
+    """``np.unique``. Small whole numbers are counted, which is several times quicker."""
+    if labels.dtype == np.intp and len(labels) and 0 <= labels.min() <= labels.max() < len(labels):
+        return np.flatnonzero(np.bincount(labels))
+    return np.unique(labels)
+
+
+def _nearest_places(levels: Labels, labels: Labels) -> Ints:
+    """A place in the sorted levels for each label: its own, if it has one."""
+    if labels.dtype == levels.dtype == np.intp and int(levels[-1]) - int(levels[0]) < len(levels):
+        places = labels - levels[0]
+    else:
+        places = np.searchsorted(levels, labels)
+    return places.clip(0, len(levels) - 1, out=places)
 
 
 def is_interval(label: Any) -> bool:

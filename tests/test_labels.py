@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import advord
 from advord import AdversarialOrdinalClassifier as Model
 from advord import metrics
+from advord._labels import find_scale
 from tests.data import ratings
 
 WORDS = ["low", "medium", "high"]
@@ -147,3 +148,14 @@ def test_a_label_that_training_never_saw_costs_as_any_mistake_does(cost):
     model = Model(features="multiclass", loss=advord.Abstain(cost)).fit(X, y)
     abstains = ~np.isin(model.predict(X), [0, 1, 2])
     assert model.score(X, np.full(len(y), 7)) == pytest.approx(-np.where(abstains, cost, 1).mean())
+
+
+@pytest.mark.parametrize("levels", [[0, 1, 2], [1, 3, 4], [-1, 0, 1], [-(2**63), 0, 2**63 - 1]])
+def test_whole_numbers_find_their_ranks_and_strangers_do_not(levels):
+    ranks = [2, 0, 1, 1, 0, 2, 2]
+    scale = find_scale(labels := np.array(levels)[ranks])
+    assert scale.levels.tolist() == levels
+    assert scale.ranks(labels).tolist() == ranks
+    for stranger in {2, 5, -2, 2**63 - 1, -(2**63)} - set(levels):
+        with pytest.raises(ValueError, match="not in classes"):
+            scale.ranks(np.array([levels[0], stranger]))

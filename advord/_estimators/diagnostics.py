@@ -50,8 +50,8 @@ def why_constant(
     """If the model gives every training row one answer: that, with the remedy for its cause."""
     rows, weights = data.weighted_rows
     ranks = data.ranks[rows]
-    ends = (rows[ranks == end] for end in (ranks.min(), ranks.max()))
-    probes = np.concatenate([end[:: -(-len(end) // _PROBES)] for end in ends])
+    ends = ((ranks == end).nonzero()[0] for end in (ranks.min(), ranks.max()))
+    probes = rows[np.concatenate([end[:: -(-len(end) // _PROBES)] for end in ends])]
     loss, actions = model.loss, model.decide(data.X[probes])
     if np.ptp(actions) and actions.min() < loss.n_classes:
         return None

@@ -10,6 +10,7 @@ import numpy as np
 from advord._solvers.newton.envelope import Envelope, put_column_major, take_column_major
 from advord._solvers.newton.iterate import InactiveLoss, Iterate
 from advord._solvers.spaces.column_space import ColumnSpace
+from advord._threads import map_spans
 from advord._typing import Floats, Ints
 
 _FEWEST_ROWS = 1500  # below this a pass over the rows costs less than choosing among them
@@ -55,7 +56,9 @@ class ActiveSet:
         factor = _FIRST_MARGIN if self._is_first else _MARGIN
         margin = factor * _typical(by_row, of_theta)
         # An outlying row moves far more than a typical one.
-        return self.keep(point, margin, np.maximum(margin, factor * np.sqrt(by_row)))
+        reach = np.sqrt(by_row, out=by_row)
+        reach *= factor
+        return self.keep(point, margin, np.maximum(margin, reach, out=reach))
 
     def keep(self, point: Iterate, margin: float, reach: Floats | float) -> Iterate:
         """Keep the rows within ``reach`` of a kink, until the point has moved by ``margin``."""
@@ -108,8 +111,13 @@ class ActiveSet:
 
 def _squared_moves(scores: Floats, theta: Floats, point: Iterate) -> tuple[Floats, float]:
     """The mean squared move to ``point``: of each row's scores, and of theta."""
-    moved, shifted = point.scores - scores, point.theta - theta
-    by_row = np.einsum("ir,ir->i", moved, moved) / moved.shape[1]
+    by_row, shifted = np.empty(len(scores)), point.theta - theta
+
+    def fill(rows: slice) -> None:
+        moved = point.scores[rows] - scores[rows]
+        np.einsum("ir,ir->i", moved, moved / moved.shape[1], out=by_row[rows])
+
+    map_spans(fill, *scores.shape)
     return by_row, float(shifted @ shifted) / max(len(theta), 1)
 
 

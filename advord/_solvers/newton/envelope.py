@@ -91,7 +91,7 @@ def one_score_hessian(rows: Ints, curvatures: Floats) -> Hessian:
         kept = totals.nonzero()[0]
         rows, totals, curvatures = rows[kept], totals[kept], curvatures.take(kept, axis=1)
     by_score = np.sqrt(totals)
-    curvatures /= -by_score
+    curvatures *= -1 / by_score
     if (
         len(curvatures) > _MANY_THRESHOLDS
         and np.count_nonzero(nonzero := curvatures != 0) < _SPARSE_SHARE * curvatures.size

@@ -50,7 +50,7 @@ class ThresholdEnvelope(Envelope):
     def hessian(
         self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
     ) -> tuple[Hessian, Mover]:
-        rows = evaluation.active.nonzero()[0]
+        rows = (evaluation.active != 0).nonzero()[0]
         is_part = len(rows) + _COPY_OVERHEAD < _COPIED_SHARE * len(scores)
         part, rows = (self.take(rows), rows) if is_part else (self, np.arange(len(scores)))
         state = *part._state(scores[rows], theta), part.estimate.T
