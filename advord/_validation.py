@@ -79,6 +79,8 @@ def class_weights(class_weight: Any, levels: Labels, totals: Floats) -> Floats:
 
 def row_weights(sample_weight: Floats, class_weight: Any, levels: Labels, ranks: Ints) -> Floats:
     """Each row's sample weight times its class weight."""
+    if class_weight is None:
+        return sample_weight
     totals = np.bincount(ranks, sample_weight, len(levels)).astype(np.float64)
     return sample_weight * class_weights(class_weight, levels, totals)[ranks]
 

@@ -40,14 +40,18 @@ class DesignMatrix:
 
     def scores(self, coef: Floats) -> Floats:
         """(n, n_scores), column-major as the solvers read it."""
-        X = self.X
-        if isinstance(X, np.ndarray):
-            scores = np.empty((coef.shape[1], len(X)))
-            map_spans(lambda rows: np.matmul(coef.T, X[rows].T, out=scores[:, rows]), *X.shape)
-        else:
-            scores = np.ascontiguousarray((X @ coef).T)
-        if self.centre is not None:
-            scores -= self.centre.dot(coef)[:, None]
+        X, is_dense = self.X, isinstance(self.X, np.ndarray)
+        scores = np.empty((coef.shape[1], X.shape[0]))
+
+        def fill(rows: slice) -> None:
+            if is_dense:
+                np.matmul(coef.T, X[rows].T, out=scores[:, rows])
+            else:
+                scores[...] = (X @ coef).T
+            if self.centre is not None:
+                scores[:, rows] -= self.centre.dot(coef)[:, None]
+
+        map_spans(fill, X.shape[0], X.shape[1] if is_dense else 0)
         return scores.T
 
     def combine(self, row_weights: Floats) -> Floats:

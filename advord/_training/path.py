@@ -38,9 +38,10 @@ class TrainingData:
     def weighted_rows(self) -> tuple[Ints, Floats]:
         """The rows that count, and for each its sample weight times its class weight."""
         rows = np.arange(len(self.ranks)) if self.fold is None else self.fold
-        levels, ranks = self.scale.levels, self.ranks[rows]
-        weights = row_weights(self.sample_weight[rows], self.class_weight, levels, ranks)
-        return rows[weights > 0], weights[weights > 0]
+        fold = slice(None) if self.fold is None else self.fold
+        levels, ranks = self.scale.levels, self.ranks[fold]
+        weights = row_weights(self.sample_weight[fold], self.class_weight, levels, ranks)
+        return (rows, weights) if weights.all() else (rows[weights > 0], weights[weights > 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,9 +146,11 @@ def fit_path(
 ) -> Iterator[Model]:
     """A model for each C in turn. All share one design, and each starts from the one before."""
     rows, weights = data.weighted_rows
-    if spec.merges_repeats and (distinct := distinct_rows(data.X, rows, data.ranks[rows])):
+    ranks = data.ranks[rows]
+    if spec.merges_repeats and (distinct := distinct_rows(data.X, rows, ranks)):
         rows, weights = rows[distinct[0]], np.bincount(distinct[1], weights).astype(np.float64)
-    reduction, ranks = spec.basis.apply(data.X, rows, weights), data.ranks[rows]
+        ranks = data.ranks[rows]
+    reduction = spec.basis.apply(data.X, rows, weights)
     for C in Cs:
         model = spec.train(reduction, data.scale, ranks, C * weights, start)
         yield model if reduction.origin is None else model.measured_from(reduction.origin)

@@ -129,11 +129,15 @@ class _Run:
         least, divisor = _SAMPLING[
             "linear" if is_linear else "kernel" if n_scores == 1 else "kernels"
         ]
-        if n_rows > _TALL_ROWS_A_COLUMN * design.n_coef:
+        if is_tall := n_rows > _TALL_ROWS_A_COLUMN * design.n_coef:
             divisor = _TALL_DIVISOR
         if n_rows <= max(least, _SAMPLED_ROWS_A_CLASS * divisor * len(self.origin.theta)):
             return None
-        rows = np.sort(np.random.default_rng(0).choice(n_rows, n_rows // divisor, replace=False))
+        rng, count = np.random.default_rng(0), n_rows // divisor
+        if is_tall:  # one of each run of rows, which needs no shuffle and no sort
+            rows = divisor * np.arange(count) + rng.integers(divisor, size=count)
+        else:
+            rows = np.sort(rng.choice(n_rows, count, replace=False))
         sample = cold.take(rows)
         sample.row_C *= cold.row_C.sum() / sample.row_C.sum()
         start = self.solve(design.take(rows), sample, _SAMPLE_TOLERANCE, rough=True)

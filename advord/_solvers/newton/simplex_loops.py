@@ -95,16 +95,19 @@ def evaluate(
     active: Ints,
     maxima: Floats,
     excesses: Floats,
+    begin: int,
+    end: int,
 ) -> tuple[float, float]:
     """The slackness and the squared moves; the gradient; and each example's sum of maxima.
 
     If ``excesses`` has rows, fill that instead: with the best multipliers where they are positive,
     and elsewhere with how far short they fall. One function for both compiles in half the time.
+    It covers the examples from ``begin`` to ``end``.
     """
     (columns, weights, _), (values, excess, top) = pieces, work
     slackness = moves = 0.0
-    for start in range(0, scores.shape[1], _CHUNK):
-        at, n = _chunk(start, scores.shape[1])
+    for start in range(begin, end, _CHUNK):
+        at, n = _chunk(start, end)
         for first in range(0, len(multipliers), len(values)):
             _fill(pieces, first, scores, at, n, values)
             _project(multipliers, first, penalty, at, n, work)
@@ -116,6 +119,8 @@ def evaluate(
             for m in range(len(values)):
                 for i in range(n):
                     top[0, i] = values[m, i] if (m == 0) | (values[m, i] > top[0, i]) else top[0, i]
+            for i in range(n):
+                maxima[at + i] += top[0, i]
             for m in range(len(values)):
                 piece, total = first + m, 0.0
                 for i in range(n):
@@ -125,7 +130,6 @@ def evaluate(
                     excess[m, i] = weighted = row_C[row] * share
                     move = share - multipliers[piece, row]
                     total += weighted
-                    maxima[row] += 0.0 if m else top[0, i]
                     slackness += weighted * (top[0, i] - values[m, i])
                     moves += row_C[row] * move * move
                 by_piece[piece] += total

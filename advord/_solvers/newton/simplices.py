@@ -4,8 +4,10 @@ Each maximum has a distribution over its pieces as multipliers, and updating the
 the simplex. A row is on a kink where a projection keeps more than one piece.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +22,10 @@ from advord._solvers.newton.envelope import (
     take_column_major,
 )
 from advord._solvers.spaces.space import Hessian
+from advord._threads import map_spans, summed
 from advord._typing import Floats, Ints
 
-_NO_EXCESSES = np.empty((0, 0))
+_UNUSED = np.empty((0, 0))
 
 
 class PieceTable:
@@ -53,16 +56,15 @@ class SimplexEnvelope(Envelope):
 
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
         table, ranks, n_groups = self.table, self.ranks, self.table.pieces.n_groups
-        slopes, by_piece = np.zeros(scores.T.shape), np.zeros(len(table.by_theta))
-        active, maxima = np.zeros(len(scores), np.intp), np.zeros(len(scores))
-        data = self.estimate.T, self.row_C / n_groups, slopes, by_piece, active, maxima
-        slackness, moves = loops.evaluate(*self._state(scores, theta), *data, _NO_EXCESSES)
+        slopes, maxima = np.zeros(scores.T.shape), np.zeros(len(scores))
+        active = np.zeros(len(scores), np.intp)
+        by_piece, slackness, moves = self._sweep(scores, theta, slopes, active, maxima, _UNUSED)
         # The true label's potential is taken off row by row, so that a loss of zero comes out so.
-        (entries, weights), B = self._true_scores, table.features.B
+        (entries, weights, by_true_theta), B = self._truth, table.features.B
         true = weights * scores.T.ravel().take(entries) + B.dot(theta).take(ranks)
         loss = float(self.row_C.dot(maxima / n_groups - true))
         slopes.ravel()[entries] -= self.row_C * weights
-        by_theta = by_piece.dot(table.by_theta) - np.bincount(ranks, self.row_C, len(B)).dot(B)
+        by_theta = by_piece.dot(table.by_theta) - by_true_theta
         return Evaluation(slopes.T, by_theta, loss, slackness, moves / (2 * self.penalty), active)
 
     def hessian(
@@ -100,7 +102,8 @@ class SimplexEnvelope(Envelope):
 
     def clearance(self, scores: Floats, theta: Floats) -> Floats:
         lead = np.full(len(scores), np.inf)
-        loops.lead(*self._state(scores, theta)[:-1], lead)
+        table, by_score = self.table, np.ascontiguousarray(scores.T)
+        loops.lead(table.values(theta), table.work, by_score, self.multipliers.T, lead)
         # Two pieces can close in on each other from both sides.
         return lead / max(np.ptp(self.table.features.A, axis=0).max(), 2.0)
 
@@ -108,23 +111,28 @@ class SimplexEnvelope(Envelope):
         return self.multipliers @ (self.table.pieces.corners / self.table.pieces.n_groups)
 
     @cached_property
-    def _true_scores(self) -> tuple[Ints, Floats]:
-        """Where the column-major scores hold the one that each true label reads, and its weight."""
-        table, ranks = self.table, self.ranks
-        return table.label_score[ranks] * len(ranks) + np.arange(len(ranks)), table.label_weight[
-            ranks
-        ]
+    def _truth(self) -> tuple[Ints, Floats, Floats]:
+        """Each true label's place in the flat scores and its weight; and their sum by theta."""
+        table, ranks, B = self.table, self.ranks, self.table.features.B
+        entries = table.label_score[ranks] * len(ranks) + np.arange(len(ranks))
+        return entries, table.label_weight[ranks], np.bincount(ranks, self.row_C, len(B)).dot(B)
 
-    def _state(
-        self, scores: Floats, theta: Floats
-    ) -> tuple[loops.Affine, loops.Workspace, Floats, Floats, float]:
-        by_score = np.ascontiguousarray(scores.T)
-        return self.table.values(theta), self.table.work, by_score, self.multipliers.T, self.penalty
+    def _sweep(self, scores: Floats, theta: Floats, slopes: Floats, *outputs: Any) -> Iterable[Any]:
+        """``loops.evaluate`` on all rows: the weight of each piece, and the two sums."""
+        table, by_score = self.table, np.ascontiguousarray(scores.T)
+        values, group_C = table.values(theta), self.row_C / table.pieces.n_groups
+        state = by_score, self.multipliers.T, self.penalty, self.estimate.T, group_C, slopes
+
+        def of_span(rows: slice) -> tuple[Any, ...]:
+            work, by_piece = loops.workspace(table.size), np.zeros(len(table.by_theta))
+            span = rows.start, rows.stop
+            return by_piece, *loops.evaluate(values, work, *state, by_piece, *outputs, *span)
+
+        return summed(map_spans(of_span, *self.multipliers.shape))
 
     def _excesses(self, scores: Floats, theta: Floats) -> Floats:
         excess = np.empty(self.multipliers.T.shape)
-        unused = self.estimate.T, self.row_C, _NO_EXCESSES, self.row_C, np.empty(0, np.intp)
-        loops.evaluate(*self._state(scores, theta), *unused, self.row_C, excess)
+        self._sweep(scores, theta, _UNUSED, np.empty(0, np.intp), np.empty(0), excess)
         return excess
 
 

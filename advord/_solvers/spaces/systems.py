@@ -1,6 +1,7 @@
 """The Hessian as a matrix in explicit weights and theta, less ``theta_only``."""
 
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -54,15 +55,17 @@ def class_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
     width, n_scores = columns.n_coef, hessian.by_score.shape[1]
     side = width + (hessian.by_theta.shape[1] > 0)
     blocks = np.zeros((n_scores, n_scores, side, side))
+    by_pair = blocks.reshape(-1, side, side)
     for part in row_blocks(len(hessian.rows), width + n_scores**2 // 8, _BLOCK_BYTES):
         rows = hessian.rows[part]
         X = np.ones((len(rows), side))
         X[:, :width] = columns.dense_rows(rows)
         bounds, members, weights = _couplings(rows, np.ascontiguousarray(hessian.by_score[part]))
-        for pair in np.diff(bounds).nonzero()[0].tolist():
-            span = slice(bounds[pair], bounds[pair + 1])
-            plain = X.take(members[span], axis=0)
-            blocks[divmod(pair, n_scores)] += plain.T.dot(plain * weights[span, None])
+        plain, weighted = np.empty((2, np.diff(bounds).max(), side))
+        for block, (start, stop) in zip(by_pair, pairwise(bounds.tolist()), strict=True):
+            if count := stop - start:
+                _gather(X, members[start:stop], weights[start:stop], plain, weighted)
+                block += plain[:count].T.dot(weighted[:count])
     for j in range(n_scores):
         blocks[j, :j] = blocks[:j, j]
         blocks[j, j] = -blocks[j].sum(axis=0)
@@ -104,6 +107,14 @@ def _fill_terms(
             terms[t, a] = scale * (X[row, a] - centre[a])
         for k in range(len(by_theta)):
             terms[t, len(centre) + k] = by_theta[k, term]
+
+
+@compiled
+def _gather(X: Floats, rows: Ints, weights: Floats, plain: Floats, weighted: Floats) -> None:
+    for t in range(len(rows)):
+        row, weight = np.uintp(rows[t]), weights[t]
+        for a in range(X.shape[1]):
+            plain[t, a], weighted[t, a] = X[row, a], weight * X[row, a]
 
 
 @compiled
