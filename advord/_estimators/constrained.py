@@ -120,8 +120,8 @@ class ConstrainedOrdinalClassifier(AdversarialClassifier):
         self
         """
         with unchanged_on_failure(self):
-            data, spec = self._fit_at(self.C, False, X, y, sample_weight)
-            check_fit(self._model, data, spec, self.C, self._suspect())
+            fitted = self._fit_at(self.C, False, X, y, sample_weight)
+            check_fit(*fitted, self.C, self._suspect())
         return self
 
     def _suspect(self) -> str | None:

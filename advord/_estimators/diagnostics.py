@@ -48,12 +48,14 @@ def why_constant(
     model: Model, data: TrainingData, C: float, suspect: str | None = None
 ) -> str | None:
     """If the model gives every training row one answer: that, with the remedy for its cause."""
+    loss = model.loss
+    if model.extremes is not None and _vary(loss.decide(model.extremes), loss.n_classes):
+        return None
     rows, weights = data.weighted_rows
     ranks = data.ranks[rows]
     ends = ((ranks == end).nonzero()[0] for end in (ranks.min(), ranks.max()))
     probes = rows[np.concatenate([end[:: -(-len(end) // _PROBES)] for end in ends])]
-    loss, actions = model.loss, model.decide(data.X[probes])
-    if np.ptp(actions) and actions.min() < loss.n_classes:
+    if _vary(model.decide(data.X[probes]), loss.n_classes):
         return None
     actions = model.decide(X := take_rows(data.X, rows))
     if actions.min() >= loss.n_classes:
@@ -95,6 +97,11 @@ def why_constant(
             "or a kernel, or AutoOrdinalClassifier, which decides under any costs."
         )
     return f"{what}: {remedy}"
+
+
+def _vary(actions: Ints, n_classes: int) -> bool:
+    """Whether the actions differ, and one at least is a level."""
+    return bool(min(n_classes, actions.max()) > actions.min())
 
 
 def _gram(model: Model, X: Matrix, rows: Ints) -> Floats:

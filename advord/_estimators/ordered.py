@@ -164,8 +164,8 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     def _pop_old_model(self, state: dict[str, Any]) -> Model:
         return pop_ordinal_model(state)
 
-    def _fit_at(self, C: float, warm_start: bool, *rows: Any) -> tuple[TrainingData, Spec]:
-        """``fit(*rows)``, without its warnings."""
+    def _fit_at(self, C: float, warm_start: bool, *rows: Any) -> tuple[Model, TrainingData, Spec]:
+        """``fit(*rows)``, without its warnings. It returns what those are judged from."""
         check_number("C", C)
         check_choice("warm_start", warm_start, (True, False))
         data, spec = self.__advord_task__(*rows)
@@ -173,8 +173,8 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         (model,) = fit_path(data, spec, [C], start)
         # The multipliers are several numbers a row: too much to keep unless asked.
         start = model.warm_start if warm_start else spec.start_at_another_C(model)
-        self._model: Model = replace(model, warm_start=start)
-        return data, spec
+        self._model: Model = replace(model, warm_start=start, extremes=None)
+        return model, data, spec
 
     def _check_limits(self) -> None:
         check_number("tol", self.tol)

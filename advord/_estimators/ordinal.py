@@ -11,6 +11,7 @@ from advord._estimators.diagnostics import check_fit
 from advord._estimators.on_dask import refuse_what_needs_all_rows
 from advord._kernels import resolve_kernel
 from advord._labels import declared_scale, find_scale
+from advord._ordinal.model import Model
 from advord._partitions import Partitions, with_known_order
 from advord._training.distributed import fit as distributed
 from advord._training.distributed.census import take_census
@@ -156,13 +157,13 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
             check_number("row_budget", self.row_budget, **limit)
         with unchanged_on_failure(self):
             if any(map(is_dask, (X, y, sample_weight))):
-                data, spec = self._fit_on_dask(X, y, sample_weight)
+                fitted = self._fit_on_dask(X, y, sample_weight)
             else:
-                data, spec = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
-            check_fit(self._model, data, spec, self.C)
+                fitted = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
+            check_fit(*fitted, self.C)
         return self
 
-    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, Spec]:
+    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any) -> tuple[Model, TrainingData, Spec]:
         """``_fit_at`` for Dask data. It returns a few rows that stand for all in the warnings."""
         check_number("C", self.C)
         check_choice("warm_start", self.warm_start, (True, False))
@@ -191,4 +192,4 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         self._model, shown = distributed.fit_on_workers(
             partitions, census, means, spec, self.C, self.row_budget, start
         )
-        return shown, distributed.DistributedSpec(**vars(spec))
+        return self._model, shown, distributed.DistributedSpec(**vars(spec))

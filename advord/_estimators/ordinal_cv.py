@@ -110,7 +110,7 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
             self.C_, self.gamma_ = best.C, best.gamma if search.has_gamma else None
             self.best_score_ = float(best.scores.mean())
             (model,) = fit_path(data, search.spec_at(best.gamma), [best.C])
-            self._model = replace(model, warm_start=None)
+            self._model = replace(model, warm_start=None, extremes=None)
             check_fit(model, data, spec, best.C)
         return self
 

@@ -56,7 +56,10 @@ class Convergence:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Scores, offsets and a rule that decides from them. ``warm_start`` is for a later fit only."""
+    """Scores, offsets and a rule that decides from them. ``warm_start`` is for a later fit only.
+
+    ``extremes`` is for the checks after a fit: the potentials of two training rows far apart.
+    """
 
     scale: Scale
     loss: Loss
@@ -65,6 +68,7 @@ class Model:
     certificate: Convergence
     warm_start: Any
     origin: Origin | None = field(default=None, kw_only=True)
+    extremes: Floats | None = field(default=None, kw_only=True)
 
     @property
     def has_thresholds(self) -> bool:

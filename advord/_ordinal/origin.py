@@ -39,9 +39,8 @@ def moved(X: Matrix, origin: Floats) -> Matrix:
     """``X - origin``. Sparse rows stay sparse, since the far columns are full already."""
     if not issparse(X):
         return np.subtract(X, origin, order="C")
-    return X - scipy.sparse.csr_array(np.ones((X.shape[0], 1))) @ scipy.sparse.csr_array(
-        origin[None, :]
-    )
+    ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
+    return X - ones @ scipy.sparse.csr_array(origin[None, :])
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,12 +105,15 @@ class OrdinalSpec(Spec):
         seed = check_random_state(self.random_state).randint(2**31 - 1) if is_random else 0
         settings = Settings(self.tol, self.max_iter, start, seed, self.verbose)
         solution = solve(problem, self.solver, settings)
-        point, proof = solution.point, problem.certify(solution)
+        point = solution.point
+        extremes: Floats | None
+        loss, extremes = problem.loss_and_extremes(point)
+        proof = problem.certificate(point, loss, problem.totals(solution.adversary))
         if reduction.rounding and self.may_show(reduction.rounding, point, proof, problem.total_C):
             scores = reduction.invert(point.coef)[0](reduction.rounding.rows())
             primal = problem.penalty(point) + problem.loss_of_scores(scores, point.theta)
-            proof = Certificate.between(primal, proof.dual, problem.total_C)
-        return self.model(reduction, scale, point, proof, solution.n_iter, solution.gaps)
+            proof, extremes = Certificate.between(primal, proof.dual, problem.total_C), None
+        return self.model(reduction, scale, point, proof, solution.n_iter, solution.gaps, extremes)
 
     def may_show(
         self, rounding: Rounding, point: Point, proof: Certificate, total_C: float
@@ -128,13 +131,16 @@ class OrdinalSpec(Spec):
         proof: Certificate,
         n_iter: int,
         gaps: list[float],
+        extremes: Floats | None = None,
     ) -> OrdinalModel:
         """The model at ``point``. The certified gap takes the place of the solver's last one."""
         is_met, history = bool(proof.gap <= self.tol), np.array([*gaps[:-1], proof.gap])
         certificate = Convergence(proof.primal, proof.gap, is_met, max(n_iter, 1), history)
         scores, shift = reduction.invert(point.coef)
         offsets = self.features.offsets(point.theta, shift)
-        return OrdinalModel(scale, self.loss, scores, offsets, certificate, point, self.features)
+        return OrdinalModel(
+            scale, self.loss, scores, offsets, certificate, point, self.features, extremes=extremes
+        )
 
     def start_at_another_C(self, model: Model) -> Point:
         # The multipliers at another C are too sharp a start; the parameters alone do better.

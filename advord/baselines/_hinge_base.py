@@ -54,7 +54,7 @@ class HingeBaseline(OrderedClassifier):
         self
         """
         with unchanged_on_failure(self):
-            data, _ = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
+            _, data, _ = self._fit_at(self.C, self.warm_start, X, y, sample_weight)
             if not self.converged_:
                 warnings.warn(
                     f"{type(self).__name__} stopped at a duality gap of {self.duality_gap_:.2g}, "

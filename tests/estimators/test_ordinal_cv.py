@@ -52,8 +52,7 @@ def test_one_gram_matrix_for_each_gamma(monkeypatch):
     calls, rbf = [], _kernels._rbf
     monkeypatch.setattr(_kernels, "_rbf", lambda A, *rest: calls.append(len(A)) or rbf(A, *rest))
     Search(kernel="rbf", Cs=CS, gammas=GAMMAS).fit(X, Y)
-    assert calls.count(len(X)) == len(GAMMAS) + 1
-    assert len(calls) == len(GAMMAS) + 2  # a few rows show that the model is no constant
+    assert calls == [len(X)] * (len(GAMMAS) + 1)
 
 
 def test_the_default_search_refines_around_its_best_coarse_point():

@@ -157,7 +157,10 @@ def test_a_trust_region_saves_steps_among_crowded_thresholds(monkeypatch):
     assert held.n_iter_ < 0.75 * free.n_iter_
 
 
-@pytest.mark.parametrize("options", [{}, {"kernel": "rbf", "n_landmarks": 20, "random_state": 0}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"features": "multiclass"}, {"kernel": "rbf", "n_landmarks": 20, "random_state": 0}],
+)
 def test_threads_share_a_fit_without_changing_it(options, monkeypatch):
     X, y = ratings(n=4000, d=6)
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)

@@ -115,9 +115,8 @@ class _Run:
         truth: Any = cold.multipliers.T[kept].T
         ranks, times = np.searchsorted(kept, cold.ranks), n_theta / len(kept)
         merged = ThresholdEnvelope(ranks, times * cold.row_C, truth, truth, cold.penalty)
-        run = replace(
-            self, rho=times * self.rho, origin=Point(self.origin.coef, np.zeros(len(kept)))
-        )
+        origin = Point(self.origin.coef, np.zeros(len(kept)))
+        run = replace(self, rho=times * self.rho, origin=origin)
         start = run.solve(design, merged, _SAMPLE_TOLERANCE, rough=True)
         below = np.bincount(cold.ranks, cold.row_C, n_theta + 1).cumsum()[:-1]
         return Point(start.coef, np.interp(below, below[kept], start.theta)), _WARM_PENALTY
