@@ -19,6 +19,11 @@ class Settings:
     seed: int = 0
     verbose: bool = False
 
+    @property
+    def aimed_gap(self) -> float:
+        """A little inside ``tol``, since the certificate has rounding of its own."""
+        return 0.9 * self.tol
+
 
 @dataclass
 class Progress:

@@ -142,7 +142,7 @@ def test_many_levels_start_from_a_part_of_their_thresholds(monkeypatch):
     X, y = ratings(n=300, K=100)
     model = AdversarialOrdinalClassifier(classes=np.arange(-20, 220), C=20)
     merged = model.fit(X, 2 * y).objective_, model.gap_history_[0]
-    monkeypatch.setattr(minimise, "_MANY_THRESHOLDS", np.inf)
+    monkeypatch.setattr(minimise, "_UNMERGED_THRESHOLDS", np.inf)
     assert model.fit(X, 2 * y).objective_ == pytest.approx(merged[0], rel=1e-6)
     assert model.gap_history_[0] != merged[1]
 

@@ -25,7 +25,7 @@ from advord._threads import map_spans
 from advord._typing import Floats, Ints
 
 # Of many thresholds a row touches few, and a sparse product is then much the faster.
-_MANY_THRESHOLDS, _SPARSE_SHARE = 100, 0.05
+_DENSE_THRESHOLDS, _SPARSE_SHARE = 100, 0.05
 _PUT_BY_COLUMN = 200  # rows that outweigh a call for each column
 
 # Takes the direction of the scores and of theta, and the share of the way to go.
@@ -93,7 +93,7 @@ def one_score_hessian(rows: Ints, curvatures: Floats) -> Hessian:
     by_score = np.sqrt(totals)
     curvatures *= -1 / by_score
     if (
-        len(curvatures) > _MANY_THRESHOLDS
+        len(curvatures) > _DENSE_THRESHOLDS
         and np.count_nonzero(nonzero := curvatures != 0) < _SPARSE_SHARE * curvatures.size
     ):
         places = nonzero.ravel().nonzero()[0]

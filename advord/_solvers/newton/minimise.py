@@ -26,12 +26,11 @@ _COLD_PENALTY = 0.2
 _WARM_PENALTY = 5.0
 _SAMPLE_TOLERANCE = 0.03  # a sample is no nearer than this to the whole anyway
 _SAMPLE_PENALTY = 0.7  # over its error in a score, which falls as the root of its rows a column
-_TOLERANCE_SHARE = 0.9  # the certificate is computed afresh, with other rounding
 # Above how many rows a sample pays, and which part it takes. "kernels" is one for each class.
 _SAMPLING = {"linear": (1500, 5), "kernel": (400, 3), "kernels": (150, 3)}
 _TALL_ROWS_A_COLUMN, _TALL_DIVISOR = 10_000, 8  # there a smaller part is still accurate enough
 _SAMPLED_ROWS_A_CLASS = 8  # with fewer, a sample says little about the thresholds
-_MANY_THRESHOLDS, _THRESHOLD_DIVISOR = 200, 8  # above so many, a start on a part of them pays
+_UNMERGED_THRESHOLDS, _THRESHOLD_DIVISOR = 200, 8  # with more, a start on a part of them pays
 
 
 def minimise(
@@ -50,7 +49,7 @@ def minimise(
     run = _Run(rho, origin, settings.max_iter or _DEFAULT_STEPS, progress)
     # An overflow shows in the gap, which is reported.
     with blas_threads(design), np.errstate(all="ignore"):
-        return run.solve(design, cold, _TOLERANCE_SHARE * settings.tol, settings.start)
+        return run.solve(design, cold, settings.aimed_gap, settings.start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ class _Run:
         """Each threshold is a binary problem in the same weights, so a few can stand for all."""
         n_theta = len(self.origin.theta)
         suits = isinstance(cold, ThresholdEnvelope) and isinstance(design, DesignMatrix)
-        if not suits or n_theta <= _MANY_THRESHOLDS:
+        if not suits or n_theta <= _UNMERGED_THRESHOLDS:
             return None
         kept = np.linspace(0, n_theta - 1, n_theta // _THRESHOLD_DIVISOR).round().astype(np.intp)
         truth: Any = cold.multipliers.T[kept].T

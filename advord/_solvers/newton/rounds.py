@@ -56,9 +56,9 @@ class Rounds:
             self._point = point.with_penalty(softer)
         elif is_first and step.length == 1:
             # One full step removes most of a good start's error.
-            self._point = self._active_set.narrow(point, *self._round_start)
+            point = self._active_set.narrow(point, *self._round_start)
             if not self._active_set.is_whole:
-                self._round_start = self._point.scores, self._point.theta
+                self._continue_from(point)
         return False
 
     def _holds_on_all_rows(self) -> bool:
@@ -71,8 +71,7 @@ class Rounds:
             self._widen(fully=False)
         if margin is not None:
             # Few rows have crossed a kink, and the steps that they call for are short.
-            self._point = self._active_set.keep(self._point, margin, margin)
-            self._round_start = self._point.scores, self._point.theta
+            self._continue_from(self._active_set.keep(self._point, margin, margin))
         return False
 
     def _take_step(self) -> Step | None:
@@ -110,13 +109,16 @@ class Rounds:
         point, envelope = self._point, self._point.envelope
         envelope.update_multipliers(point.scores, point.theta)
         rises, point = penalty >= envelope.penalty, point.with_penalty(penalty)
-        self._point = self._active_set.narrow(point, *self._round_start) if rises else point
-        self._round_start, self._stalled_steps = (self._point.scores, self._point.theta), 0
+        self._continue_from(self._active_set.narrow(point, *self._round_start) if rises else point)
+        self._stalled_steps = 0
 
     def _widen(self, *, fully: bool) -> None:
         if not self._active_set.is_whole:
-            self._point = self._active_set.widen(self._point, fully=fully)
-            self._round_start = self._point.scores, self._point.theta
+            self._continue_from(self._active_set.widen(self._point, fully=fully))
+
+    def _continue_from(self, point: Iterate) -> None:
+        """The next choice of rows is judged by the move from this point."""
+        self._point, self._round_start = point, (point.scores, point.theta)
 
     def _conclude(self) -> Point | None:
         """The answer, if the gap also holds for the weights that a model would keep."""

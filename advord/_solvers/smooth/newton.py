@@ -21,7 +21,6 @@ from advord._typing import Floats
 
 _DEFAULT_STEPS = 500
 _FIRST_TEMPERATURE = 0.5  # in units of the loss; from here up a cold start needs no continuation
-_TOLERANCE_SHARE = 0.9  # the certificate is computed afresh, with other rounding
 _COOLING = 3.0
 _STAGE_DECREMENT = 1e-3  # a stage ends when a step promises less than this of its entropy bonus
 _SHORT_STEP = 0.02
@@ -60,7 +59,7 @@ def _solve(
     has_thresholds, unit = problem.features.has_thresholds, loss.unit
     is_direct = has_thresholds and loss.temperature >= _FIRST_TEMPERATURE * unit
     if is_direct and (X := small_table(problem.design, len(start.theta))) is not None:
-        limits = _TOLERANCE_SHARE * settings.tol, settings.max_iter or _DEFAULT_STEPS
+        limits = settings.aimed_gap, settings.max_iter or _DEFAULT_STEPS
         reach = _THETA_REACH * (loss.temperature + unit)
         start, pair = minimise_small(X, problem, loss, start, reach, *limits, record)
         if pair is not None:
@@ -95,7 +94,7 @@ def _minimise(point: Iterate, loss: Soft, settings: Settings, record: Progress) 
     last_stage: Iterate | None = None
     best: Iterate | None = None
     n_reheats = n_stalled = 0
-    tol, unit = _TOLERANCE_SHARE * settings.tol, loss.unit
+    tol, unit = settings.aimed_gap, loss.unit
     while len(record.gaps) < (settings.max_iter or _DEFAULT_STEPS) and n_stalled < _STALLED_STEPS:
         temperature = point.loss.temperature
         if temperature == loss.temperature and point.gap <= tol:
