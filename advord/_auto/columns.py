@@ -47,7 +47,7 @@ class Column:
             for stray in np.flatnonzero(np.isnan(values)):
                 raise ValueError(
                     f"{block.place(found, np.argmax(codes == stray))}: {quote(texts[stray])} is "
-                    f"not a {self.kind} in the form of the training rows ({self.date_format})."
+                    f"not a {self.kind} in the form of the training rows ({self.date_format!r})."
                 )
         else:
             values = np.array([self._places.get(fold(text), UNSEEN) for text in texts], dtype=float)

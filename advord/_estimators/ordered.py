@@ -17,7 +17,7 @@ from advord._estimators.fitted import FittedAttribute
 from advord._estimators.old_pickles import pop_ordinal_model
 from advord._kernels import Kernel, require_square, resolve_kernel
 from advord._labels import as_labels, declared_scale, find_scale
-from advord._ordinal.model import Model
+from advord._ordinal.model import OVERFLOW, Model
 from advord._partitions import empty_like
 from advord._threads import map_spans
 from advord._training.path import Spec, TrainingData, fit_path
@@ -209,8 +209,12 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 def _decision_values(model: Model, X: Matrix) -> Floats:
     by_class = model.scale.in_class_order(model.loss.preferences(model.checked_potentials(X)))
     if by_class.shape[1] == 2:
-        return by_class[:, 1] - by_class[:, 0]
-    return by_class - by_class.max(axis=1, keepdims=True)
+        values = by_class[:, 1] - by_class[:, 0]
+    else:
+        values = by_class - by_class.max(axis=1, keepdims=True)
+    if np.isnan(values).any():
+        raise ValueError(OVERFLOW)
+    return values
 
 
 def _is_ready(X: Any) -> bool:

@@ -15,6 +15,8 @@ from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.origin import Origin
 from advord._typing import Floats, Ints, Labels, Matrix
 
+OVERFLOW = "The model's scores overflow on these rows. Look for huge values in them."
+
 
 @dataclass(frozen=True, eq=False)
 class LinearScores:
@@ -101,9 +103,7 @@ class Model:
         with np.errstate(over="ignore", invalid="ignore"):
             potentials = self.potentials(X)
         if not np.isfinite(potentials).all():
-            raise ValueError(
-                "The model's scores overflow on these rows. Look for huge values in them."
-            )
+            raise ValueError(OVERFLOW)
         return potentials
 
     def probabilities(self, X: Matrix) -> Floats:

@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -199,3 +200,43 @@ def test_a_scaler_that_overflows_on_any_row(tmp_path):
     advord.save(model, tmp_path / "m")
     with pytest.raises(ValueError, match=r"damaged.*means overflow"):
         advord.load(tmp_path / "m")
+
+
+def test_a_scale_too_small_to_divide_by(tmp_path):
+    model = make_pipeline(StandardScaler(), advord.GaussianErrorClassifier())
+    model.fit([[-2], [-1], [1], [2]], [0, 0, 1, 1])[0].scale_[:] = 1e-320
+    advord.save(model, tmp_path / "m")
+    with pytest.raises(ValueError, match=r"damaged.*scales are too small"):
+        advord.load(tmp_path / "m")
+
+
+def test_an_intercept_that_is_no_number(load):
+    members = members_of("gaussian_auc")
+    document = json.loads(members["model.json"])
+    document["model"]["solution"]["intercept"] = np.nan
+    with pytest.raises(ValueError, match=r"damaged.*intercept"):
+        load(zipped(members | {"model.json": json.dumps(document)}))
+
+
+def sample_of_version_2(name):
+    with zipfile.ZipFile(SAMPLES.with_name("v2") / f"{name}.advord") as file:
+        members = {member: file.read(member) for member in file.namelist()}
+    return json.loads(members["model.json"]), members
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:X does not have valid feature")
+def test_a_temperature_that_overflows_gives_no_decision_values(load):
+    document, members = sample_of_version_2("ordinal_soft")
+    document["model"]["loss"]["temperature"] = 1e-320
+    model = load(zipped(members | {"model.json": json.dumps(document)}))
+    with pytest.raises(ValueError, match="overflow"):
+        model.decision_function(np.random.default_rng(0).normal(size=(9, model.n_features_in_)))
+
+
+def test_a_date_format_cannot_control_a_terminal(load):
+    document, members = sample_of_version_2("auto")
+    document["model"]["columns"][3]["date_format"] = "\x1b[2J"
+    model = load(zipped(members | {"model.json": json.dumps(document)}))
+    with pytest.raises(ValueError, match="form of the training rows") as caught:
+        model.predict(pd.read_csv(SAMPLES.with_name("v2") / "rows.csv"))
+    assert str(caught.value).isprintable()

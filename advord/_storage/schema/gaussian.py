@@ -93,6 +93,7 @@ def _read_fit(record: Record, width: int) -> Fit:
     positive = record.indices("score_classes", None, 2).astype(bool)
     parts = (record.floats(f"score_{key}", len(positive)) for key in ("shares", "means", "spreads"))
     coef, intercept = record.floats("weights", width)[None], np.array([record.number("intercept")])
+    record.require(not np.isnan(intercept[0]), "intercept", "is not a number")
     return Fit(coef, intercept, Scores(positive, *parts), history, record.number("gradient_norm"))
 
 

@@ -86,6 +86,7 @@ def _read_scaling(record: Record, width: int) -> Scaling:
     scale = _statistic(record, "scales") if parameters.get("with_std") else np.ones(width)
     record.require((scale > 0).all(), "scales", "must be positive")
     with np.errstate(over="ignore"):
+        record.require(np.isfinite(1 / scale).all(), "scales", "are too small to divide by")
         record.require(np.isfinite(centre / scale).all(), "means", "overflow when they are scaled")
     return Scaling(centre, scale)
 
