@@ -6,7 +6,7 @@ Names load on first use, because scikit-learn, cvxpy and numba each take seconds
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Abstain": "_ordinal.losses",
@@ -24,7 +24,7 @@ _HOMES = {
     "check_consistency": "_games",
     "derive_surrogate": "_games",
     "load": "_storage.model_file",
-    "read_table": "_tables.tables",
+    "read_table": "_io.tables",
     "save": "_storage.model_file",
     "solve_game": "_games",
     "surrogate_loss": "_games",
@@ -71,9 +71,9 @@ if _TYPE_CHECKING:
     )
     from advord._gaussian.moments import ClassMoments
     from advord._gaussian.objectives import F_AUC, F_error
+    from advord._io.tables import read_table
     from advord._ordinal.losses import Abstain, WeightedAbsolute
     from advord._storage.model_file import load, save
-    from advord._tables.tables import read_table
 
 
 def __getattr__(name: str) -> object:

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from advord._labels import Scale, as_labels, declared_scale, find_scale
-from advord._scorers import CumulativeScorer, Scorer
-from advord._typing import Floats, Ints, Labels
-from advord._validation import check_sample_weight
+from advord._utils.labels import Scale, as_labels, declared_scale, find_scale
+from advord._utils.scorers import CumulativeScorer, Scorer
+from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.validation import check_sample_weight
 
 __all__ = [
     "macro_mae",
@@ -220,8 +220,6 @@ def _class_errors(y_true: Any, y_pred: Any, classes: Any, sample_weight: Any) ->
     totals = np.bincount(groups, weights)
     return np.bincount(groups, weights * np.abs(errors))[totals > 0] / totals[totals > 0]
 
-
-_Scorer = Scorer  # the name in pickles of the first release
 
 # Greater is better for a scorer, so the errors are negated.
 mae_scorer = Scorer(mae, -1)

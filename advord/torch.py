@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from advord._optional import import_extra
-from advord._validation import check_choice, check_number
+from advord._utils.optional import import_extra
+from advord._utils.validation import check_choice, check_number
 
 if TYPE_CHECKING:
     import torch
@@ -86,7 +86,6 @@ class SurrogateLoss(torch.nn.Module):
     """
 
     weight: torch.Tensor | None
-    temperature = 0.0  # for a module that was pickled without one
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import advord
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 from benchmarks.auto_peers import PEERS
 from benchmarks.harness import Split, geometric_mean, show
 from benchmarks.ratings_data import encoded, protocol_splits, rating_tables

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from skordinal.classifiers import LogisticAT
 
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 
 def catboost(X: Floats, y: Ints, seed: int) -> Any:

@@ -19,9 +19,9 @@ from threadpoolctl import threadpool_limits
 from advord._experiments.fathony import evaluate, tune
 from advord._experiments.fathony_data import N_SPLITS, load
 from advord._experiments.fathony_published import SIZES, TABLE_3
-from advord._optional import import_extra
-from advord._text_tables import markdown_table
-from advord._typing import Floats, Ints
+from advord._utils.optional import import_extra
+from advord._utils.text_tables import markdown_table
+from advord._utils.typing import Floats, Ints
 from advord.baselines import (
     AllThresholdClassifier,
     CostSensitiveClassifier,

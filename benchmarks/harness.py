@@ -15,8 +15,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 
-from advord._text_tables import markdown_table
-from advord._typing import Floats, Ints
+from advord._utils.text_tables import markdown_table
+from advord._utils.typing import Floats, Ints
 
 DATA = Path(os.environ.get("ADVORD_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 _REPEATS = 5

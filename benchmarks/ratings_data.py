@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from advord._typing import Ints
+from advord._utils.typing import Ints
 from benchmarks.harness import DATA, Split
 
 _TRAINING_SHARE, _TEST_ROWS = 0.7, 3000

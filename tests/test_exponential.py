@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from advord._exponential import exponentiate
+from advord._utils.exponential import exponentiate
 
 
 def test_it_is_as_accurate_as_its_argument():

@@ -6,7 +6,7 @@ import os
 import numba
 import pytest
 
-from advord._jit import compiled
+from advord._utils.jit import compiled
 
 
 def twice(x):

@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import laplacian_kernel
 
 import advord
 from advord import AdversarialOrdinalClassifier as Model
-from advord._kernels import Laplacian
+from advord._utils.kernels import Laplacian
 from tests.data import ratings
 
 X, y = ratings(d=6)

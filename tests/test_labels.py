@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import advord
 from advord import AdversarialOrdinalClassifier as Model
 from advord import metrics
-from advord._labels import find_scale
+from advord._utils.labels import find_scale
 from tests.data import ratings
 
 WORDS = ["low", "medium", "high"]

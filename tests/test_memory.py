@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import advord
-from advord import _memory
+from advord._utils import memory as _memory
 from advord.exceptions import ProblemTooLargeError
 from tests.data import ratings
 
@@ -67,7 +67,7 @@ def test_an_allocation_that_no_estimate_foresaw_fails_in_the_same_way(monkeypatc
 def test_under_a_ulimit_work_is_refused_just_when_it_cannot_be_allocated(limit, used):
     code = f"""
 import resource, numpy, psutil
-from advord._memory import require_memory
+from advord._utils.memory import require_memory
 limit = psutil.Process().memory_info().{used} + 200_000_000
 resource.setrlimit(resource.{limit}, (limit, limit))
 for size in 170_000_000, 230_000_000:

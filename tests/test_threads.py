@@ -6,7 +6,7 @@ import pytest
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from advord._threads import _is_bundled_with, map_spans, one_blas_thread
+from advord._utils.threads import _is_bundled_with, map_spans, one_blas_thread
 
 
 def counts():

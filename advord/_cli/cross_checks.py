@@ -2,7 +2,7 @@
 
 from advord._estimators.ordinal import AdversarialOrdinalClassifier
 from advord._games import verify_games
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 from advord.modeling import dual_qp
 
 _OBJECTIVE_TOLERANCE = 2e-6

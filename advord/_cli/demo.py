@@ -2,7 +2,7 @@
 
 import argparse
 
-from advord._text_tables import text_table
+from advord._utils.text_tables import text_table
 
 _N_LEVELS = 5
 

@@ -5,8 +5,8 @@ from sklearn.datasets import load_diabetes
 from sklearn.model_selection import train_test_split
 
 from advord._cli.cross_checks import report
+from advord._ensemble.members import FINAL
 from advord._estimators.auto import AutoOrdinalClassifier
-from advord._training.auto.members import FINAL
 
 _COVERAGE = 0.9
 

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from advord import F_AUC, ClassMoments, GaussianAUCClassifier, GaussianErrorClassifier
-from advord._text_tables import text_table
+from advord._utils.text_tables import text_table
 
 _TOLERANCE = 1e-6
 

@@ -17,7 +17,7 @@ from advord._cli.model_options import PARAMETERS, add_model_arguments, check_mod
 from advord._cli.printing import print_report
 from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._cli.wording import in_flags
-from advord._optional import import_extra
+from advord._utils.optional import import_extra
 from advord._workflow.options import FitOptions
 
 

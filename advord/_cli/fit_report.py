@@ -2,7 +2,7 @@
 
 from advord._cli.model_report import certificate_line, columns_table, learnt_tables, target_line
 from advord._cli.printing import Report, confusion_table, error_table, rows_line
-from advord._tables.words import count, listing
+from advord._utils.words import count, listing
 
 
 def paragraphs(report: Report) -> list[str]:

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from advord._cli.loss_option import add_loss_arguments, number, read_game_loss
-from advord._text_tables import text_table
+from advord._utils.text_tables import text_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

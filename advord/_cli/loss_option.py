@@ -77,7 +77,7 @@ def read_loss(args: argparse.Namespace, exact: bool = False) -> Any:
             f"--loss takes {', '.join(NAMED_LOSSES)}, abstain, or a file that holds a matrix of "
             f"costs; {given!r} is none of these."
         )
-    from advord._tables.loss_matrix import read_loss_matrix
+    from advord._io.loss_matrix import read_loss_matrix
 
     return read_loss_matrix(given, exact)
 
@@ -99,7 +99,7 @@ def _weighted_absolute(args: argparse.Namespace, exact: bool) -> Any:
 
 def read_game_loss(args: argparse.Namespace, exact: bool) -> Any:
     """A value for ``loss=``. With no levels to order it by, a matrix keeps its file's order."""
-    from advord._tables.loss_matrix import LossMatrix
+    from advord._io.loss_matrix import LossMatrix
 
     loss = read_loss(args, exact)
     return loss.costs if isinstance(loss, LossMatrix) else loss

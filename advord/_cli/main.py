@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from advord import __version__
-from advord._tables.words import printable
+from advord._utils.words import printable
 
 # Each names a module beside this one with ``add_arguments(parser)`` and ``run(args) -> int``.
 # Those modules import the heavy libraries inside ``run``, so that --help is instant.

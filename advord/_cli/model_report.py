@@ -1,7 +1,7 @@
 """The parts of a report that describe a model, which ``fit`` and ``show`` share."""
 
 from advord._cli.printing import Report, aligned
-from advord._tables.words import listing, spell
+from advord._utils.words import listing, spell
 
 _MOST_LINES = 40
 _MOST_WEIGHT_COLUMNS = 12

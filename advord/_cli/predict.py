@@ -13,7 +13,7 @@ from typing import Any
 from advord._cli.checks import check_output
 from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._storage.atomic import atomic_write, held_back
-from advord._tables.words import count, fold, printable, spell
+from advord._utils.words import count, fold, printable, spell
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # A spreadsheet in another locale cuts at semicolons or tabs, and some programs at any line end.

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from textwrap import indent
 from typing import Any, TypeAlias
 
-from advord._tables.words import count, printable, spell
-from advord._text_tables import text_table
+from advord._utils.text_tables import text_table
+from advord._utils.words import count, printable, spell
 
 Report: TypeAlias = dict[str, Any]
 

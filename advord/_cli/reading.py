@@ -3,7 +3,7 @@
 import argparse
 import csv
 
-from advord._tables.options import ReadOptions
+from advord._io.options import ReadOptions
 
 FILE_HELP = "CSV, TSV, xlsx, Parquet, ARFF, Stata, SPSS or LIBSVM; - for standard input"
 

@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     from advord._cli.cross_checks import check_games, check_optimum
     from advord._estimators.ordinal import AdversarialOrdinalClassifier
     from advord._ordinal.losses import Abstain
-    from advord._validation import check_number
+    from advord._utils.validation import check_number
 
     check_number("--games", args.games, integer=True)
     check_number("--seed", args.seed, integer=True, strict=False)

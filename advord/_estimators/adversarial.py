@@ -8,16 +8,16 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from advord._estimators.ordered import OrderedClassifier
-from advord._kernels import Kernel
-from advord._labels import cumulative
 from advord._ordinal.bases import choose_basis
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
 from advord._ordinal.model import Model
 from advord._solvers import choose_solver
 from advord._training.path import OrdinalSpec, TrainingData
-from advord._typing import Floats, Matrix
-from advord._validation import check_choice, check_number
+from advord._utils.kernels import Kernel
+from advord._utils.labels import cumulative
+from advord._utils.typing import Floats, Matrix
+from advord._utils.validation import check_choice, check_number
 
 _AUTO_INTERCEPT_PENALTY = 1e-4
 

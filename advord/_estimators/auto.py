@@ -11,18 +11,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from advord._auto.columns import find_columns
-from advord._auto.model import AutoModel
+from advord._ensemble.columns import find_columns
+from advord._ensemble.members import FINAL, Trainer
+from advord._ensemble.model import AutoModel
+from advord._ensemble.sample import DealtRows
+from advord._ensemble.search import AutoSearch, HeldOut
 from advord._estimators.fitted import FittedAttribute
-from advord._labels import as_labels, cumulative, declared_scale, find_scale
+from advord._io.block import Block
+from advord._io.python_input import as_frame, is_frame, training_block
 from advord._ordinal.losses import resolve_loss
-from advord._tables.block import Block
-from advord._tables.python_input import as_frame, is_frame, training_block
-from advord._training.auto.members import FINAL, Trainer
-from advord._training.auto.sample import DealtRows
-from advord._training.auto.search import AutoSearch, HeldOut
-from advord._typing import Floats, Ints, Labels
-from advord._validation import (
+from advord._utils.labels import as_labels, cumulative, declared_scale, find_scale
+from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.validation import (
     check_number,
     check_sample_weight,
     class_weights,

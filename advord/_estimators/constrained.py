@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from advord._estimators.adversarial import AdversarialClassifier
 from advord._estimators.diagnostics import check_fit
-from advord._kernels import Kernel
 from advord._training.constrained import ConstrainedSpec
 from advord._training.path import TrainingData
-from advord._validation import check_choice, unchanged_on_failure
+from advord._utils.kernels import Kernel
+from advord._utils.validation import check_choice, unchanged_on_failure
 
 FUNCTIONS = ("constraints", "penalty")
 

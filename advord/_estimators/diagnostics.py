@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from advord._memory import take_rows
 from advord._ordinal.model import LinearScores, Model, OrdinalModel
 from advord._ordinal.origin import moved
 from advord._training.path import Spec, TrainingData
 from advord._training.search import Search
-from advord._typing import Floats, Ints, Matrix
+from advord._utils.memory import take_rows
+from advord._utils.typing import Floats, Ints, Matrix
 from advord.exceptions import DegenerateModelWarning
 
 _PROBES = 32  # rows from each end of the scale, on which nearly every model already differs

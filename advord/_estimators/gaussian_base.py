@@ -13,7 +13,6 @@ from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from advord._estimators.fitted import FittedAttribute
-from advord._estimators.old_pickles import pop_gaussian_model
 from advord._gaussian import distributed
 from advord._gaussian.components import class_components, shrink
 from advord._gaussian.mixtures import mixture_components
@@ -30,10 +29,10 @@ from advord._gaussian.summary import (
     summarise,
 )
 from advord._gaussian.training import train
-from advord._labels import Scale, as_labels
-from advord._partitions import empty_like, map_rows
-from advord._typing import Floats, Ints, Labels
-from advord._validation import (
+from advord._utils.labels import Scale, as_labels
+from advord._utils.partitions import empty_like, map_rows
+from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.validation import (
     check_choice,
     check_number,
     class_weights,
@@ -185,11 +184,6 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         if not hasattr(self, "_model"):  # one class is enough for a model, but not for a fit
             check_is_fitted(self)
         return self._model
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_summary" in state:
-            state["_model"] = pop_gaussian_model(state)
-        super().__setstate__(state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from advord._labels import as_labels
 from advord._ordinal.model import Model
-from advord._partitions import Partition, Partitions, map_rows
-from advord._typing import Floats, Matrix
-from advord._validation import check_sample_weight
+from advord._utils.labels import as_labels
+from advord._utils.partitions import Partition, Partitions, map_rows
+from advord._utils.typing import Floats, Matrix
+from advord._utils.validation import check_sample_weight
 
 
 def lazily(function: Callable[[Matrix], Any], X: Any) -> Any:

@@ -14,15 +14,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from advord._estimators import on_dask
 from advord._estimators.fitted import FittedAttribute
-from advord._estimators.old_pickles import pop_ordinal_model
-from advord._kernels import Kernel, require_square, resolve_kernel
-from advord._labels import as_labels, declared_scale, find_scale
 from advord._ordinal.model import OVERFLOW, Model
-from advord._partitions import empty_like
-from advord._threads import map_spans
 from advord._training.path import Spec, TrainingData, fit_path
-from advord._typing import Floats, Labels, Matrix
-from advord._validation import (
+from advord._utils.kernels import Kernel, require_square, resolve_kernel
+from advord._utils.labels import as_labels, declared_scale, find_scale
+from advord._utils.partitions import empty_like
+from advord._utils.threads import map_spans
+from advord._utils.typing import Floats, Labels, Matrix
+from advord._utils.validation import (
     check_choice,
     check_number,
     check_sample_weight,
@@ -34,10 +33,7 @@ from advord._validation import (
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class OrderedClassifier(ClassifierMixin, BaseEstimator):
-    """Wraps a frozen ``Model``. The fields are parameters, of which a subclass makes a ``Spec``.
-
-    A parameter that is newer than a pickle falls back on its default here.
-    """
+    """Wraps a frozen ``Model``. The fields are parameters, of which a subclass makes a ``Spec``."""
 
     kernel: Any = "linear"
     degree: int = 3
@@ -153,16 +149,8 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_scale" in state:
-            state["_model"] = self._pop_old_model(state)
-        super().__setstate__(state)
-
     def _spec(self, data: TrainingData, kernel: Kernel) -> Spec:
         raise NotImplementedError
-
-    def _pop_old_model(self, state: dict[str, Any]) -> Model:
-        return pop_ordinal_model(state)
 
     def _fit_at(self, C: float, warm_start: bool, *rows: Any) -> tuple[Model, TrainingData, Spec]:
         """``fit(*rows)``, without its warnings. It returns what those are judged from."""

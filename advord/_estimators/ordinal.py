@@ -9,14 +9,14 @@ import numpy as np
 from advord._estimators.adversarial import AdversarialClassifier
 from advord._estimators.diagnostics import check_fit
 from advord._estimators.on_dask import refuse_what_needs_all_rows
-from advord._kernels import resolve_kernel
-from advord._labels import declared_scale, find_scale
 from advord._ordinal.model import Model
-from advord._partitions import Partitions, with_known_order
 from advord._training.distributed import fit as distributed
 from advord._training.distributed.census import take_census
 from advord._training.path import Spec, TrainingData
-from advord._validation import (
+from advord._utils.kernels import resolve_kernel
+from advord._utils.labels import declared_scale, find_scale
+from advord._utils.partitions import Partitions, with_known_order
+from advord._utils.validation import (
     check_choice,
     check_number,
     check_sample_weight,

@@ -15,8 +15,8 @@ from advord._estimators.ordinal import AdversarialOrdinalClassifier
 from advord._ordinal.model import Model
 from advord._training.path import fit_path
 from advord._training.search import Scoring, Search, make_folds, own_score
-from advord._typing import Floats, Labels, Matrix
-from advord._validation import check_number, refuse_dask, unchanged_on_failure
+from advord._utils.typing import Floats, Labels, Matrix
+from advord._utils.validation import check_number, refuse_dask, unchanged_on_failure
 
 _SEARCH_A_SAMPLE = (
     "After a search on a sample, AdversarialOrdinalClassifier can train on all rows where they "

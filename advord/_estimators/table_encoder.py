@@ -10,15 +10,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from advord._tables.encoder import Encoder
-from advord._tables.features import select_features
-from advord._tables.header import column_names
-from advord._tables.options import ReadOptions
-from advord._tables.preprocessing import Preprocessing
-from advord._tables.python_input import as_frame, is_frame, prediction_block, training_block
-from advord._tables.table_model import stacked
-from advord._typing import Labels, Matrix
-from advord._validation import check_sample_weight, refuse_dask, unchanged_on_failure
+from advord._io.encoder import Encoder
+from advord._io.features import select_features
+from advord._io.header import column_names
+from advord._io.options import ReadOptions
+from advord._io.preprocessing import Preprocessing
+from advord._io.python_input import as_frame, is_frame, prediction_block, training_block
+from advord._io.table_model import stacked
+from advord._utils.typing import Labels, Matrix
+from advord._utils.validation import check_sample_weight, refuse_dask, unchanged_on_failure
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

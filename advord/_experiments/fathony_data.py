@@ -9,7 +9,7 @@ import pandas as pd
 
 from advord._experiments.fathony_published import SIZES
 from advord._experiments.protocol import MissingDataError
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 from advord.datasets._ordinal import BINNED, EQUAL_FREQUENCY, fetch_ordinal
 
 N_SPLITS = 20

@@ -10,8 +10,8 @@ from scipy import stats
 
 from advord._experiments.protocol import Table
 from advord._experiments.runner import Results
-from advord._text_tables import markdown_table
-from advord._typing import Floats
+from advord._utils.text_tables import markdown_table
+from advord._utils.typing import Floats
 
 _ALPHA = 0.05
 _MARKS = {

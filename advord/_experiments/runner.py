@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from advord._experiments.cache import open_cache
 from advord._experiments.protocol import Experiment, MissingDataError, Table
-from advord._parallel import results_as_they_come
-from advord._typing import Floats
+from advord._utils.parallel import results_as_they_come
+from advord._utils.typing import Floats
 from advord.exceptions import DegenerateModelWarning
 
 _Split = tuple[float, float, bool, bool]  # score, seconds, unconverged, degenerate

@@ -16,7 +16,7 @@ from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClas
 from advord._experiments import slides_published as published
 from advord._experiments.protocol import Experiment, Outcome, Table
 from advord._experiments.slides_data import N_FOLDS, RealSet, Recipe, draw, load
-from advord._typing import Ints, Matrix
+from advord._utils.typing import Ints, Matrix
 from advord.baselines import LogisticRegression, PairwiseHingeClassifier
 
 # Each model's own ``score`` is its table's measure: accuracy or AUC.

@@ -9,7 +9,7 @@ from sklearn.datasets import load_svmlight_file
 
 from advord._experiments.protocol import MissingDataError
 from advord._experiments.slides_published import AUC_REAL
-from advord._typing import Ints, Matrix
+from advord._utils.typing import Ints, Matrix
 from advord.datasets._gaussian import GaussianClasses, make_gaussian_classes
 
 N_FOLDS = 5

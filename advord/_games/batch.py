@@ -10,8 +10,8 @@ from advord._ordinal.exact_inputs import exact_matrix, exact_potentials
 from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import Loss, resolve_loss
 from advord._ordinal.rational import as_integers, exact_equilibrium
-from advord._typing import Ints
-from advord._validation import check_number
+from advord._utils.typing import Ints
+from advord._utils.validation import check_number
 
 
 class Answer(NamedTuple):

@@ -15,7 +15,7 @@ import numpy as np
 
 from advord._games.derivation import BayesRisk, bayes_risk
 from advord._ordinal.rational import exact_equilibrium, quotients
-from advord._typing import Exact
+from advord._utils.typing import Exact
 from advord.exceptions import ProblemTooLargeError
 
 MAX_GAMES = 30_000

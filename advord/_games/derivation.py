@@ -8,8 +8,8 @@ import numpy as np
 from advord._ordinal.corners import list_corners, require_few_entries
 from advord._ordinal.exact_inputs import exact_matrix, implied_n_classes
 from advord._ordinal.rational import as_integers, quotients
-from advord._typing import Exact
-from advord._validation import check_number
+from advord._utils.typing import Exact
+from advord._utils.validation import check_number
 from advord.exceptions import ProblemTooLargeError
 
 _PIECES_SHOWN = 40

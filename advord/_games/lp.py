@@ -7,9 +7,9 @@ import numpy as np
 
 from advord._games.batch import Answer
 from advord._games.exploitability import conceded_in_soft_game, exploitability
-from advord._memory import row_blocks
 from advord._ordinal.losses import Loss
-from advord._typing import Floats
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats
 
 _BLOCK_BYTES = 2**19
 _TOLERANCE = 1e-6

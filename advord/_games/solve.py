@@ -5,7 +5,7 @@ from typing import Any
 
 from advord._games.batch import exact_batch, float_batch
 from advord._games.lp import solve_by_lp, warn_if_inexact
-from advord._validation import check_choice
+from advord._utils.validation import check_choice
 
 
 @dataclass(frozen=True, eq=False)

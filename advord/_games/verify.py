@@ -12,9 +12,9 @@ from advord._games.batch import Answer, Batch, exact_batch, float_batch
 from advord._games.exploitability import exploitability, hard_exploitability
 from advord._games.lp import solve_by_lp
 from advord._ordinal.rational import as_fractions
-from advord._text_tables import text_table
-from advord._typing import Floats
-from advord._validation import check_choice, check_number
+from advord._utils.text_tables import text_table
+from advord._utils.typing import Floats
+from advord._utils.validation import check_choice, check_number
 
 _ROWS_SHOWN = 8
 

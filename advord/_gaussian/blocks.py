@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from advord._memory import require_memory, row_blocks
-from advord._typing import Floats, Ints, Matrix
-from advord._validation import issparse
+from advord._utils.memory import require_memory, row_blocks
+from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.validation import issparse
 
 _BLOCK_BYTES = 2**20  # a block is swept several times, so it should stay in the cache
 # A block costs a few d x d updates whatever its height, so wide blocks must also be tall.

@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 
 from advord._gaussian.blocks import Groups, centre, group_moments, refuse_overflow
 from advord._gaussian.summary import Rows, Summary
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 _EPSILON = np.finfo(np.float64).eps
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from advord._gaussian.summary import Summary, column_names, merge, read_rows
-from advord._labels import as_labels
-from advord._partitions import Partition, Partitions
-from advord._validation import check_sample_weight, is_dask
+from advord._utils.labels import as_labels
+from advord._utils.partitions import Partition, Partitions
+from advord._utils.validation import check_sample_weight, is_dask
 
 
 def summarise_on_workers(X: Any, y: Any, sample_weight: Any) -> Summary:

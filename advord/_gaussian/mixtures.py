@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from advord._gaussian.blocks import Groups, blocks_of, centre, group_moments
 from advord._gaussian.components import Columns, Components, class_components, scaled_components
 from advord._gaussian.summary import Rows, Summary
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 _MIN_ROWS = 20
 _ROWS_PER_COLUMN = 2

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from advord._gaussian.blocks import blocks_of
 from advord._gaussian.summary import Summary
-from advord._labels import Scale
-from advord._typing import Floats, Labels, Matrix
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Labels, Matrix
 
 
 @dataclass(frozen=True, eq=False)

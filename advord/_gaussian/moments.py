@@ -8,9 +8,9 @@ from scipy import linalg
 from advord._gaussian.blocks import Groups
 from advord._gaussian.distributed import summarise_on_workers
 from advord._gaussian.summary import Summary, column_names, merge, read_rows, summarise
-from advord._labels import as_labels
-from advord._typing import Floats, Labels
-from advord._validation import is_dask
+from advord._utils.labels import as_labels
+from advord._utils.typing import Floats, Labels
+from advord._utils.validation import is_dask
 
 _ROUNDING = 1e-8  # how far a correlation matrix may be from symmetric and semidefinite
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from advord._gaussian.model import Scores
 from advord._gaussian.moments import ClassMoments, finite_array, summary_of
 from advord._gaussian.summary import Rows
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 _FAR = 40.0  # beyond this many standard deviations, the normal density is zero in float64
 

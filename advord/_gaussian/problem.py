@@ -9,7 +9,7 @@ from scipy import linalg
 from advord._gaussian.components import Components
 from advord._gaussian.model import Scores
 from advord._gaussian.objectives import auc_slopes, error_slopes
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 # Added to each score's variance, as a share of the overall one, so that none is zero.
 _VARIANCE_FLOOR = 1e-13

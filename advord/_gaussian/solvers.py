@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 

@@ -7,10 +7,10 @@ import numpy as np
 import scipy
 
 from advord._gaussian.blocks import Groups, group_moments, refuse_non_finite
-from advord._labels import Scale, as_labels
-from advord._memory import require_memory
-from advord._typing import Floats, Ints, Labels, Matrix
-from advord._validation import check_sample_weight, issparse
+from advord._utils.labels import Scale, as_labels
+from advord._utils.memory import require_memory
+from advord._utils.typing import Floats, Ints, Labels, Matrix
+from advord._utils.validation import check_sample_weight, issparse
 
 # X keeps its type, and the pass over its blocks looks for NaN, so checking it copies nothing.
 ARRAY_CHECKS: dict[str, Any] = {

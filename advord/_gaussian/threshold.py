@@ -5,7 +5,7 @@ from scipy.optimize import brentq
 from scipy.special import log_ndtr, logsumexp
 
 from advord._gaussian.model import Scores
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 _REACH = 9.0  # this many spreads past a mean, a Gaussian's tail is below rounding
 

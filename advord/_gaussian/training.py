@@ -11,7 +11,7 @@ from advord._gaussian.objectives import error_slopes
 from advord._gaussian.problem import Problem
 from advord._gaussian.solvers import Descent, Objective
 from advord._gaussian.threshold import best_threshold
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 Solver = Callable[[Objective, Floats], Descent]
 

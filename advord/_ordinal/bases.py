@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from advord._kernels import Kernel, Linear, Precomputed
-from advord._memory import require_memory, row_blocks, take_rows
 from advord._ordinal.design import Design, DesignMatrix, Gram, PrincipalColumns
 from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
 from advord._ordinal.origin import find_origin, moved
 from advord._ordinal.repeats import distinct_rows
-from advord._threads import map_spans
-from advord._typing import Floats, Ints, Matrix
+from advord._utils.kernels import Kernel, Linear, Precomputed
+from advord._utils.memory import require_memory, row_blocks, take_rows
+from advord._utils.threads import map_spans
+from advord._utils.typing import Floats, Ints, Matrix
 
 _LEAST_EIGENVALUE = 1e-12  # of the largest; a smaller one keeps under four digits
 _BLOCK_BYTES = 2**22  # of the kernel at a time, which then stays in cache

@@ -12,8 +12,8 @@ from math import gcd
 
 import numpy as np
 
-from advord._memory import row_blocks
-from advord._typing import Exact, Ints
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Exact, Ints
 from advord.exceptions import ProblemTooLargeError
 
 MAX_CORNERS = 10_000

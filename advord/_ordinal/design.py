@@ -10,11 +10,11 @@ from typing import TypeAlias
 import numpy as np
 import scipy
 
-from advord._distances import squared_lengths
-from advord._memory import row_blocks
-from advord._threads import map_spans
-from advord._typing import Floats, Ints, Matrix
-from advord._validation import issparse
+from advord._utils.distances import squared_lengths
+from advord._utils.memory import row_blocks
+from advord._utils.threads import map_spans
+from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.validation import issparse
 
 _COPY_TO_CENTRE_BYTES = 2**25
 # Rows without weight are passed over where X is far larger than the cache, and most have none.

@@ -7,7 +7,7 @@ import numpy as np
 from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import Abstain, WeightedAbsolute, resolve_loss
 from advord._ordinal.rational import as_fractions
-from advord._typing import Exact, Ints
+from advord._utils.typing import Exact, Ints
 
 
 def exact_potentials(potentials: Any, y: Any) -> tuple[Exact, Ints, bool]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from advord._typing import Floats
-from advord._validation import check_choice
+from advord._utils.typing import Floats
+from advord._utils.validation import check_choice
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 
 def check_potentials(potentials: Any, y: Any) -> tuple[Floats, Ints, bool]:

@@ -8,12 +8,12 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from advord._kernels import Kernel, Linear
-from advord._labels import Scale
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.origin import Origin
-from advord._typing import Floats, Ints, Labels, Matrix
+from advord._utils.kernels import Kernel, Linear
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Ints, Labels, Matrix
 
 OVERFLOW = "The model's scores overflow on these rows. Look for huge values in them."
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from advord._memory import row_blocks
-from advord._typing import Floats, Matrix
-from advord._validation import issparse
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats, Matrix
+from advord._utils.validation import issparse
 
 _FAR = 1e4  # standard deviations from zero; a nearer column costs a score at most four digits
 _SMALL = 1e2  # the penalty keeps weights too small for a mean below this to cost more

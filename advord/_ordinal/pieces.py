@@ -12,7 +12,7 @@ import numpy as np
 
 from advord._ordinal.corners import list_corners, require_few_entries
 from advord._ordinal.rational import as_fractions, as_integers
-from advord._typing import Exact, Floats
+from advord._utils.typing import Exact, Floats
 from advord.exceptions import ProblemTooLargeError
 
 MAX_PIECES = 5000

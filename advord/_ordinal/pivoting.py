@@ -6,8 +6,8 @@ must not depend on that. This also leaves cvxpy free to be the independent check
 
 import numpy as np
 
-from advord._memory import row_blocks
-from advord._typing import Floats, Ints
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats, Ints
 
 _COST_TOLERANCE = 1e-13
 _PIVOT_TOLERANCE = 100 * _COST_TOLERANCE

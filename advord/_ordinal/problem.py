@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from advord._memory import row_blocks
 from advord._ordinal.design import Design
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
-from advord._typing import Floats, Ints
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats, Ints
 
 _CACHE_BYTES = 2**18
 
@@ -33,9 +33,6 @@ class Point:
 
     def is_shaped_like(self, other: "Point") -> bool:
         return (self.coef.shape, self.theta.shape) == (other.coef.shape, other.theta.shape)
-
-
-Start = Point  # its name in the first release's pickles
 
 
 @dataclass(frozen=True, eq=False)

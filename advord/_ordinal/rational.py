@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._typing import Exact
+from advord._utils.typing import Exact
 
 
 def as_fractions(name: str, numbers: Any) -> Exact:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from advord._memory import row_blocks
-from advord._typing import Floats, Ints, Matrix
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats, Ints, Matrix
 
 _MOST_DISTINCT = 0.9  # of the rows; with more, merging saves less than a copy of X costs
 # A larger table is first probed with this many rows for each root of its length. If each row has

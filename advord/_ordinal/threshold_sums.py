@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from advord._jit import compiled
-from advord._threads import map_spans, summed
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled
+from advord._utils.threads import map_spans, summed
+from advord._utils.typing import Floats, Ints
 
 
 def total_loss(scores: Floats, offsets: Floats, ranks: Ints, row_C: Floats) -> float:

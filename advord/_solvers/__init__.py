@@ -10,7 +10,7 @@ from advord._ordinal.losses import Loss
 from advord._ordinal.pieces import MAX_PIECES, WITHOUT_PIECES
 from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Settings
-from advord._validation import check_choice
+from advord._utils.validation import check_choice
 
 # Imported when chosen, since one needs numba and another cvxpy.
 _SOLVERS = {

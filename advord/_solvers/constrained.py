@@ -6,7 +6,7 @@ from advord._ordinal.problem import Certificate, Point, Problem
 from advord._solvers.convex import answers
 from advord._solvers.proximal_newton import proximal_newton
 from advord._solvers.settings import Settings, progress
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.modeling._constrained import (
     MAX_NEWTON_PARAMETERS,
     ConstrainedProblem,

@@ -12,7 +12,7 @@ import numpy as np
 from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Problem
 from advord._solvers.smooth.curvature import Curvature
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.modeling._constrained import ConstrainedProblem, Feasible
 
 _DEFAULT_STEPS = 200

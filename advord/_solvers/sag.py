@@ -8,12 +8,12 @@ step is halved from stage to stage, and the best certified point is returned.
 import numpy as np
 from scipy import sparse
 
-from advord._jit import compiled
-from advord._memory import row_blocks
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.problem import Point, Problem, Solution, relative_gap
 from advord._solvers.settings import Settings, progress
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats, Ints
 
 _DEFAULT_EPOCHS = 1000
 _FIRST_STEP, _STAGES = 1000.0, 14  # in unit steps; halved at each stage, it ends near a tenth

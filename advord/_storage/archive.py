@@ -13,8 +13,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from advord import __version__
-from advord._memory import require_memory
 from advord._storage.atomic import atomic_write
+from advord._utils.memory import require_memory
 
 FORMAT = "advord-model"
 FORMAT_VERSION = 2

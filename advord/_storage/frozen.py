@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from advord._auto.raw_columns import RawColumns
-from advord._memory import require_memory
+from advord._ensemble.raw_columns import RawColumns
+from advord._io.encoder import Encoder
+from advord._io.preprocessing import Preprocessing, TableInputs
+from advord._io.target import Target
 from advord._storage.opening import open_model
 from advord._storage.schema import auto, gaussian, ordinal, pipeline, table
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import plain_parameters, read_feature_names
-from advord._tables.encoder import Encoder
-from advord._tables.preprocessing import Preprocessing, TableInputs
-from advord._tables.target import Target
-from advord._typing import Matrix
-from advord._validation import issparse
+from advord._utils.memory import require_memory
+from advord._utils.typing import Matrix
+from advord._utils.validation import issparse
 
 READERS: dict[str, Callable[[Record], Any]] = {
     "ordinal": ordinal.read_model,

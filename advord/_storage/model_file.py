@@ -13,6 +13,7 @@ from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClas
 from advord._estimators.ordinal import AdversarialOrdinalClassifier
 from advord._estimators.ordinal_cv import AdversarialOrdinalClassifierCV
 from advord._estimators.table_encoder import TableEncoder
+from advord._io.table_model import TableModel, parts_of
 from advord._storage.archive import write_archive
 from advord._storage.opening import open_model
 from advord._storage.schema import (
@@ -25,7 +26,6 @@ from advord._storage.schema import (
     table,
 )
 from advord._storage.schema.record import Record
-from advord._tables.table_model import TableModel, parts_of
 
 _ESTIMATORS: dict[str, tuple[type, Any]] = {
     "ordinal": (AdversarialOrdinalClassifier, ordinal),

@@ -5,13 +5,13 @@ from typing import Any
 
 from scipy import sparse
 
-from advord._labels import Scale
 from advord._ordinal.bases import Reduction
 from advord._ordinal.model import Model, OrdinalModel
 from advord._ordinal.problem import Problem
 from advord._solvers.settings import Settings
 from advord._training.path import OrdinalSpec
-from advord._typing import Floats, Ints
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 _MOST_COUNTS = 2**53
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from advord._labels import Scale
 from advord._ordinal.bases import Basis, Reduction, Rounding
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss
@@ -17,8 +16,9 @@ from advord._ordinal.problem import Certificate, Point, Problem
 from advord._ordinal.repeats import distinct_rows
 from advord._solvers import solve
 from advord._solvers.settings import Settings
-from advord._typing import Floats, Ints, Matrix
-from advord._validation import row_weights
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.validation import row_weights
 
 _NEGLIGIBLE_SHARE = 0.1  # of the tolerance, for a bound on rounding that is itself generous
 

@@ -12,11 +12,11 @@ from scipy.stats import rankdata
 from sklearn.model_selection import KFold, check_cv
 from tqdm import tqdm
 
-from advord._labels import cumulative
 from advord._ordinal.model import Model
-from advord._parallel import results_as_they_come
 from advord._training.path import Spec, TrainingData, fit_path
-from advord._typing import Floats, Ints, Labels, Matrix
+from advord._utils.labels import cumulative
+from advord._utils.parallel import results_as_they_come
+from advord._utils.typing import Floats, Ints, Labels, Matrix
 from advord.metrics import ranked_probability_score
 
 Fold: TypeAlias = tuple[Ints, Ints]

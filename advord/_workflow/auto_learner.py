@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from advord._auto.dates import SECONDS_A_DAY
-from advord._auto.model import AutoModel
-from advord._auto.raw_columns import RawColumns
+from advord._ensemble.dates import SECONDS_A_DAY
+from advord._ensemble.model import AutoModel
+from advord._ensemble.raw_columns import RawColumns
 from advord._estimators.auto import AutoOrdinalClassifier
-from advord._memory import require_memory
-from advord._tables.block import Block, as_cells
-from advord._tables.features import candidate_columns, select_features
+from advord._io.block import Block, as_cells
+from advord._io.features import candidate_columns, select_features
+from advord._utils.memory import require_memory
 from advord._workflow.description import raw_column_notes
 from advord._workflow.folds import Sample
 from advord._workflow.labelled import LabelledRows

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from advord._auto.model import AutoModel
-from advord._tables.encoder import EMPTY, Encoder
-from advord._tables.preprocessing import Preprocessing
-from advord._tables.words import count, listing
+from advord._ensemble.model import AutoModel
+from advord._io.encoder import EMPTY, Encoder
+from advord._io.preprocessing import Preprocessing
+from advord._utils.words import count, listing
 from advord._workflow.predictors import Report
 from advord._workflow.saved_model import SavedModel
 

@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 
 from advord import plots
-from advord._labels import cumulative
 from advord._storage.atomic import atomic_write
+from advord._utils.labels import cumulative
 from advord._workflow.learner import MatrixLearner
 from advord._workflow.predictors import Report
 from advord._workflow.training import TableFit

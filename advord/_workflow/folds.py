@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 _MOST_DEALT_SINGLY = 2**22
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from advord._tables.block import Block
-from advord._tables.header import UNNAMED
-from advord._tables.libsvm import LABEL
-from advord._tables.tables import read_whole
-from advord._tables.target import Target, find_target
-from advord._tables.weights import read_weights, require_weights
-from advord._tables.words import listing, quote
+from advord._io.block import Block
+from advord._io.header import UNNAMED
+from advord._io.libsvm import LABEL
+from advord._io.tables import read_whole
+from advord._io.target import Target, find_target
+from advord._io.weights import read_weights, require_weights
 from advord._training.frequencies import are_counts
-from advord._typing import Ints
+from advord._utils.typing import Ints
+from advord._utils.words import listing, quote
 from advord._workflow.folds import Sample
 from advord._workflow.options import FitOptions
 

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
+from advord._io.block import Block
+from advord._io.encoder import Encoder
+from advord._io.features import select_features
+from advord._io.loss_matrix import LossMatrix
+from advord._io.preprocessing import Preprocessing, TableInputs
 from advord._ordinal.losses import Abstain
-from advord._tables.block import Block
-from advord._tables.encoder import Encoder
-from advord._tables.features import select_features
-from advord._tables.loss_matrix import LossMatrix
-from advord._tables.preprocessing import Preprocessing, TableInputs
-from advord._tables.words import count, fold
-from advord._typing import Ints, Matrix
+from advord._utils.typing import Ints, Matrix
+from advord._utils.words import count, fold
 from advord._workflow.description import one_hot_note
 from advord._workflow.folds import Sample
 from advord._workflow.labelled import LabelledRows

@@ -12,10 +12,10 @@ from sklearn.model_selection import ParameterGrid
 from advord._estimators.diagnostics import check_range_of_C, check_search
 from advord._estimators.gaussian import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._estimators.ordinal import AdversarialOrdinalClassifier
-from advord._kernels import KERNELS
 from advord._training.search import Search
-from advord._typing import Ints, Matrix
-from advord._validation import row_weights
+from advord._utils.kernels import KERNELS
+from advord._utils.typing import Ints, Matrix
+from advord._utils.validation import row_weights
 from advord._workflow.folds import Sample
 from advord._workflow.learner import MatrixLearner, search_folds, settings
 from advord._workflow.predictors import AUCPredictor, ErrorPredictor, Predictor

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from advord._tables.options import ReadOptions
+from advord._io.options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from advord._ordinal.losses import Loss, ZeroOne
-from advord._typing import Floats, Labels, Matrix
+from advord._utils.typing import Floats, Labels, Matrix
 
 Report: TypeAlias = dict[str, Any]
 

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from advord._io.block import Block
+from advord._io.header import UNNAMED
+from advord._io.libsvm import LABEL
+from advord._io.options import ReadOptions
+from advord._io.tables import read_blocks
+from advord._io.target import Target
+from advord._io.weights import read_weights, require_weights
 from advord._ordinal.losses.absolute import MAE_IN_UNITS
 from advord._storage.frozen import FrozenFile, load_frozen
-from advord._tables.block import Block
-from advord._tables.header import UNNAMED
-from advord._tables.libsvm import LABEL
-from advord._tables.options import ReadOptions
-from advord._tables.tables import read_blocks
-from advord._tables.target import Target
-from advord._tables.weights import read_weights, require_weights
-from advord._tables.words import count, quote, spell
-from advord._typing import Matrix
+from advord._utils.typing import Matrix
+from advord._utils.words import count, quote, spell
 from advord._workflow.folds import Sample
 from advord._workflow.predictors import (
     Answers,

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advord._labels import Scale, cumulative
 from advord._ordinal.losses import Absolute
-from advord._typing import Floats, Ints, Labels
+from advord._utils.labels import Scale, cumulative
+from advord._utils.typing import Floats, Ints, Labels
 from advord._workflow.folds import Sample
 from advord._workflow.predictors import Answers, Predictor, Report
 from advord.metrics import ranked_probability_score

@@ -8,23 +8,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from advord._estimators.diagnostics import why_constant
-from advord._estimators.old_pickles import pop_model_fields
 from advord._estimators.ordered import OrderedClassifier
-from advord._kernels import Kernel
-from advord._memory import require_memory
 from advord._ordinal.bases import choose_basis
 from advord._ordinal.losses import Absolute
 from advord._training.path import TrainingData
-from advord._validation import unchanged_on_failure
+from advord._utils.kernels import Kernel
+from advord._utils.memory import require_memory
+from advord._utils.validation import unchanged_on_failure
 from advord.baselines._machine import Machine
 from advord.baselines._model import (
-    HingeModel,
     HingeSpec,
     Rule,
-    count_yeses,
     cut_one_score,
-    highest_margin,
-    vote_in_pairs,
 )
 from advord.exceptions import DegenerateModelWarning
 
@@ -87,8 +82,3 @@ class HingeBaseline(OrderedClassifier):
         return HingeSpec(
             basis, Absolute(n_classes), self.tol, self.max_iter, machines, self._rule()
         )
-
-    def _pop_old_model(self, state: dict[str, Any]) -> HingeModel:
-        rules = {None: count_yeses, False: highest_margin, True: vote_in_pairs}
-        rule = cut_one_score if "thresholds_" in state else rules[state.pop("_is_pairwise", None)]
-        return HingeModel(**pop_model_fields(state), rule=rule)

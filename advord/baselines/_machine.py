@@ -25,7 +25,7 @@ from advord._ordinal.problem import Point, relative_gap
 from advord._solvers.newton.hinges import HingeEnvelope, Hinges, ThetaTerm
 from advord._solvers.newton.minimise import minimise
 from advord._solvers.settings import Progress, Settings
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 # Both are relative to the total cost.
 _FAINT_PENALTY = 1e-8

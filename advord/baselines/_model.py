@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from advord._labels import Scale
 from advord._ordinal.bases import Reduction
 from advord._ordinal.model import Convergence, Model
 from advord._ordinal.problem import relative_gap
 from advord._solvers.settings import Settings
-from advord._threads import one_blas_thread
 from advord._training.path import Spec
-from advord._typing import Floats, Ints, Matrix
+from advord._utils.labels import Scale
+from advord._utils.threads import one_blas_thread
+from advord._utils.typing import Floats, Ints, Matrix
 from advord.baselines._machine import Machine, MachineProblem
 
 # From the margins and K to (n, K) values that are highest at the prediction.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from advord._solvers.newton.hinges import Hinges
-from advord._typing import Floats
-from advord._validation import check_choice
+from advord._utils.typing import Floats
+from advord._utils.validation import check_choice
 from advord.baselines._hinge_base import HingeBaseline
 from advord.baselines._machine import Machine
 from advord.baselines._model import Rule, count_yeses, cut_one_score, highest_margin, vote_in_pairs

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from advord._gaussian.blocks import centre
 from advord._gaussian.summary import Summary, read_rows
-from advord._labels import Scale
 from advord._ordinal.origin import Origin, find_origin, moved
-from advord._typing import Floats, Ints, Labels, Matrix
-from advord._validation import check_number, refuse_dask, unchanged_on_failure
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Ints, Labels, Matrix
+from advord._utils.validation import check_number, refuse_dask, unchanged_on_failure
 
 _WIDTHS = 0.2 ** np.arange(13)  # of the rounded corner, from 1 down to where rounding takes over
 

@@ -8,9 +8,9 @@ from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
 from advord._gaussian.moments import ClassMoments
-from advord._memory import require_memory
-from advord._typing import Floats, Ints
-from advord._validation import check_number
+from advord._utils.memory import require_memory
+from advord._utils.typing import Floats, Ints
+from advord._utils.validation import check_number
 
 
 class GaussianClasses(NamedTuple):

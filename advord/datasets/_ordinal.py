@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from advord._typing import Floats, Ints
-from advord._validation import check_choice
+from advord._utils.typing import Floats, Ints
+from advord._utils.validation import check_choice
 from advord.datasets._ordinal_sources import FILES, SOURCES, SPLIT_FILES
 
 with warnings.catch_warnings():

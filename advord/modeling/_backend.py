@@ -11,8 +11,8 @@ import numpy as np
 import osqp
 from scipy import sparse
 
-from advord._memory import require_memory
-from advord._typing import Floats
+from advord._utils.memory import require_memory
+from advord._utils.typing import Floats
 from advord.exceptions import ProblemTooLargeError
 
 MAX_ENTRIES = 10**7

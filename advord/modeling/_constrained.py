@@ -13,7 +13,7 @@ import numpy as np
 
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.problem import Point, Problem
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.modeling._backend import Outcome, solve_tightly
 from advord.modeling._players import Epigraph, across, state_epigraph
 from advord.modeling._training_set import TrainingSet, require_training_size

@@ -12,9 +12,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from advord._kernels import checked_gram, require_square
 from advord._ordinal.design import Design, Gram
 from advord._ordinal.problem import Certificate, Point, Solution
+from advord._utils.kernels import checked_gram, require_square
 from advord.modeling._backend import ClarabelProblem, require_stated
 from advord.modeling._players import Adversary, state_adversary
 from advord.modeling._training_set import (

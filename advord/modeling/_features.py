@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from advord._memory import require_memory
 from advord._ordinal.design import Design
-from advord._typing import Floats, Matrix
-from advord._validation import check_choice, check_number
+from advord._utils.memory import require_memory
+from advord._utils.typing import Floats, Matrix
+from advord._utils.validation import check_choice, check_number
 
 
 def joint_features(X: Any, n_classes: int, *, features: str = "threshold") -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import resolve_loss
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.modeling._backend import ClarabelProblem, require_size
 from advord.modeling._players import across, down, row_maxima, sides
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import resolve_loss
-from advord._typing import Floats
-from advord._validation import check_sample_weight
+from advord._utils.typing import Floats
+from advord._utils.validation import check_sample_weight
 from advord.modeling._backend import ClarabelProblem
 from advord.modeling._features import check_joint_features
 from advord.modeling._players import state_adversary

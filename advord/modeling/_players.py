@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from advord._ordinal.losses import Loss
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 
 class Side(NamedTuple):

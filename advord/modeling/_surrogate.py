@@ -8,7 +8,7 @@ from scipy import sparse
 
 from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import resolve_loss
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.modeling._players import down, predictor_values, row_maxima, sides
 
 

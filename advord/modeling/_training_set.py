@@ -13,8 +13,8 @@ from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import Loss, resolve_loss
 from advord._ordinal.pieces import WITHOUT_PIECES
 from advord._ordinal.problem import Problem
-from advord._typing import Floats, Ints
-from advord._validation import check_choice, check_number, check_sample_weight
+from advord._utils.typing import Floats, Ints
+from advord._utils.validation import check_choice, check_number, check_sample_weight
 from advord.modeling._backend import MAX_ENTRIES, require_size
 from advord.modeling._features import JointDesign
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from advord._auto.columns import Column
-from advord._auto.dates import SECONDS_A_DAY
-from advord._auto.effects import Effect, column_effect
-from advord._auto.model import AutoModel
-from advord._optional import import_extra
-from advord._tables.words import listing, spell
-from advord._typing import Floats
-from advord._validation import check_number
+from advord._ensemble.columns import Column
+from advord._ensemble.dates import SECONDS_A_DAY
+from advord._ensemble.effects import Effect, column_effect
+from advord._ensemble.model import AutoModel
+from advord._utils.optional import import_extra
+from advord._utils.typing import Floats
+from advord._utils.validation import check_number
+from advord._utils.words import listing, spell
 from advord.plots._models import estimator_input, estimator_with
 from advord.plots._style import BLUE, label_text
 

@@ -7,7 +7,7 @@ import numpy as np
 from advord._games import solve_game
 from advord._ordinal.inputs import check_potentials
 from advord._ordinal.losses import Abstain, resolve_loss
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.plots._style import BLUE, ORANGE, axes_or_new, label_text
 
 _MOST_WRITTEN = 10  # beyond this many rows, numbers no longer fit in the cells

@@ -9,8 +9,8 @@ from advord._games import surrogate_loss
 from advord._ordinal.features import feature_map
 from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import Loss, resolve_loss
-from advord._typing import Floats, Ints
-from advord._validation import check_number
+from advord._utils.typing import Floats, Ints
+from advord._utils.validation import check_number
 from advord.plots._models import estimator_with
 from advord.plots._style import (
     BLUE,

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_consistent_length
 
-from advord._labels import Scale, as_labels, declared_scale
-from advord._memory import require_memory, row_blocks
-from advord._typing import Floats, Ints
-from advord._validation import check_number, refuse_dask
+from advord._utils.labels import Scale, as_labels, declared_scale
+from advord._utils.memory import require_memory, row_blocks
+from advord._utils.typing import Floats, Ints
+from advord._utils.validation import check_number, refuse_dask
 from advord.plots._models import estimator_with
 from advord.plots._style import ORDERED_COLOURS, axes_or_new, label_text
 

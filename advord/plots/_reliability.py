@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from advord._typing import Floats, Labels
-from advord._validation import check_number
+from advord._utils.typing import Floats, Labels
+from advord._utils.validation import check_number
 from advord.plots._models import estimator_input, estimator_with
 from advord.plots._style import GREY, ORDERED_COLOURS, axes_or_new, label_text, legend_below
 

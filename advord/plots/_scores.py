@@ -8,7 +8,7 @@ from scipy.stats import norm
 from advord._gaussian.distributed import collect_scores
 from advord._gaussian.model import Scores
 from advord._gaussian.objectives import error_slopes
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.plots._models import estimator_input, estimator_with
 from advord.plots._style import BLUE, VERMILION, axes_or_new, label_text, legend_below
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._optional import import_extra
+from advord._utils.optional import import_extra
 
 # From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from advord._typing import Floats
+from advord._utils.typing import Floats
 from advord.plots._models import estimator_with
 from advord.plots._style import BLUE, GREY, ORDERED_COLOURS, VERMILION, axes_or_new, legend_below
 

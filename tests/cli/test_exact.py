@@ -7,7 +7,7 @@ import pytest
 
 import advord
 from advord._cli.main import main
-from advord._tables.loss_matrix import read_loss_matrix
+from advord._io.loss_matrix import read_loss_matrix
 
 
 def answer(capsys, command):

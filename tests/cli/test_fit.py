@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import advord
-from advord._tables import encoder, features
+from advord._io import encoder, features
 from advord._workflow.folds import Sample
 from tests.data import ratings
 

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import advord
+from advord._io import tables
 from advord._ordinal.model import OrdinalModel
-from advord._tables import tables
 from tests.data import ratings
 
 

@@ -59,7 +59,7 @@ def test_applying_a_model_file_loads_no_training_library(tmp_path):
     out, err = process.communicate(timeout=120)
     assert process.returncode == 0, err
     loaded = set(out.decode().splitlines()[-1].split())
-    assert {"pandas", "advord._auto.model", "advord._gaussian.model"} <= loaded
+    assert {"pandas", "advord._ensemble.model", "advord._gaussian.model"} <= loaded
     assert not loaded & {
         "sklearn",
         "numba",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from advord._tables import tables
+from advord._io import tables
 
 
 def csv(header, row, n=30):

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from advord import AdversarialOrdinalClassifier as Model
-from advord._kernels import Linear
 from advord._training.path import fit_path
+from advord._utils.kernels import Linear
 from advord.baselines import AllThresholdClassifier
 from tests.data import ratings
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from advord._memory import require_memory
 from advord._ordinal.losses.absolute import Absolute, Weighted, WeightedAbsolute
 from advord._ordinal.losses.abstention import Abstain, CheapAbstention, abstention
 from advord._ordinal.losses.base import NAMED_LOSSES, STORED_LOSSES, Loss, NamedLoss
 from advord._ordinal.losses.closed_forms import Squared, ZeroOne
 from advord._ordinal.losses.soft import Soft
-from advord._validation import check_number
+from advord._utils.memory import require_memory
+from advord._utils.validation import check_number
 
 __all__ = [
     "NAMED_LOSSES",

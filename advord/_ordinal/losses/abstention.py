@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from advord._labels import Scale
 from advord._ordinal.losses.base import Loss, two_point_mix
 from advord._ordinal.pieces import MAX_PIECES, Pieces
-from advord._typing import Floats, Ints, Labels
-from advord._validation import check_number
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.validation import check_number
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from advord._labels import Scale
 from advord._ordinal.pieces import Pieces, enumerate_pieces
 from advord._ordinal.pivoting import equilibria
-from advord._typing import Floats, Ints, Labels
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Ints, Labels
 
 STORED_LOSSES: dict[str, type["Loss"]] = {}
 NAMED_LOSSES: dict[str, type["NamedLoss"]] = {}

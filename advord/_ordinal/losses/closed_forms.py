@@ -8,7 +8,7 @@ import numpy as np
 
 from advord._ordinal.losses.base import NamedLoss, two_point_mix
 from advord._ordinal.pieces import MAX_PIECES, Pieces
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 
 class Squared(NamedLoss):

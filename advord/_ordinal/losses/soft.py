@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from advord._labels import Scale
 from advord._ordinal.losses.absolute import rounded_at_random
 from advord._ordinal.losses.base import Loss, Slopes, distributions
-from advord._typing import Floats, Ints, Labels
+from advord._utils.labels import Scale
+from advord._utils.typing import Floats, Ints, Labels
 
 
 class Soft(Loss):

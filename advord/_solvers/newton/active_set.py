@@ -10,8 +10,8 @@ import numpy as np
 from advord._solvers.newton.envelope import Envelope, put_column_major, take_column_major
 from advord._solvers.newton.iterate import InactiveLoss, Iterate
 from advord._solvers.spaces.column_space import ColumnSpace
-from advord._threads import map_spans
-from advord._typing import Floats, Ints
+from advord._utils.threads import map_spans
+from advord._utils.typing import Floats, Ints
 
 _FEWEST_ROWS = 1500  # below this a pass over the rows costs less than choosing among them
 _LARGEST_SHARE = 0.3  # a larger part saves too little time for the memory that its copy takes

@@ -9,13 +9,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from advord._jit import compiled
 from advord._ordinal.design import Gram
 from advord._ordinal.problem import Point
 from advord._solvers.newton.envelope import Envelope
 from advord._solvers.newton.thresholds import ThresholdEnvelope
 from advord._solvers.settings import Progress
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled
+from advord._utils.typing import Floats, Ints
 
 _MAX_STIFFNESS = 16.0  # C times the kernel's variance; the sweeps needed grow with it
 _MIN_VARIANCE = 0.25  # of the diagonal. A flatter kernel has few rows on kinks, which suits Newton

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from advord._solvers.spaces.space import Hessian
-from advord._threads import map_spans
-from advord._typing import Floats, Ints
+from advord._utils.threads import map_spans
+from advord._utils.typing import Floats, Ints
 
 # Of many thresholds a row touches few, and a sparse product is then much the faster.
 _DENSE_THRESHOLDS, _SPARSE_SHARE = 100, 0.05

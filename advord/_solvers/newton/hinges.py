@@ -10,10 +10,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from advord._jit import compiled
 from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, one_score_hessian
 from advord._solvers.spaces.space import Hessian
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled
+from advord._utils.typing import Floats, Ints
 
 # A convex function of theta alone: its value, its gradient and its second derivative.
 ThetaTerm: TypeAlias = Callable[[Floats], tuple[float, Floats, Floats]]

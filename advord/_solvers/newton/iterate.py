@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from advord._solvers.newton.envelope import Envelope, Evaluation
 from advord._solvers.spaces.space import Space
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from advord._solvers.newton.thresholds import ThresholdEnvelope
 from advord._solvers.settings import Progress, Settings
 from advord._solvers.spaces.choice import blas_threads, space_of
 from advord._solvers.spaces.small_system import small_table
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 _DEFAULT_STEPS = 2000
 # The first penalty, in units of the loss. A kink is rounded off over about one over this, which

@@ -8,7 +8,7 @@ from advord._solvers.newton.iterate import Iterate
 from advord._solvers.newton.schedule import Schedule
 from advord._solvers.newton.step import THETA_REACH, Step, newton_step
 from advord._solvers.settings import Progress
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 # Rounding in the scores reaches the gradient times the penalty, so a run that stalls lowers it.
 _STALLED_STEPS, _RETREAT, _MAX_RETREATS = 6, 0.01, 2

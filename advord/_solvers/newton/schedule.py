@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from advord._ordinal.problem import relative_gap
 from advord._solvers.newton.step import THETA_REACH, Step
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 # The penalty's factor from round to round, and after a round that took a single step.
 _GROWTH, _QUICK_GROWTH = 2.5, 4.0

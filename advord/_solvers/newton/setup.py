@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from advord._memory import require_memory
 from advord._ordinal.problem import Problem, Solution
 from advord._solvers.newton.minimise import minimise
 from advord._solvers.newton.simplices import PieceTable, SimplexEnvelope
 from advord._solvers.newton.thresholds import ThresholdEnvelope
 from advord._solvers.settings import Settings, progress
+from advord._utils.memory import require_memory
 
 
 def solve_newton(problem: Problem, settings: Settings) -> Solution:

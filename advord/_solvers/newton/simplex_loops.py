@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from advord._jit import compiled, helper
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled, helper
+from advord._utils.typing import Floats, Ints
 
 # Affine functions of the scores: the scores that each reads and their weights, padded with zeros to
 # (n_functions, width), and the offsets.

@@ -22,8 +22,8 @@ from advord._solvers.newton.envelope import (
     take_column_major,
 )
 from advord._solvers.spaces.space import Hessian
-from advord._threads import map_spans, summed
-from advord._typing import Floats, Ints
+from advord._utils.threads import map_spans, summed
+from advord._utils.typing import Floats, Ints
 
 _UNUSED = np.empty((0, 0))
 

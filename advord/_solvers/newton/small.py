@@ -14,7 +14,7 @@ from advord._solvers.newton.schedule import Schedule
 from advord._solvers.newton.step import ESTIMATE_SHARE, MIN_SECANT, THETA_REACH, Step, line_search
 from advord._solvers.settings import Progress
 from advord._solvers.spaces.small_system import SmallSystem
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 MAX_STEPS = 80  # few fits take half of this
 MAX_MULTIPLIERS = 50_000  # beyond this, an active set pays

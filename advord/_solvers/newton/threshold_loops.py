@@ -6,8 +6,8 @@ from ``begin`` to ``end``.
 
 import numpy as np
 
-from advord._jit import compiled, helper
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled, helper
+from advord._utils.typing import Floats, Ints
 
 _CHUNK = 1024  # rows that stay in the first-level cache while every threshold passes over them
 

@@ -24,8 +24,8 @@ from advord._solvers.newton.envelope import (
     put_column_major,
 )
 from advord._solvers.spaces.space import Hessian
-from advord._threads import map_spans, summed
-from advord._typing import Floats
+from advord._utils.threads import map_spans, summed
+from advord._utils.typing import Floats
 
 _COPIED_SHARE = 0.3  # with more of the rows active, sweeping them all is quicker than copying those
 _COPY_OVERHEAD = 200  # rows that could be copied in the time that starting to takes

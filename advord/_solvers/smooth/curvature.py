@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from advord._memory import row_blocks
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.features import FeatureMap
 from advord._solvers.spaces.space import Hessian
-from advord._typing import Floats, Ints
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from advord._solvers.spaces.linear_algebra import (
     solve_positive,
 )
 from advord._solvers.spaces.space import Space
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 # Beside the penalty's curvature of 1, rows that together add less than this change a step little.
 _NEGLIGIBLE = 1e-3

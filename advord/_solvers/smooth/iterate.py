@@ -9,7 +9,7 @@ from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Problem, relative_gap
 from advord._solvers.smooth.curvature import Curvature
 from advord._solvers.spaces.space import Space
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ reached through higher ones, and a run whose steps fall short heats up again.
 
 import numpy as np
 
-from advord._memory import require_memory
 from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Progress, Settings, progress
@@ -17,7 +16,8 @@ from advord._solvers.smooth.thresholds import ThresholdIterate
 from advord._solvers.spaces.choice import blas_threads, space_of
 from advord._solvers.spaces.linear_algebra import centre_across_classes
 from advord._solvers.spaces.small_system import small_table
-from advord._typing import Floats
+from advord._utils.memory import require_memory
+from advord._utils.typing import Floats
 
 _DEFAULT_STEPS = 500
 _FIRST_TEMPERATURE = 0.5  # in units of the loss; from here up a cold start needs no continuation

@@ -10,11 +10,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.lapack import dpotrs
 
-from advord._memory import row_blocks
 from advord._ordinal.design import PrincipalColumns
 from advord._solvers.smooth.curvature import Curvature
 from advord._solvers.spaces.linear_algebra import cholesky, conjugate_gradients
-from advord._typing import Floats
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats
 
 _RESIDUAL = 0.05  # an inexact step will do, since the next one corrects it
 _BLOCK_BYTES = 2**22  # a block is read once for each score, so it should stay in the cache

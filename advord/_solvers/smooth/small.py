@@ -8,7 +8,7 @@ from advord._solvers.newton.step import line_search
 from advord._solvers.settings import Progress
 from advord._solvers.smooth.thresholds import differentiate, play, workspace
 from advord._solvers.spaces.small_system import SmallSystem
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 _MAX_STEPS = 20
 _SHORT_STEP = 0.002  # the general method then heats the game up

@@ -10,12 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from advord._exponential import exp
-from advord._jit import compiled
 from advord._solvers.smooth.curvature import Curvature
 from advord._solvers.smooth.iterate import Iterate
 from advord._solvers.spaces.space import Hessian
-from advord._typing import Floats, Ints
+from advord._utils.exponential import exp
+from advord._utils.jit import compiled
+from advord._utils.typing import Floats, Ints
 
 _CHUNK = 256
 _LOWEST_EXPONENT = -300.0  # lower ones would give subnormal products, which are slow

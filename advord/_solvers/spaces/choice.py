@@ -6,7 +6,7 @@ from advord._ordinal.design import Design, DesignMatrix
 from advord._solvers.spaces.column_space import ColumnSpace
 from advord._solvers.spaces.kernel_space import KernelSpace
 from advord._solvers.spaces.space import Space
-from advord._threads import one_blas_thread
+from advord._utils.threads import one_blas_thread
 
 # From these sizes NumPy's products, or SciPy's factors, gain more from threads than waking costs.
 _THREADED_COLUMNS, _THREADED_ENTRIES, _THREADED_GRAM_ROWS = 200, 5_000_000, 5000

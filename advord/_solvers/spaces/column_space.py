@@ -14,7 +14,7 @@ from advord._solvers.spaces.linear_algebra import (
 )
 from advord._solvers.spaces.space import Hessian
 from advord._solvers.spaces.systems import class_system, one_score_system
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 # Up to this size the system in the weights is cheap, and it alone is accurate on raw columns.
 _ALWAYS_CHOLESKY = 300

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from advord._ordinal.design import DesignMatrix
 from advord._solvers.spaces.space import Hessian
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 _MAX_BLOCK_SCORES = 12  # with more, a block for each column costs more than it saves
 

@@ -6,11 +6,11 @@ that a step reads only the Gram matrix's rows for the examples that changed.
 
 import numpy as np
 
-from advord._jit import compiled
 from advord._ordinal.design import Gram
 from advord._solvers.spaces.linear_algebra import solve_by_schur_complement, solve_woodbury
 from advord._solvers.spaces.space import Hessian
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled
+from advord._utils.typing import Floats, Ints
 
 # Several terms a row can make the system larger than the Gram matrix. Past this size that memory
 # has not been checked for, so such a system is solved without being formed.

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtrs
 
 from advord._solvers.spaces.space import Hessian
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 Operator: TypeAlias = Callable[[Floats], Floats]
 

@@ -6,10 +6,10 @@ one vector here, and every array is reused.
 
 import numpy as np
 
-from advord._jit import compiled
 from advord._ordinal.design import Design, DesignMatrix
 from advord._ordinal.problem import Point
-from advord._typing import Floats
+from advord._utils.jit import compiled
+from advord._utils.typing import Floats
 
 _MAX_PARAMETERS = 128  # LAPACK factors larger systems much faster
 _MAX_ENTRIES = 1_000_000  # the terms are formed all at once

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 
 class Hessian(NamedTuple):

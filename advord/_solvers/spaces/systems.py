@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from advord._jit import compiled
-from advord._memory import row_blocks
 from advord._ordinal.design import DesignMatrix
 from advord._solvers.spaces.space import Hessian
-from advord._threads import map_spans
-from advord._typing import Floats, Ints
+from advord._utils.jit import compiled
+from advord._utils.memory import row_blocks
+from advord._utils.threads import map_spans
+from advord._utils.typing import Floats, Ints
 
 _BLOCK_BYTES = 2**24
 # A block of terms stays in cache, unless it is so wide that its product needs more rows to pay.

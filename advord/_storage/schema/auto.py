@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from advord._auto.columns import Column
-from advord._auto.encoding import SIGNALS, Curve, Encoding, Feature, Lookup
-from advord._auto.intervals import Calibration
-from advord._auto.model import AutoModel, member_features, member_loss
-from advord._auto.views import Axes, Directions, Member, View
+from advord._ensemble.columns import Column
+from advord._ensemble.encoding import SIGNALS, Curve, Encoding, Feature, Lookup
+from advord._ensemble.intervals import Calibration
+from advord._ensemble.model import AutoModel, member_features, member_loss
+from advord._ensemble.views import Axes, Directions, Member, View
 from advord._estimators.fitted import with_model
-from advord._labels import Scale
 from advord._ordinal.model import LinearScores, OrdinalModel
 from advord._storage.schema.ordinal import (
     read_certificate,
@@ -28,6 +27,7 @@ from advord._storage.schema.values import (
     write_inputs,
     write_parameters,
 )
+from advord._utils.labels import Scale
 
 PARAMETERS = (
     "classes",

@@ -8,7 +8,6 @@ from advord._estimators.fitted import with_model
 from advord._gaussian.blocks import Groups
 from advord._gaussian.model import Fit, GaussianModel, Scores
 from advord._gaussian.summary import Rows, Summary
-from advord._labels import Scale
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import (
     read_feature_names,
@@ -21,6 +20,7 @@ from advord._storage.schema.values import (
     write_matrix,
     write_parameters,
 )
+from advord._utils.labels import Scale
 
 PARAMETERS = (
     "shrinkage",

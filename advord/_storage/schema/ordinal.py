@@ -9,9 +9,6 @@ from typing import Any
 import numpy as np
 
 from advord._estimators.fitted import with_model
-from advord._kernels import KERNELS, Linear, Precomputed
-from advord._labels import Scale
-from advord._memory import require_memory
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import STORED_LOSSES, Loss, resolve_loss
 from advord._ordinal.model import (
@@ -35,6 +32,9 @@ from advord._storage.schema.values import (
     write_matrix,
     write_parameters,
 )
+from advord._utils.kernels import KERNELS, Linear, Precomputed
+from advord._utils.labels import Scale
+from advord._utils.memory import require_memory
 
 SHARED_PARAMETERS = (
     "features",

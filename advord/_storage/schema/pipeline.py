@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from advord._estimators.fitted import with_model
+from advord._io.preprocessing import Preprocessing
 from advord._storage.schema.record import Record
 from advord._storage.schema.table import read_preprocessing, write_preprocessing
 from advord._storage.schema.values import (
@@ -15,9 +16,8 @@ from advord._storage.schema.values import (
     write_inputs,
     write_parameters,
 )
-from advord._tables.preprocessing import Preprocessing
-from advord._typing import Floats, Matrix
-from advord._validation import issparse
+from advord._utils.typing import Floats, Matrix
+from advord._utils.validation import issparse
 
 KIND = "pipeline"
 ENCODER = "table_encoder"

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from advord._auto.raw_columns import RawColumns
+from advord._ensemble.raw_columns import RawColumns
+from advord._io.dialect import Dialect
+from advord._io.encoder import Encoder
+from advord._io.options import are_rows, is_delimiter
+from advord._io.preprocessing import Preprocessing, TableInputs
+from advord._io.target import Target
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import read_levels, write_labels
-from advord._tables.dialect import Dialect
-from advord._tables.encoder import Encoder
-from advord._tables.options import are_rows, is_delimiter
-from advord._tables.preprocessing import Preprocessing, TableInputs
-from advord._tables.target import Target
-from advord._typing import Labels
+from advord._utils.typing import Labels
 
 KIND = "table"
 

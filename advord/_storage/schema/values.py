@@ -9,11 +9,11 @@ import numpy as np
 import scipy
 
 from advord import metrics
-from advord._labels import is_interval
 from advord._ordinal.losses import Abstain, WeightedAbsolute
 from advord._storage.schema.record import Record
-from advord._typing import Labels, Matrix
-from advord._validation import issparse
+from advord._utils.labels import is_interval
+from advord._utils.typing import Labels, Matrix
+from advord._utils.validation import issparse
 
 _LABEL_TYPES = re.compile(
     r"text|bytes|object|bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]"

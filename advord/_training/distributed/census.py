@@ -8,9 +8,6 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
-from advord._labels import Scale, as_labels, find_scale
-from advord._memory import row_blocks
-from advord._partitions import Partition, Partitions
 from advord._training.distributed.rows import (
     BLOCK_BYTES,
     as_matrix,
@@ -18,8 +15,11 @@ from advord._training.distributed.rows import (
     fingerprints,
     merged_blocks,
 )
-from advord._typing import Floats, Ints, Labels
-from advord._validation import check_sample_weight
+from advord._utils.labels import Scale, as_labels, find_scale
+from advord._utils.memory import row_blocks
+from advord._utils.partitions import Partition, Partitions
+from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.validation import check_sample_weight
 
 
 @dataclass(frozen=True, eq=False)

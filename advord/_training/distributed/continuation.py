@@ -10,7 +10,7 @@ import numpy as np
 from advord._ordinal.problem import Point, Problem
 from advord._solvers.spaces.linear_algebra import centre_across_classes, solve_positive
 from advord._training.distributed.sweep import Sums, flat
-from advord._typing import Floats
+from advord._utils.typing import Floats
 
 _COOLING, _GENTLEST_COOLING, _HEATING = 5.0, 1.5, 3.0
 _CENTRED = 0.5  # cool once a step would move the rows on kinks by less than this many temperatures

@@ -18,7 +18,7 @@ from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Point
 from advord._training.distributed.rows import Rows, fingerprints, joined, pooled, pooled_shares
-from advord._typing import Floats, Ints
+from advord._utils.typing import Floats, Ints
 
 FIRM = 1e-10  # a row whose other pieces have less than this share plays one piece only
 _FAR = 1e-100  # the shares bottom out a little below this, and then no longer rank the rows

@@ -8,10 +8,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from advord._ordinal.model import Model
-from advord._partitions import Partition, Partitions
 from advord._training.distributed.census import Census
 from advord._training.distributed.rows import Reader, Rows, joined, merged_blocks, pooled_copies
-from advord._typing import Floats, Ints
+from advord._utils.partitions import Partition, Partitions
+from advord._utils.typing import Floats, Ints
 
 _LONGEST_SHUFFLE = 2**22  # the draw of a fit in memory takes a number for each row
 _EVEN_SHARE = 0.2  # of a sample, split evenly so that it holds the rare classes too

@@ -7,13 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from advord._labels import Scale
-from advord._memory import require_memory
 from advord._ordinal.bases import NystroemBasis, Reduction
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.model import KernelScores, OrdinalModel, ScoreFunction
 from advord._ordinal.problem import Certificate, Point, Problem
-from advord._partitions import Partition, Partitions
 from advord._solvers.settings import Settings, progress
 from advord._training.distributed.census import Census
 from advord._training.distributed.draws import draw_landmarks, draw_witnesses
@@ -21,8 +18,11 @@ from advord._training.distributed.passes import Passes
 from advord._training.distributed.rows import Reader, Rows, row_width
 from advord._training.distributed.sweep import Objective
 from advord._training.path import OrdinalSpec, TrainingData
-from advord._typing import Floats
-from advord._validation import class_weights
+from advord._utils.labels import Scale
+from advord._utils.memory import require_memory
+from advord._utils.partitions import Partition, Partitions
+from advord._utils.typing import Floats
+from advord._utils.validation import class_weights
 
 LARGEST_DEFAULT_BUDGET = 200_000
 _DEFAULT_BUDGET_BYTES = 2**27

@@ -6,7 +6,6 @@ import numpy as np
 
 from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Certificate, Point, Totals
-from advord._partitions import Partitions
 from advord._solvers import solve, with_ordered_thresholds
 from advord._solvers.settings import Progress, Settings
 from advord._training.distributed.continuation import Continuation
@@ -14,7 +13,8 @@ from advord._training.distributed.digest import Digest, Digester
 from advord._training.distributed.draws import draw_distinct, draw_sample
 from advord._training.distributed.rows import Rows, joined
 from advord._training.distributed.sweep import Objective, Sums, Sweep
-from advord._typing import Floats
+from advord._utils.partitions import Partitions
+from advord._utils.typing import Floats
 
 _DEFAULT_PASSES = 100
 _SAMPLED_ROWS_A_PARAMETER = 1000

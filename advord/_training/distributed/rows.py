@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from advord._labels import Scale
-from advord._memory import row_blocks
-from advord._partitions import Partition
-from advord._typing import Floats, Ints, Matrix
-from advord._validation import check_sample_weight
+from advord._utils.labels import Scale
+from advord._utils.memory import row_blocks
+from advord._utils.partitions import Partition
+from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.validation import check_sample_weight
 
 BLOCK_BYTES = 2**21  # larger blocks fall out of the cache
 _ARRAYS_A_LEVEL = 4  # a row's potentials and strategies, beside its columns

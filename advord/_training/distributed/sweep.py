@@ -9,12 +9,12 @@ import numpy as np
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.problem import Point, Problem, Totals
-from advord._partitions import Partition, Partitions
 from advord._solvers.smooth.curvature import Curvature
-from advord._threads import summed
 from advord._training.distributed.digest import FIRM, Digest, Digester, nearness
 from advord._training.distributed.rows import BLOCK_BYTES, Block, Reader, Rows, merged_blocks
-from advord._typing import Floats
+from advord._utils.partitions import Partition, Partitions
+from advord._utils.threads import summed
+from advord._utils.typing import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,175 @@
+"""Tell a table's header from the titles above it and the rows below it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, zip_longest
+from typing import Any, TypeAlias
+
+from advord._io.block import UNCALCULATED, Provenance
+from advord._io.numbers import parse_number
+from advord._utils.words import MISSING_NUMBER, fold, quote, spell
+
+# A row's number, counted from 1, and its cells.
+Row: TypeAlias = tuple[int, Sequence[Any]]
+
+SAMPLE_ROWS = 60
+MAX_COLUMNS = 1_000_000
+UNNAMED = "Unnamed: "
+
+_YEARS = range(1900, 2101)
+_FEW_ROWS = 10  # among so few, a row is often the highest or the lowest
+
+
+def is_filled(cell: Any) -> bool:
+    """Whether a cell holds anything that shows. DOS programs end a file with Ctrl-Z, for one."""
+    return (cell[-1:].isalnum() or bool(spell(cell))) if isinstance(cell, str) else cell is not None
+
+
+def is_number(cell: Any) -> bool:
+    """Whether a cell is a number under either decimal mark."""
+    return _number(cell) is not None
+
+
+def used_width(cells: Sequence[Any]) -> int:
+    """The place of the last filled cell, counted from 1."""
+    return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if is_filled(cell)), 0)
+
+
+def filled_rows(grid: Iterable[Sequence[Any]]) -> Iterator[Row]:
+    """The rows that hold anything, with their numbers."""
+    for number, cells in enumerate(grid, 1):
+        if any(map(is_filled, cells)):
+            yield number, cells
+
+
+def count_expected(cells: Sequence[Any], provenance: Provenance) -> int:
+    """How many of the names that the caller expects are in this row."""
+    return len(set(map(fold, provenance.options.expected)).intersection(map(fold, cells)))
+
+
+def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[str]:
+    """Tidy names, none repeated. A column without one is named for its place, as in pandas."""
+    names = [
+        spell(cell) if is_filled(cell) else f"{UNNAMED}{place}" for place, cell in enumerate(header)
+    ]
+    places: dict[str, int] = {}
+    for place, name in enumerate(names, 1):
+        if UNCALCULATED in name:
+            raise ValueError(f"{source}: a name in the header is a formula with no saved value.")
+        if (first := places.setdefault(fold(name), place)) != place:
+            raise ValueError(
+                f"{source} repeats the column name {quote(name)}, in columns {first} and {place}. "
+                f"Rename one of them{advice}."
+            )
+    return names
+
+
+def joined(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Several header rows as one. A merged cell's text reaches over the names below it."""
+    header, above = [], [""] * len(rows)
+    for cells in zip_longest(*rows):
+        parts = [spell(cell) if is_filled(cell) else "" for cell in cells]
+        first = next((place for place, part in enumerate(parts) if part), None)
+        if first is not None:
+            parts = above = above[:first] + parts[first:]
+        header.append(" ".join(filter(None, parts)))
+    return header
+
+
+def find_header(sample: list[Row], provenance: Provenance) -> int:
+    """The number of the header's row. Rows that look like the data are never header or title."""
+    flag, rows = provenance.options.flag, [cells for _, cells in sample]
+    n_filled = [sum(map(is_filled, cells)) for cells in rows]
+    # The upper quartile, so that neither a ragged row nor empty cells set the table's width.
+    width = sorted(n_filled)[(len(rows) - 1) * 3 // 4]
+
+    def is_title(place: int) -> bool:
+        if n_filled[place] == width - 1 and not is_filled(rows[place][0]):  # above row names
+            return False
+        return n_filled[place] < width and n_filled[place] <= max(2, width / 2)
+
+    def is_data(place: int) -> bool:
+        words = [cell for cell in rows[place] if not is_number(cell)]
+        return not count_expected(words, provenance) and _is_data(rows[place], rows[place + 1 :])
+
+    full = [place for place in range(len(rows)) if not is_title(place)]
+    named = (
+        place
+        for place in [full[0], *range(len(rows))]
+        if n_filled[place] >= min(2, width)
+        and count_expected(rows[place], provenance)
+        and not is_data(place)
+    )
+    place = next(named, full[0])
+    if (data := next((p for p in full if p <= place and is_data(p)), None)) is not None:
+        # A header that names only some of the columns looks like a title.
+        above = [p for p in range(data) if n_filled[p] > 1 and not any(map(is_number, rows[p]))]
+        if data < place or len(above) != 1:
+            raise ValueError(
+                f"{provenance.name} seems to have no header: row {sample[data][0]} looks like the "
+                f"data. Pass {flag('header_row', 0)} to name the columns 1, 2, 3 and so on, or "
+                f"{flag('header_row', sample[place][0])} if that row holds their names."
+            )
+        (place,) = above
+    if len(rows) > place + 3 and _completes(rows[place], rows[place + 1], rows[place + 2 :]):
+        both = sample[place][0], sample[place + 1][0]
+        raise ValueError(
+            f"{provenance.name} seems to have two header rows: row {both[1]} names columns that "
+            f"row {both[0]} does not. Pass {flag('header_row', both)} to join them, or "
+            f"{flag('header_row', both[0])} if it is data."
+        )
+    return sample[place][0]
+
+
+def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
+    """Whether no word tops a column of numbers, and the cells are values rather than names."""
+    below = [row for row in below if row != cells]  # files that were joined repeat their header
+    numbers, recurs, strangers = [], [], []
+    for place, cell in _values(cells).items():
+        column = _column(below, place)
+        if (number := _number(cell)) is not None:
+            numbers.append(number)
+            strangers.append(_is_stranger(number, column))
+            continue
+        if 2 * sum(map(is_number, column)) > len(column):
+            return False
+        recurs.append(fold(cell) in column)
+    steps = {round(high - low, 9) for low, high in pairwise(numbers)}
+    if not recurs:  # pandas names columns 0, 1, 2 and so on
+        return bool(numbers) and not (numbers[0] == 0 and steps <= {1})
+    is_series = len(numbers) > 2 and len(steps) == 1 and steps != {0}
+    are_doses = len(numbers) > 1 and min(steps) > 0 and all(strangers)
+    are_names = is_series or are_doses or all(number in _YEARS for number in numbers)
+    return not are_names or 2 * sum(recurs) > len(recurs)
+
+
+def _is_stranger(number: float, column: list[str]) -> bool:
+    """Whether it lies outside the column's numbers, or is whole where most of them are not."""
+    values = [value for value in map(_number, column) if value is not None]
+    if number % 1 == 0 and 2 * sum(value % 1 > 0 for value in values) > len(values):
+        return True
+    return len(values) > _FEW_ROWS and not min(values) <= number <= max(values)
+
+
+def _completes(header: Sequence[Any], cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
+    """Whether ``cells`` are names, some of them for filled columns that ``header`` leaves bare."""
+    named = [place for place, name in enumerate(header) if is_filled(name)]
+    values = _values(cells)
+    gaps = {place for place in values if named[0] < place < len(header)} - set(named)
+    return any(2 * len(_column(below, place)) > len(below) for place in gaps) and not any(
+        is_number(cell) or fold(cell) in _column(below, place) for place, cell in values.items()
+    )
+
+
+def _number(cell: Any) -> float | None:
+    value = parse_number(text := spell(cell), ".")
+    return parse_number(text, ",") if value is None else value
+
+
+def _values(cells: Sequence[Any]) -> dict[int, Any]:
+    filled = ((place, cell) for place, cell in enumerate(cells) if is_filled(cell))
+    return {place: cell for place, cell in filled if fold(cell) not in MISSING_NUMBER}
+
+
+def _column(rows: Sequence[Sequence[Any]], place: int) -> list[str]:
+    keys = (fold(row[place]) for row in rows if place < len(row) and is_filled(row[place]))
+    return [key for key in keys if key not in MISSING_NUMBER]

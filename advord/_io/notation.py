@@ -1,0 +1,191 @@
+"""Decide how a file writes its numbers: their units, and its one decimal mark."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from advord._io.block import Block
+from advord._io.header import UNNAMED
+from advord._io.numbers import (
+    ambiguous_positions,
+    is_symbol,
+    mark_of,
+    parse_number,
+    shown_mark,
+    split_unit,
+)
+from advord._utils.words import MISSING_NUMBER, fold, quote, spell
+
+
+class _Witness(NamedTuple):
+    """A cell that a message can point to."""
+
+    column: str
+    place: str
+    text: str
+
+
+def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
+    """The blocks of one file, each with the units and the decimal mark in its dialect.
+
+    A cell such as 1.234 takes the mark that the file shows, and failing that the presumed one. When
+    a model is applied, a row must read the same whatever rows come with it. So a row that would
+    take the presumed mark on its own is refused if other rows show the opposite one.
+    """
+    shown: dict[str, _Witness] = {}
+    doubts: dict[str, _Witness] = {}  # by the mark that is in the cell
+    units: dict[str, str] = {}
+    waiting: list[Block] = []
+    for block in blocks:
+        options = block.provenance.options
+        used, unused = _columns(block)
+        units |= {name: unit for name in used if name not in units and (unit := _unit(block, name))}
+        provenance = block.provenance.written(units=tuple(units.items()), na=options.na)
+        waiting.append(block := replace(block, provenance=provenance))
+        if (decimal := options.decimal) is None:
+            shown = _marks_shown(block, used) | shown
+            if len(shown) > 1:
+                raise ValueError(_two_marks(block, shown))
+            if not shown and len(elsewhere := _marks_shown(block, unused)) == 1:
+                shown = elsewhere
+            doubts = _doubts(block, used, shown) | doubts
+            marks = {*(shown or (_presumed(block, mark) for mark in doubts))}
+            for mark, witness in doubts.items():
+                if _is_contradicted(block, mark, shown):
+                    raise ValueError(_ambiguous(block, witness, shown))
+            if None in marks:  # a later block may show it
+                continue
+            decimal = next(iter(marks), None)
+        provenance = provenance.written(decimal=decimal)
+        yield from (replace(held, provenance=provenance) for held in waiting)
+        waiting.clear()
+    for block in waiting:
+        witness = next(cell for mark, cell in doubts.items() if not _presumed(block, mark))
+        raise ValueError(_ambiguous(block, witness, shown))
+
+
+def _columns(block: Block) -> tuple[list[str], list[str]]:
+    """The columns that may be read as numbers, and those that can only bear witness."""
+    options = block.provenance.options
+    if block.sparse is not None:
+        return [], []
+    if options.numbers is not None:
+        return [name for name in map(block.find, options.numbers) if name], []
+    ignored = block.require(options.ignore, " for --ignore")
+    names = [name for name in block.columns if name not in block.categorical]
+    unused = {name for name in names if name in ignored or name.startswith(UNNAMED)}
+    return [name for name in names if name not in unused], [n for n in names if n in unused]
+
+
+def _is_read_as_numbers(block: Block, name: str) -> bool:
+    return block.provenance.options.numbers is not None or block.holds_numbers(name)
+
+
+def _unit(block: Block, name: str) -> str | None:
+    """The column's unit in the training file, or the one that all its cells have."""
+    provenance, cells = block.provenance, block.columns[name]
+    saved = provenance.options.saved
+    for column, unit in saved.units if saved else ():
+        if fold(column) == fold(name):
+            is_typed = any(not isinstance(cell, str) for cell in cells)
+            if unit == "%" and provenance.dialect.sheet is not None and is_typed:
+                raise ValueError(
+                    f"{provenance.name}, column {quote(name)}: the model learnt 8% as 8, and a "
+                    "workbook may hold it as 0.08. Save the sheet as CSV."
+                )
+            return unit
+    found, amounts = set(), set()
+    for cell in cells:
+        amount, unit = split_unit(cell)
+        if (key := fold(cell)) not in provenance.na and key not in MISSING_NUMBER:
+            found.add(unit)
+            amounts.add(amount)
+            if not unit or len(found) > 1:
+                return None
+    if not found or not (
+        is_symbol(unit := found.pop()) or (not saved and block.are_many(len(amounts)))
+    ):
+        return None
+    if saved:
+        warnings.warn(
+            f"Column {quote(name)} has the unit {unit!r}, which the training rows did not. Its "
+            "numbers are used as they are written.",
+            stacklevel=2,
+        )
+    return unit
+
+
+def _marks_shown(block: Block, names: list[str]) -> dict[str, _Witness]:
+    shown: dict[str, _Witness] = {}
+    for name in names:
+        found = shown_mark(block.amounts(name))
+        if found and found[0] not in shown and _is_read_as_numbers(block, name):
+            shown[found[0]] = _witness(block, name, found[1])
+    return shown
+
+
+def _doubts(block: Block, names: list[str], shown: dict[str, _Witness]) -> dict[str, _Witness]:
+    """For each mark, a cell that is ambiguous by it in a row that shows none, if that matters."""
+    marks = [mark for mark in ".," if not shown or _is_contradicted(block, mark, shown)]
+    columns = {name: block.amounts(name) for name in names} if marks else {}
+    doubts: dict[str, _Witness] = {}
+    for mark in marks:
+        for name, cells in columns.items():
+            in_doubt = (
+                position
+                for position in ambiguous_positions(cells, mark)
+                if not (shown and any(mark_of(other[position]) for other in columns.values()))
+            )
+            position = next(in_doubt, None)
+            if position is not None and _is_read_as_numbers(block, name):
+                doubts[mark] = _witness(block, name, position)
+                break
+    return doubts
+
+
+def _presumed(block: Block, mark: str) -> str | None:
+    """The decimal mark of a file that shows none, given a cell that is ambiguous by ``mark``."""
+    saved, delimiter = block.provenance.options.fallback, block.provenance.dialect.delimiter
+    is_alike = delimiter == saved.delimiter or len(block.columns) == 1
+    if saved.decimal and (is_alike or (saved.decimal, delimiter) == (",", ";")):
+        return saved.decimal
+    return "." if mark == "." and delimiter != ";" and saved.decimal != "," else None
+
+
+def _is_contradicted(block: Block, mark: str, shown: dict[str, _Witness]) -> bool:
+    is_applied = block.provenance.options.saved is not None
+    return is_applied and bool(shown) and _presumed(block, mark) not in (None, *shown)
+
+
+def _witness(block: Block, name: str, position: int) -> _Witness:
+    return _Witness(name, block.place(name, position), block.amounts(name)[position])
+
+
+def _ambiguous(block: Block, cell: _Witness, shown: dict[str, _Witness]) -> str:
+    flag = block.provenance.options.flag
+    readings = [
+        f"{flag('decimal', mark)} for {spell(parse_number(cell.text, mark))}" for mark in ".,"
+    ]
+    reason = "the file does not show its decimal mark"
+    for other in shown.values():
+        reason = f"{quote(other.text)} shows another decimal mark than the model expects"
+    return (
+        f"{cell.place}: {quote(cell.text)} is ambiguous, because {reason}. "
+        f"Pass {' or '.join(readings)}."
+    )
+
+
+def _two_marks(block: Block, shown: dict[str, _Witness]) -> str:
+    options = block.provenance.options
+    usual, odd = (
+        shown[mark] for mark in (",." if block.provenance.dialect.delimiter == ";" else ".,")
+    )
+    advice = (
+        f", or pass {options.flag('categorical', odd.column)} if the column holds codes or lists"
+    )
+    return (
+        f"{odd.place}: {quote(odd.text)} has another decimal mark than {quote(usual.text)} in "
+        f"column {quote(usual.column)}. Write all numbers with one mark"
+        f"{'' if options.saved else advice}."
+    )

@@ -1,0 +1,101 @@
+"""What is known about a file before it is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+from advord._io.dialect import Dialect
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+
+
+@dataclass
+class ReadOptions:
+    """The arguments of ``read_table``, which overrule all evidence, and what a command expects."""
+
+    sheet: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: Any = None  # a row or several; becomes a tuple, which is empty for row 0
+    skip_rows: int | None = None
+    na: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    # Names that the header should hold. They tell it from a title, and one sheet from another.
+    expected: tuple[str, ...] = ()
+    command_line: bool = False
+    # The rest is for a file that a model is applied to.
+    saved: Dialect | None = None
+    numbers: tuple[str, ...] | None = None  # the columns that it reads as numbers
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    labelled: bool = True
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            self.delimiter = _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+            if not is_delimiter(self.delimiter):
+                raise ValueError(
+                    f"{self.flag('delimiter')} takes one character, 'tab' or 'space'; "
+                    f"got {self.delimiter!r}."
+                )
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"{self.flag('decimal')} takes '.' or ','; got {self.decimal!r}.")
+        if (rows := self.header_row) is not None:
+            rows = tuple(rows) if hasattr(rows, "__iter__") else (rows,)
+            self.header_row = () if rows == (0,) else rows
+            if not are_rows(self.header_row):
+                raise ValueError(
+                    f"{self.flag('header_row')} counts from 1, and 0 means no header. Several rows "
+                    "go in rising order."
+                )
+        if self.skip_rows not in (None, 0) and not are_rows([self.skip_rows]):
+            raise ValueError(f"{self.flag('skip_rows')} takes a number of rows, from 0 up.")
+
+    @property
+    def fallback(self) -> Dialect:
+        """What settles an ambiguity that the arguments leave."""
+        return self.saved or Dialect()
+
+    def for_model(
+        self,
+        saved: Dialect,
+        names: Sequence[str],
+        numbers: Sequence[str],
+        categories: Mapping[str, Sequence[str]],
+    ) -> "ReadOptions":
+        """For a file that a model is applied to. ``names`` are all the columns that it uses."""
+        return replace(
+            self,
+            expected=tuple(names),
+            na=self.na + saved.na,
+            saved=saved,
+            numbers=tuple(numbers),
+            categories=categories,
+            labelled=False,
+        )
+
+    def flag(self, name: str, value: object = None) -> str:
+        """An option as this user would type it, for a message."""
+        if self.command_line:
+            flag = "--" + name.replace("_", "-")
+            if isinstance(value, tuple):
+                return f"{flag} {','.join(map(str, value))}"
+            return flag if value is None else f"{flag} {value!r}".replace("'space'", "space")
+        if value is not None and name in ("na", "categorical"):
+            value = [value]
+        argument = f"{name}=" + ("..." if value is None else repr(value))
+        return f"read_table(..., {argument})" if self.saved else argument
+
+
+def is_delimiter(text: str) -> bool:
+    """Whether the text can stand between cells."""
+    return len(text) == 1 and text not in '"\r\n\0'
+
+
+def are_rows(rows: Sequence[Any]) -> bool:
+    """Whether these are rows' numbers, in rising order."""
+    are_whole = all(isinstance(row, Integral) for row in rows)
+    return are_whole and all(low < high for low, high in pairwise([0, *rows, 2**31]))

@@ -1,0 +1,1 @@
+"""What every layer may use: types, checks, labels, kernels, threads and words."""

@@ -1,0 +1,183 @@
+"""Dask arrays and data frames: reduce and score their rows where they are."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from advord._utils.optional import import_extra
+from advord._utils.validation import is_dask
+
+_FAN_IN = 8
+
+
+class Partition(NamedTuple):
+    """A block of rows as the user gave it, and its place among the blocks."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+    place: int
+
+
+class Partitions:
+    """X, y and the weights, cut alike. No function is called on a partition without rows."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        self._dask = import_extra("dask", "dask", "Working on Dask data")
+        if not is_dask(X):
+            raise ValueError("y or sample_weight is a Dask collection, but X is not; compute them.")
+        if not is_dask(y) and np.ndim(y) == 0:
+            raise ValueError(f"y must hold a label for each row; got {y!r}.")
+        X = _whole_rows(X)
+        columns = _aligned(y, X, "y"), _aligned(sample_weight, X, "sample_weight")
+        self._blocks = list(zip(_blocks(X), *columns, strict=True))
+
+    def collect(self, function: Callable[[Partition], Any]) -> list[Any]:
+        """The function's result for each partition, in order."""
+        results = self._dask.compute(*self._tasks(function))
+        if not (filled := [result for result in results if result is not None]):
+            raise ValueError("X has no rows.")
+        return filled
+
+    def reduce(
+        self,
+        function: Callable[[Partition], Any],
+        merge: Callable[[list[Any]], Any],
+        places: Iterable[int] | None = None,
+    ) -> Any:
+        """The results for all partitions, or those at ``places``, merged on the workers.
+
+        They merge in a fixed tree, so a task that runs again changes no bit of the result.
+        """
+        tasks, shared = self._tasks(function, places), self._sent_once(merge)
+        while len(tasks) > 1:
+            tasks = [
+                self._dask.delayed(_merge_present)(shared, *tasks[start : start + _FAN_IN])
+                for start in range(0, len(tasks), _FAN_IN)
+            ]
+        if (result := tasks[0].compute()) is None:
+            raise ValueError("X has no rows.")
+        return result
+
+    def _tasks(self, function: Any, places: Iterable[int] | None = None) -> list[Any]:
+        task, shared = self._dask.delayed(_on_partition), self._sent_once(function)
+        places = range(len(self._blocks)) if places is None else places
+        return [task(shared, *self._blocks[place], place) for place in places]
+
+    def _sent_once(self, function: Any) -> Any:
+        """One node of the graph, so that what the function holds is not copied into every task."""
+        return self._dask.delayed(partial(function), traverse=False)
+
+
+def map_rows(function: Callable[[Any], Any], X: Any, example: Any) -> Any:
+    """A lazy Dask array of the function's result, which has the type and columns of ``example``."""
+    X, empty = _whole_rows(X), example[:0]
+    array = X if _is_array(X) else X.to_dask_array()
+    shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (array.chunks[0], empty.shape[1:])}
+    return array.map_blocks(partial(_unless_empty, function, empty), meta=empty, **shape)
+
+
+def empty_like(X: Any) -> Any:
+    """No rows, but the columns of X, for checking their number and names."""
+    X = _whole_rows(X)
+    if _is_array(X):
+        return np.empty((0, X.shape[1]))
+    return import_extra("dask.dataframe.utils", "dask", "Reading a Dask frame").make_meta(X)
+
+
+def with_known_order(y: Any) -> Any:
+    """``y``, or none of its rows but with the ordered categories that Dask has yet to read."""
+    if not is_dask(y) or _is_array(y):
+        return y
+    dtypes = [y.dtype] if y.ndim == 1 else y.dtypes
+    if not any(getattr(dtype, "ordered", False) for dtype in dtypes):
+        return y
+    return _blocks(y)[0].head(0).compute()
+
+
+def _is_array(data: Any) -> bool:
+    return hasattr(type(data), "chunks")  # a frame's columns are attributes of the instance
+
+
+def _whole_rows(X: Any) -> Any:
+    if getattr(X, "ndim", None) != 2:
+        raise ValueError("X must be a two-dimensional Dask array or a Dask data frame.")
+    return X.rechunk({1: -1}) if _is_array(X) and X.numblocks[1] > 1 else X
+
+
+def _blocks(data: Any) -> list[Any]:
+    # Optimised apart, X and y would each read their common source for themselves.
+    blocks = data.to_delayed(optimize_graph=False)
+    return list(blocks.ravel() if _is_array(data) else blocks)
+
+
+def _known_lengths(data: Any) -> tuple[int, ...] | None:
+    return data.chunks[0] if _is_array(data) and not np.isnan(data.shape[0]) else None
+
+
+def _lengths(data: Any) -> tuple[int, ...]:
+    import dask
+
+    return _known_lengths(data) or dask.compute(*map(dask.delayed(len), _blocks(data)))
+
+
+def _aligned(column: Any, X: Any, name: str) -> list[Any]:
+    """Cut a value for each row as X is cut."""
+    import dask
+
+    n_blocks = X.numblocks[0] if _is_array(X) else X.npartitions
+    if not is_dask(column) and np.ndim(column) == 0:
+        return [column] * n_blocks
+    if is_dask(column):
+        # Partitions of unknown length are taken to match, and each task checks that they do.
+        unknown = _known_lengths(X) is None and _known_lengths(column) is None
+        if unknown and column.npartitions == n_blocks:
+            return _blocks(column)
+        pieces, lengths = _blocks(column), _lengths(column)
+    else:
+        pieces, lengths = [], (len(column),)
+    wanted = _lengths(X)
+    if sum(lengths) != sum(wanted):
+        raise ValueError(f"X has {sum(wanted):,} rows, but {name} has {sum(lengths):,}.")
+    spans = list(pairwise(np.cumsum([0, *wanted])))
+    if not pieces:
+        values = np.asarray(column)
+        return [values[start:stop] for start, stop in spans]
+    sources = list(zip(pieces, pairwise(np.cumsum([0, *lengths])), strict=True))
+    return [
+        dask.delayed(_join)(
+            [
+                (piece, max(start - first, 0), stop - first)
+                for piece, (first, last) in sources
+                if first < stop and start < last
+            ]
+        )
+        for start, stop in spans
+    ]
+
+
+def _join(cuts: list[tuple[Any, int, int]]) -> Any:
+    if not cuts:
+        return np.empty(0)
+    return np.concatenate([np.asarray(piece)[start:stop] for piece, start, stop in cuts])
+
+
+def _on_partition(function: Any, X: Any, y: Any, sample_weight: Any, place: int) -> Any:
+    if X.shape[0] != len(y):
+        raise ValueError(
+            f"A partition of X has {X.shape[0]} rows, but that of y has {len(y)}. Take X and y "
+            "from one data frame, or convert them with to_dask_array(lengths=True)."
+        )
+    return function(Partition(X, y, sample_weight, place)) if len(y) else None
+
+
+def _merge_present(merge: Callable[[list[Any]], Any], *results: Any) -> Any:
+    present = [result for result in results if result is not None]
+    return merge(present) if present else None
+
+
+def _unless_empty(function: Callable[[Any], Any], empty: Any, X: Any) -> Any:
+    return function(X) if X.shape[0] else empty

@@ -1,9 +1,0 @@
-import pytest
-
-from advord import AutoOrdinalClassifier
-from tests.auto.tables import LEVELS, raw_table
-
-
-@pytest.fixture(scope="session")
-def fitted():
-    return AutoOrdinalClassifier(classes=LEVELS).fit(*raw_table(240))
