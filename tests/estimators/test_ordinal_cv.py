@@ -13,9 +13,10 @@ from sklearn.gaussian_process.kernels import RBF
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
-from advord import Abstain, _kernels
+from advord import Abstain
 from advord import AdversarialOrdinalClassifier as Model
 from advord import AdversarialOrdinalClassifierCV as Search
+from advord._utils import kernels
 from tests.data import ratings
 
 X, RANKS = ratings(n=90)
@@ -49,8 +50,8 @@ def test_the_search_equals_grid_search(options, rows):
 
 
 def test_one_gram_matrix_for_each_gamma(monkeypatch):
-    calls, rbf = [], _kernels._rbf
-    monkeypatch.setattr(_kernels, "_rbf", lambda A, *rest: calls.append(len(A)) or rbf(A, *rest))
+    calls, rbf = [], kernels._rbf
+    monkeypatch.setattr(kernels, "_rbf", lambda A, *rest: calls.append(len(A)) or rbf(A, *rest))
     Search(kernel="rbf", Cs=CS, gammas=GAMMAS).fit(X, Y)
     assert calls == [len(X)] * (len(GAMMAS) + 1)
 

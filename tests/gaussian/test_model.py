@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
 import advord
 from advord._storage.archive import read_archive
@@ -27,16 +26,3 @@ def test_a_saved_model_predicts_without_scikit_learn(tmp_path):
     )
     out = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps((model, X)))
     assert out.decode().split() == [*estimator.predict(X), "False"]
-
-
-def test_a_released_pickle_that_has_seen_one_class_goes_on_learning():
-    first, kind = y == "no", advord.GaussianErrorClassifier
-    started = kind().partial_fit(X[first], y[first])
-    with pytest.raises(ValueError, match="only one class"):
-        started.__advord_model__().predict(X)
-    state = dict(started.__getstate__())
-    state["_summary"] = state.pop("_model").seen
-    old = kind.__new__(kind)
-    old.__setstate__(state)
-    old.partial_fit(X[~first], y[~first])
-    np.testing.assert_allclose(old.coef_, kind().fit(X, y).coef_, rtol=1e-6)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from advord import AdversarialOrdinalClassifier, WeightedAbsolute, _threads
+from advord import AdversarialOrdinalClassifier, WeightedAbsolute
 from advord._ordinal import design as design_module
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.features import feature_map
@@ -23,6 +23,7 @@ from advord._solvers.spaces.choice import space_of
 from advord._solvers.spaces.column_terms import ColumnTerms
 from advord._solvers.spaces.space import Hessian
 from advord._solvers.spaces.systems import class_system, one_score_system
+from advord._utils import threads
 from tests.data import ratings
 
 
@@ -110,7 +111,7 @@ def test_the_compiled_soft_game_is_the_general_one(temperature):
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("share", [0, 0.1, 1])
 def test_a_combination_of_rows_is_updated_from_those_that_changed(order, share, monkeypatch):
-    monkeypatch.setattr(_threads, "_SPAN_ENTRIES", 2000)
+    monkeypatch.setattr(threads, "_SPAN_ENTRIES", 2000)
     monkeypatch.setattr(design_module, "_SKIPPING_ENTRIES", 0)
     monkeypatch.setattr(column_space, "_UPDATED_ENTRIES", 0)
     rng = np.random.default_rng(0)
@@ -165,7 +166,7 @@ def test_threads_share_a_fit_without_changing_it(options, monkeypatch):
     X, y = ratings(n=4000, d=6)
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
     whole = AdversarialOrdinalClassifier(**options).fit(X, y)
-    monkeypatch.setattr(_threads, "_SPAN_ENTRIES", 2000)
+    monkeypatch.setattr(threads, "_SPAN_ENTRIES", 2000)
     models = []
     for count in 1, 2:
         with threadpool_limits(count):
