@@ -7,9 +7,8 @@ from scipy.special import ndtr
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from advord._estimators.gaussian_base import GaussianClassifier
-from advord._gaussian.blocks import blocks_of
 from advord._gaussian.model import Fit
-from advord._gaussian.summary import Rows
+from advord._gaussian.summary import Rows, blocks_of
 
 _COLLAPSED_RECALL = 0.01
 

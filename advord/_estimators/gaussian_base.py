@@ -13,12 +13,10 @@ from sklearn.utils import assert_all_finite, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from advord._estimators.fitted import FittedAttribute
-from advord._gaussian import distributed
-from advord._gaussian.components import class_components, shrink
-from advord._gaussian.mixtures import mixture_components
+from advord._gaussian.components import class_components, mixture_components, shrink
 from advord._gaussian.model import Fit, GaussianModel
-from advord._gaussian.moments import ClassMoments, summary_of
-from advord._gaussian.solvers import SOLVERS
+from advord._gaussian.moments import ClassMoments, collect_scores, summarise_on_workers, summary_of
+from advord._gaussian.problem import SOLVERS
 from advord._gaussian.summary import (
     ARRAY_CHECKS,
     Rows,
@@ -223,9 +221,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Ints, Floats, Any]:
         """Each row's class as 0 or 1, its score, and its weight."""
-        scores, y, sample_weight = distributed.collect_scores(
-            self._scorer_for(X), X, y, sample_weight
-        )
+        scores, y, sample_weight = collect_scores(self._scorer_for(X), X, y, sample_weight)
         return Scale(self.classes_, declared=True).ranks(y), scores, sample_weight
 
     def _note_columns(self, X: Any, *, reset: bool) -> None:
@@ -240,7 +236,7 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[Summary, Rows | None]:
         self._note_columns(X, reset=reset)
         if any(map(is_dask, (X, y, sample_weight))):
-            return distributed.summarise_on_workers(X, y, sample_weight), None
+            return summarise_on_workers(X, y, sample_weight), None
         classes, rows = read_rows(X, y, sample_weight)
         return summarise(classes, rows, getattr(self, "feature_names_in_", None)), rows
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from advord._gaussian.blocks import blocks_of
-from advord._gaussian.summary import Summary
+from advord._gaussian.summary import Summary, blocks_of
 from advord._utils.labels import Scale
 from advord._utils.typing import Floats, Labels, Matrix
 

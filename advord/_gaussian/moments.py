@@ -1,16 +1,18 @@
-"""``ClassMoments``: the public face of a summary."""
+"""``ClassMoments``, the public face of a summary, and the same pass over Dask data."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
-from advord._gaussian.blocks import Groups
-from advord._gaussian.distributed import summarise_on_workers
-from advord._gaussian.summary import Summary, column_names, merge, read_rows, summarise
+from advord._gaussian.summary import Groups, Summary, column_names, merge, read_rows, summarise
 from advord._utils.labels import as_labels
+from advord._utils.partitions import Partition, Partitions
 from advord._utils.typing import Floats, Labels
-from advord._utils.validation import is_dask
+from advord._utils.validation import check_sample_weight, is_dask
 
 _ROUNDING = 1e-8  # how far a correlation matrix may be from symmetric and semidefinite
 
@@ -211,3 +213,32 @@ def _require_covariance(matrix: Floats, name: str) -> None:
         linalg.cholesky(correlation, overwrite_a=True, check_finite=False)
     except linalg.LinAlgError:
         raise ValueError(f"{name} is not positive semidefinite (PSD).") from None
+
+
+def summarise_on_workers(X: Any, y: Any, sample_weight: Any) -> Summary:
+    summary = Partitions(X, y, sample_weight).reduce(_summarise, partial(reduce, merge))
+    return replace(summary, feature_names=column_names(X))
+
+
+def collect_scores(
+    function: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any
+) -> tuple[Any, ...]:
+    """Each row's score, label and weight, in memory.
+
+    They leave the same task together, because a shuffled frame has no fixed order of rows.
+    """
+    if not any(map(is_dask, (X, y, sample_weight))):
+        return function(X), y, sample_weight
+    blocks = Partitions(X, y, sample_weight).collect(partial(_score, function))
+    return tuple(map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _score(function: Callable[[Any], Any], part: Partition) -> Any:
+    weights = check_sample_weight(part.sample_weight, len(part.y), allow_all_zero=True)
+    return function(part.X), as_labels(part.y), weights
+
+
+def _summarise(part: Partition) -> Summary:
+    # Always matrices: a short, wide block would otherwise travel to the client as rows.
+    summary = Summary(*read_rows(part.X, part.y, part.sample_weight))
+    return replace(summary, content=summary.groups())

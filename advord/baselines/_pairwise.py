@@ -12,8 +12,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from advord._gaussian.blocks import centre
-from advord._gaussian.summary import Summary, read_rows
+from advord._gaussian.summary import Summary, centre, read_rows
 from advord._ordinal.origin import Origin, find_origin, moved
 from advord._utils.labels import Scale
 from advord._utils.typing import Floats, Ints, Labels, Matrix

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import norm
 
-from advord._gaussian.distributed import collect_scores
 from advord._gaussian.model import Scores
+from advord._gaussian.moments import collect_scores
 from advord._gaussian.objectives import error_slopes
 from advord._utils.typing import Floats
 from advord.plots._models import estimator_input, estimator_with

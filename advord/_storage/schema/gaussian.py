@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from advord._estimators.fitted import with_model
-from advord._gaussian.blocks import Groups
 from advord._gaussian.model import Fit, GaussianModel, Scores
-from advord._gaussian.summary import Rows, Summary
+from advord._gaussian.summary import Groups, Rows, Summary
 from advord._storage.schema.record import Record
 from advord._storage.schema.values import (
     read_feature_names,
