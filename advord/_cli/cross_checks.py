@@ -27,7 +27,7 @@ def check_optimum(name: str, model: AdversarialOrdinalClassifier, gram: Floats, 
         y,
         n_classes=len(model.levels_),
         C=model.C,
-        features=model.features,
+        features=model.features_,
         fit_intercept=model.fit_intercept,
         intercept_penalty=float(model.intercept_penalty),
     ).problem.solve()

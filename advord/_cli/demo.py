@@ -46,7 +46,9 @@ def _run_ordinal_demo() -> bool:
     gamma = 0.05
     grams = {"linear": X @ X.T, "rbf": rbf_kernel(X, gamma=gamma)}
     models = {
-        kernel: AdversarialOrdinalClassifier(kernel=kernel, gamma=gamma, intercept_penalty=1.0)
+        kernel: AdversarialOrdinalClassifier(
+            kernel=kernel, gamma=gamma, temperature=0, intercept_penalty=1.0
+        )
         for kernel in grams
     }
     baseline = mae(y_test, np.full_like(y_test, np.median(y)))

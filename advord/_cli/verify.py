@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     grams = {"linear": X @ X.T, "rbf": rbf_kernel(X, gamma=0.5)}
     for features, kernel in product(("threshold", "multiclass"), grams):
         model = AdversarialOrdinalClassifier(
-            features=features, kernel=kernel, gamma=0.5, intercept_penalty=1.0
+            features=features, kernel=kernel, gamma=0.5, temperature=0, intercept_penalty=1.0
         )
         passed.append(check_optimum(f"{features}, {kernel}", model.fit(X, y), grams[kernel], y))
 

@@ -96,7 +96,7 @@ class Trainer:
         for C, model in zip(Cs, fit_path(data, spec, Cs), strict=True):
             assert isinstance(model, OrdinalModel) and isinstance(model.scores, KernelScores)
             scores = LinearScores(model.scores.dual_coef)
-            member = replace(model, scores=scores, warm_start=None, extremes=None)
+            member = replace(model, scores=scores, warm_start=None)
             yield View(geometry, images[model.scores.support], (Member(member, C, 1.0),))
 
     def learn_axes(self, rows: EncodedRows, feature_of_coordinate: Ints) -> Geometry:

@@ -20,10 +20,10 @@ class NotSaved:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ConstrainedOrdinalClassifier(AdversarialClassifier):
-    """``min |w|^2 / 2 + rho |theta|^2 / 2 + penalty + C sum_i s_i AL(f(x_i), y_i)``, constrained.
+    """Predict ordered labels with a linear model that obeys your constraints, such as signs.
 
-    The linear model of :class:`AdversarialOrdinalClassifier` under any convex constraints and
-    penalty that cvxpy can state: signs, sparsity or fairness, say. Its duality gap is for that
+    It is the linear model of :class:`AdversarialOrdinalClassifier` under any convex constraints
+    and penalty that cvxpy can state: signs, sparsity or fairness, say. Its duality gap is for that
     whole problem.
 
     Parameters
@@ -36,11 +36,11 @@ class ConstrainedOrdinalClassifier(AdversarialClassifier):
         ``intercept_``; it is None for multiclass features without intercepts.
     penalty : callable, optional
         ``penalty(coef, theta)`` returns a convex scalar, which is added to the objective.
-    features : {"threshold", "multiclass"}, default="threshold"
-        One score cut at K - 1 thresholds, or one score for each level.
+    features : {"auto", "threshold", "multiclass"}, default="auto"
+        One score cut at K - 1 thresholds, or one score for each level. "auto" goes by the loss.
     loss : str, Abstain, WeightedAbsolute or matrix, default="absolute"
-    temperature : float, default=0.0
-        Above 0, the soft game, which gives ``predict_proba`` and ``predict_cumulative``.
+    temperature : "auto" or float, default="auto"
+        As in :class:`AdversarialOrdinalClassifier`. 0 is the paper's game, without probabilities.
     actions : list, optional
         What ``predict`` returns for each extra row of a loss matrix.
     fit_intercept : bool, default=True
@@ -71,6 +71,9 @@ class ConstrainedOrdinalClassifier(AdversarialClassifier):
         With multiclass features.
     levels_, classes_ : arrays of shape (K,)
         The scale, lowest first, and the same labels sorted.
+    temperature_ : float
+    features_ : {"threshold", "multiclass"}
+        What the fit used.
     objective_ : float
         With your penalty.
     duality_gap_ : float
@@ -121,16 +124,15 @@ class ConstrainedOrdinalClassifier(AdversarialClassifier):
         """
         with unchanged_on_failure(self):
             fitted = self._fit_at(self.C, False, X, y, sample_weight)
-            check_fit(*fitted, self.C, self._suspect())
+            check_fit(*fitted, self.C, self._suspect(), takes_kernel=False)
         return self
 
     def _suspect(self) -> str | None:
         if self.constraints is None and self.penalty is None:
             return None
         advice = "the constraints or the penalty may leave it too little. Loosen them, or raise C."
-        loss = self._model.loss
-        if loss.slopes is not None and not loss.temperature:
-            advice += f" Noisy labels can also cause this, which temperature={loss.unit:g} cures."
+        if not self.temperature_:
+            advice += " Noisy labels can also cause this, which temperature='auto' cures."
         return advice
 
     def _spec(self, data: TrainingData, kernel: Kernel) -> ConstrainedSpec:

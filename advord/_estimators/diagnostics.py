@@ -1,5 +1,6 @@
 """Warn of a fit that missed its tolerance or learnt nothing. ``fit`` calls these directly."""
 
+import math
 import warnings
 
 import numpy as np
@@ -10,21 +11,27 @@ from advord._ordinal.origin import moved
 from advord._training.path import Spec, TrainingData
 from advord._training.search import Search
 from advord._utils.memory import take_rows
+from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Matrix
 from advord.exceptions import DegenerateModelWarning
 
-_PROBES = 32  # rows from each end of the scale, on which nearly every model already differs
+_PROBES = 32  # rows, on which nearly every model already differs
 _FLAT = 1e-2  # scores that vary by less than this share of what C allows count as constant
 
 
 def check_fit(
-    model: Model, data: TrainingData, spec: Spec, C: float, suspect: str | None = None
+    model: Model,
+    data: TrainingData,
+    spec: Spec,
+    C: float,
+    suspect: str | None = None,
+    takes_kernel: bool = True,
 ) -> None:
     """``suspect`` is a likelier cause of a constant model than any that ``why_constant`` knows."""
     if not model.certificate.converged:
         gap = model.certificate.duality_gap
         _warn_unconverged(f"The fit stopped at a duality gap of {gap:.2g}", spec)
-    if problem := why_constant(model, data, C, suspect):
+    if problem := why_constant(model, data, C, suspect, takes_kernel):
         warnings.warn(problem, DegenerateModelWarning, stacklevel=3)
 
 
@@ -45,33 +52,37 @@ def check_range_of_C(search: Search) -> None:
 
 
 def why_constant(
-    model: Model, data: TrainingData, C: float, suspect: str | None = None
+    model: Model,
+    data: TrainingData,
+    C: float,
+    suspect: str | None = None,
+    takes_kernel: bool = True,
 ) -> str | None:
     """If the model gives every training row one answer: that, with the remedy for its cause."""
     loss = model.loss
-    if model.extremes is not None and _vary(loss.decide(model.extremes), loss.n_classes):
-        return None
     rows, weights = data.weighted_rows
+    if _vary(model.decide(data.X[_spread_over(rows)]), loss.n_classes):
+        return None
     ranks = data.ranks[rows]
     ends = ((ranks == end).nonzero()[0] for end in (ranks.min(), ranks.max()))
-    probes = rows[np.concatenate([end[:: -(-len(end) // _PROBES)] for end in ends])]
+    probes = rows[np.concatenate([_spread_over(end) for end in ends])]
     if _vary(model.decide(data.X[probes]), loss.n_classes):
         return None
     actions = model.decide(X := take_rows(data.X, rows))
     if actions.min() >= loss.n_classes:
         return (
-            "The model abstains on every training row. Raise the cost of abstaining, raise C, or "
-            "use features='multiclass'."
+            "The model abstains on every training row. Raise the cost of abstaining, or "
+            f"{option('C')}."
         )
     if np.ptp(actions):
         return None
     what = f"The model predicts {model.scale.levels.tolist()[actions[0]]!r} for every training row"
     if suspect:
         return f"{what}: {suspect}"
-    gram = _gram(model, data.X, np.union1d(probes, rows[:: -(-len(rows) // _PROBES)]))
+    gram = _gram(model, data.X, np.union1d(probes, _spread_over(rows)))
     variance = gram.diagonal().mean() - gram.mean()
     # The scores of a model that is held back by its penalty alone vary by about this much.
-    allowed = min(loss.unit, C * weights.sum() * variance)
+    allowed = min(model.game.unit, C * weights.sum() * variance)
     spread = np.ptp(model.terms(X)[0], axis=0).max()
     if not variance > 1e-14 * gram.diagonal().mean():
         remedy = "the rows look alike to it. Standardise the columns, and check that they vary."
@@ -80,23 +91,26 @@ def why_constant(
             "its scores vary too little to change a decision. Raise C, standardise the columns, "
             "or use class_weight='balanced' if one level outnumbers the rest."
         )
-    elif loss.temperature:
-        remedy = "it found no trend in the columns. Try a higher temperature, or a kernel."
-    elif not isinstance(model, OrdinalModel):
-        remedy = "its optimum has no weights. Try a kernel, or class_weight='balanced'."
-    elif loss.slopes is not None:
-        remedy = (
-            "the optimum of this loss is degenerate on these labels, and its weights are zero at "
-            f"any C. Set a temperature, such as temperature={loss.unit:g}."
-        )
-        if isinstance(model.scores, LinearScores):
-            remedy += " Try a kernel if the levels follow no linear trend."
     else:
-        remedy = (
-            "the optimum of this loss is degenerate on these labels. Try features='multiclass' "
-            "or a kernel, or AutoOrdinalClassifier, which decides under any costs."
-        )
+        remedy = _why_no_weights(model)
+        if takes_kernel and isinstance(model.scores, LinearScores):
+            remedy += " Try a kernel if the levels follow no linear trend."
     return f"{what}: {remedy}"
+
+
+def _why_no_weights(model: Model) -> str:
+    if model.game.temperature:
+        return "it found no trend in the columns."
+    if not isinstance(model, OrdinalModel):
+        return f"its optimum has no weights. Try {option('class_weight', 'balanced')}."
+    return (
+        "at temperature 0 the optimum is degenerate on these labels, and its weights are zero at "
+        f"any C. Use {option('temperature', 'auto')}, which is the default."
+    )
+
+
+def _spread_over(rows: Ints) -> Ints:
+    return rows[:: math.ceil(len(rows) / _PROBES)]
 
 
 def _vary(actions: Ints, n_classes: int) -> bool:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from advord._estimators import on_dask
+from advord._estimators.base import ModelWrapper, ScaleMixin
 from advord._estimators.fitted import FittedAttribute
 from advord._ordinal.model import OVERFLOW, Model
 from advord._training.path import Spec, TrainingData, fit_path
@@ -32,7 +34,7 @@ from advord._utils.validation import (
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class OrderedClassifier(ClassifierMixin, BaseEstimator):
+class OrderedClassifier(ScaleMixin, ClassifierMixin, ModelWrapper):
     """Wraps a frozen ``Model``. The fields are parameters, of which a subclass makes a ``Spec``."""
 
     kernel: Any = "linear"
@@ -43,7 +45,6 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     tol: float = 1e-6
     max_iter: int | None = None
 
-    levels_ = FittedAttribute("scale.levels")
     coef_ = FittedAttribute("scores.coef")
     support_ = FittedAttribute("scores.support")
     support_vectors_ = FittedAttribute("scores.vectors")
@@ -55,11 +56,6 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     converged_ = FittedAttribute("certificate.converged")
     n_iter_ = FittedAttribute("certificate.n_iter")
     gap_history_ = FittedAttribute("certificate.gap_history")
-
-    @property
-    def classes_(self) -> Labels:
-        """The levels as ``np.unique`` sorts them, which is the order scikit-learn assumes."""
-        return np.sort(self.levels_)
 
     def predict(self, X: Any) -> Labels:
         """The predicted labels, in the user's own terms. Like each output, lazy for Dask data.
@@ -115,10 +111,6 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(X, labels)
         return -model.mean_cost(X, labels, check_sample_weight(sample_weight, len(labels)))
 
-    def __advord_model__(self) -> Model:
-        check_is_fitted(self)
-        return self._model
-
     def __advord_task__(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingData, Spec]:
         """Check the parameters and the data, and note the columns: all of ``fit`` but training."""
         self._check_limits()
@@ -132,7 +124,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
                 f"X and y have inconsistent numbers of samples: {X.shape[0]} rows and "
                 f"{len(labels)} labels."
             )
-        scale = declared_scale(y, self.classes) or find_scale(labels)
+        scale = declared_scale(y, self.classes) or find_scale(labels, needs_order=self._needs_order)
         sample_weight = check_sample_weight(sample_weight, len(labels))
         data = TrainingData(X, scale, scale.ranks(labels), sample_weight, self.class_weight)
         rows, weights = data.weighted_rows
@@ -140,14 +132,15 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         numbers = getattr(self, "gamma", "scale"), self.degree, self.coef0
         return data, self._spec(data, resolve_kernel(self.kernel, *numbers, X, sample_weight))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+    @property
+    def _needs_order(self) -> bool:
+        return True
 
     def _spec(self, data: TrainingData, kernel: Kernel) -> Spec:
         raise NotImplementedError
@@ -161,7 +154,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         (model,) = fit_path(data, spec, [C], start)
         # The multipliers are several numbers a row: too much to keep unless asked.
         start = model.warm_start if warm_start else spec.start_at_another_C(model)
-        self._model: Model = replace(model, warm_start=start, extremes=None)
+        self._model: Model = replace(model, warm_start=start)
         return model, data, spec
 
     def _check_limits(self) -> None:
@@ -183,6 +176,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_rows(self, X: Any, *, reset: bool = False) -> Matrix:
         refuse_dask(self, X)
+        _refuse_text(self, X)
         if reset and _is_ready(X):  # scikit-learn's checks would be a quarter of a small fit
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
@@ -195,7 +189,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _decision_values(model: Model, X: Matrix) -> Floats:
-    by_class = model.scale.in_class_order(model.loss.preferences(model.checked_potentials(X)))
+    by_class = model.scale.in_class_order(model.preferences(X))
     if by_class.shape[1] == 2:
         values = by_class[:, 1] - by_class[:, 0]
     else:
@@ -203,6 +197,33 @@ def _decision_values(model: Model, X: Matrix) -> Floats:
     if np.isnan(values).any():
         raise ValueError(OVERFLOW)
     return values
+
+
+def _refuse_text(estimator: Any, X: Any) -> None:
+    """scikit-learn would say only that it could not convert some string to a float."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True) if hasattr(X, "columns") else X
+    if not isinstance(frame, nw.DataFrame):
+        return
+    for name, dtype in frame.schema.items():
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            continue
+        if dtype.is_temporal() or not _converts_to_floats(frame.get_column(name).to_numpy()):
+            model = type(estimator).__name__
+            raise ValueError(
+                f"{model} takes numbers, but column {name!r} holds text or dates. Encode the table "
+                f"first, as in make_pipeline(advord.TableEncoder(), {model}()), or use "
+                "advord.AutoOrdinalClassifier, which takes it as it is."
+            )
+
+
+def _converts_to_floats(values: Any) -> bool:
+    try:
+        values.astype(np.float64)
+    except ValueError:
+        return False
+    except TypeError:  # a blank or a container, which scikit-learn names
+        pass
+    return True
 
 
 def _is_ready(X: Any) -> bool:

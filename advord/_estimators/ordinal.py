@@ -30,17 +30,19 @@ _SMALLEST_BUDGET = 100
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AdversarialOrdinalClassifier(AdversarialClassifier):
-    """``min |w|^2 / 2 + rho |theta|^2 / 2 + C sum_i s_i AL(f(x_i), y_i)``, with a certificate.
+    """Predict ordered labels with a linear or kernel model, and certify that the fit is optimal.
 
-    ``AL`` is the value of a game in which an adversary picks the label; for the absolute error it
-    is Eq. (5) of Fathony, Bashiri and Ziebart (2017). Neighbouring levels are one step apart.
+    It minimises ``|w|^2 / 2 + rho |theta|^2 / 2 + C sum_i s_i AL(f(x_i), y_i)``. ``AL`` is the
+    value of a game in which an adversary picks the label; for the absolute error at temperature 0
+    it is Eq. (5) of Fathony, Bashiri and Ziebart (2017). Neighbouring levels are one step apart.
 
     Parameters
     ----------
     C : float, default=1.0
         The weight of the loss against the penalty. The paper's lambda is ``1 / (C n)``.
-    features : {"threshold", "multiclass"}, default="threshold"
-        One score cut at K - 1 thresholds, or one score for each level.
+    features : {"auto", "threshold", "multiclass"}, default="auto"
+        One score cut at K - 1 thresholds, or one score for each level. "auto" is the second for a
+        loss that ignores the levels' order, such as "zero_one" and ``Abstain``, and else the first.
     kernel : {"linear", "rbf", "laplacian", "poly", "precomputed"} or callable, default="linear"
         As in ``SVC``; "laplacian" is ``exp(-gamma |x - z|_1)``.
         A callable takes two matrices and returns the kernel between their rows.
@@ -53,14 +55,15 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
     loss : {"absolute", "squared", "zero_one"}, WeightedAbsolute, Abstain or matrix
         The default is "absolute".
         A matrix is ``[prediction, label]`` in the order of ``levels_``, then a row for each extra
-        action. "absolute" and "zero_one" predict the highest potential; the others predict the most
-        probable action of ``predict_strategy``.
+        action. At temperature 0, "absolute" and "zero_one" predict the highest potential; the
+        others predict the most probable action of ``predict_strategy``.
     actions : list, optional
         What ``predict`` returns for each extra row of a loss matrix.
-    temperature : float, default=0.0
-        0 is the paper's game. Above 0 the adversary earns this much for its entropy, in the units
-        of the loss. The loss is then smooth, the model has ``predict_proba``, and ``predict`` is
-        the Bayes decision under it. 1 suits noisy ratings. For "absolute" and ``WeightedAbsolute``.
+    temperature : "auto" or float, default="auto"
+        "auto" learns probabilities by the absolute loss's soft game at temperature 1, and ``loss``
+        then picks the cheapest action; with the solvers "osqp" and "sag" it is 0. A number plays
+        the loss's own game. 0 is the paper's, which has no probabilities. Above 0, for "absolute"
+        and ``WeightedAbsolute``, the adversary earns this much of the loss for its entropy.
     fit_intercept : bool, default=True
         Whether multiclass features have an intercept for each level.
     intercept_penalty : float or "auto", default="auto"
@@ -68,7 +71,8 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         matter. A number gives the objective literally; 1 is the paper's Eq. (10).
     classes : list, optional
         The levels, lowest first. By default, the order of an ordered pandas Categorical or a polars
-        Enum, or else the numbers in ``y``. Three or more text labels need a declared order.
+        Enum, or else the numbers in ``y``. Three or more text labels need a declared order,
+        unless the loss is "zero_one" or ``Abstain``.
     class_weight : dict or "balanced", optional
     solver : {"auto", "newton", "sag", "clarabel", "osqp"}, default="auto"
         "auto" is "newton", or "clarabel" for a loss that "newton" cannot handle.
@@ -93,9 +97,12 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
     Attributes
     ----------
     levels_ : array of shape (K,)
-        The scale, lowest first. Everything but ``decision_function`` follows this order.
+        The scale, lowest first. ``predict_distribution`` follows this order.
     classes_ : array of shape (K,)
-        The same labels, sorted. ``decision_function`` follows this order.
+        The same labels, sorted. ``predict_proba`` and ``decision_function`` follow this order.
+    temperature_ : float
+        The temperature of the game that was played.
+    features_ : {"threshold", "multiclass"}
     objective_ : float
     duality_gap_ : float
         ``objective_`` is within this share of the optimum.
@@ -177,16 +184,16 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         most_rows = self.row_budget or distributed.LARGEST_DEFAULT_BUDGET
         census = take_census(partitions, declared, most_rows, needs_variance)
         check_sample_weight(census.totals, len(census.totals))
-        scale = declared or find_scale(census.labels)
+        scale = declared or find_scale(census.labels, needs_order=self._needs_order)
         means = distributed.class_means(census, scale, self.class_weight)
         rows, weights = means.weighted_rows
         require_two_classes(weights, scale.levels, means.ranks[rows])
         spec = self._spec(means, kernel_at(census.rows_of_equal_variance(), np.ones(2)))
         if spec.loss.slopes is None:
             raise ValueError(
-                "On Dask data the loss must be 'absolute' or advord.WeightedAbsolute(...). For "
-                "other costs, fit with temperature=1 and take the action of least expected cost "
-                "under predict_proba, or call .compute() on the data if it fits in memory."
+                "On Dask data at temperature 0, the loss must be 'absolute' or "
+                "advord.WeightedAbsolute(...). For other costs use temperature='auto', or call "
+                ".compute() on the data if it fits in memory."
             )
         start = self._model.warm_start if self.warm_start and hasattr(self, "_model") else None
         self._model, shown = distributed.fit_on_workers(

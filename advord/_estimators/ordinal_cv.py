@@ -26,9 +26,9 @@ _SEARCH_A_SAMPLE = (
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AdversarialOrdinalClassifierCV(AdversarialClassifier):
-    """An ``AdversarialOrdinalClassifier`` at the C and gamma with the best cross-validated score.
+    """The ordinal classifier, with its C and its kernel's width chosen by cross-validation.
 
-    The search builds one Gram matrix for each gamma, and starts each fit from the one at the C
+    It is an ``AdversarialOrdinalClassifier`` at the best point. The search builds one Gram matrix for each gamma, and starts each fit from the one at the C
     below. Beside the attributes listed here, it has those of the plain classifier.
 
     Parameters
@@ -40,8 +40,8 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     cv : int, splitter or list of splits, default=5
         An int gives stratified folds, without shuffling. A class may be rarer than the folds.
     scoring : str or callable, optional
-        Any scikit-learn scorer. The default is that of ``score``, minus the mean loss; or with a
-        temperature, minus the ranked probability score.
+        Any scikit-learn scorer. The default is minus the ranked probability score; or at
+        temperature 0, that of ``score``, minus the mean loss.
     n_jobs : int, optional
         The number of joblib workers; -1 for all cores.
     verbose : bool, default=False
@@ -110,7 +110,7 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
             self.C_, self.gamma_ = best.C, best.gamma if search.has_gamma else None
             self.best_score_ = float(best.scores.mean())
             (model,) = fit_path(data, search.spec_at(best.gamma), [best.C])
-            self._model = replace(model, warm_start=None, extremes=None)
+            self._model = replace(model, warm_start=None)
             check_fit(model, data, spec, best.C)
         return self
 

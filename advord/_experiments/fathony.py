@@ -29,18 +29,20 @@ Setting: TypeAlias = dict[str, float]
 # The intercept penalties follow the authors' code: none on a linear model's thresholds, and that
 # of any other weight on the multiclass intercepts and in the kernel's Eq. (10).
 _LINEAR = {
-    "ALord-th": AdversarialOrdinalClassifier(),
+    "ALord-th": AdversarialOrdinalClassifier(temperature=0),
     "RED-th": ReductionClassifier(),
     "AT": AllThresholdClassifier(),
     "IT": ImmediateThresholdClassifier(),
-    "ALord-mc": AdversarialOrdinalClassifier(features="multiclass", intercept_penalty=1.0),
+    "ALord-mc": AdversarialOrdinalClassifier(
+        features="multiclass", temperature=0, intercept_penalty=1.0
+    ),
     "RED-mc": ReductionClassifier(features="multiclass"),
     "CSOSR": CostSensitiveClassifier(method="osr"),
     "CSOVO": CostSensitiveClassifier(method="ovo"),
     "CSOVA": CostSensitiveClassifier(method="ova"),
 }
 _GAUSSIAN = {
-    "ALord-th": AdversarialOrdinalClassifier(kernel="rbf", intercept_penalty=1.0),
+    "ALord-th": AdversarialOrdinalClassifier(kernel="rbf", temperature=0, intercept_penalty=1.0),
     "SVORIM": AllThresholdClassifier(kernel="rbf"),
     "SVOREX": ImmediateThresholdClassifier(kernel="rbf"),
 }

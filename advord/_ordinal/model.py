@@ -60,7 +60,8 @@ class Convergence:
 class Model:
     """Scores, offsets and a rule that decides from them. ``warm_start`` is for a later fit only.
 
-    ``extremes`` is for the checks after a fit: the potentials of two training rows far apart.
+    ``loss`` is what a mistake costs. The model was trained on that loss's own game, unless it has
+    a ``soft_game``: the loss then picks the cheapest action under that game's probabilities.
     """
 
     scale: Scale
@@ -70,7 +71,12 @@ class Model:
     certificate: Convergence
     warm_start: Any
     origin: Origin | None = field(default=None, kw_only=True)
-    extremes: Floats | None = field(default=None, kw_only=True)
+    soft_game: Soft | None = field(default=None, kw_only=True)
+
+    @property
+    def game(self) -> Loss:
+        """The game that the model was trained on."""
+        return self.soft_game or self.loss
 
     @property
     def has_thresholds(self) -> bool:
@@ -108,19 +114,37 @@ class Model:
 
     def probabilities(self, X: Matrix) -> Floats:
         """(n, K), in the order of the scale: the adversary's strategy in the soft game."""
-        if not isinstance(self.loss, Soft):
+        if not isinstance(self.game, Soft):
             raise ValueError(
                 "This model was fitted at temperature 0, so it has no probabilities. Fit it with "
                 "a temperature, such as 1."
             )
-        return self.loss.probabilities(self.checked_potentials(X))
+        return self.game.probabilities(self.checked_potentials(X))
 
     def decide(self, X: Matrix) -> Ints:
         """For each row, an index into the loss's actions."""
-        return self.loss.decide(self.potentials(X))
+        return self.decide_from(self.potentials(X))
+
+    def decide_from(self, potentials: Floats) -> Ints:
+        if self.soft_game is None:
+            return self.loss.decide(potentials)
+        return self.loss.bayes(self.soft_game.probabilities(potentials))
+
+    def preferences(self, X: Matrix) -> Floats:
+        """(n, K) values for the levels, of which the highest is the best level to predict."""
+        if self.soft_game is None:
+            return self.loss.preferences(self.checked_potentials(X))
+        return -self.probabilities(X) @ self.loss.matrix[: self.loss.n_classes].T
+
+    def strategy(self, X: Matrix) -> Floats:
+        """The predictor's play, as a distribution over the loss's actions."""
+        potentials = self.checked_potentials(X)
+        if self.soft_game is not None:
+            return np.eye(self.loss.n_actions)[self.decide_from(potentials)]
+        return self.loss.strategies(potentials - potentials.max(axis=1, keepdims=True))[0]
 
     def predict(self, X: Matrix) -> Labels:
-        return self.loss.action_labels(self.scale)[self.loss.decide(self.checked_potentials(X))]
+        return self.loss.action_labels(self.scale)[self.decide_from(self.checked_potentials(X))]
 
     def mean_cost(self, X: Matrix, labels: Labels, weights: Floats) -> float:
         costs = self.loss.costs(self.scale, self.decide(X), labels)

@@ -121,12 +121,6 @@ class Problem:
     def total_loss(self, point: Point) -> float:
         return self.loss_of_scores(self.design.scores(point.coef), point.theta)
 
-    def loss_and_extremes(self, point: Point) -> tuple[float, Floats]:
-        """The total loss, and the potentials of the rows with the least and most first score."""
-        scores = self.design.scores(point.coef)
-        ends = scores[[scores[:, 0].argmin(), scores[:, 0].argmax()]]
-        return self.loss_of_scores(scores, point.theta), self.features.potentials(ends, point.theta)
-
     def loss_of_scores(self, scores: Floats, theta: Floats) -> float:
         if self.is_separable:
             from advord._ordinal.threshold_sums import total_loss

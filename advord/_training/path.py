@@ -1,7 +1,7 @@
 """Fit a model at each of several values of C."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from advord._ordinal.bases import Basis, Reduction, Rounding
 from advord._ordinal.features import FeatureMap
-from advord._ordinal.losses import Loss
+from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.model import Convergence, Model, OrdinalModel
 from advord._ordinal.problem import Certificate, Point, Problem
 from advord._ordinal.repeats import distinct_rows
@@ -76,10 +76,13 @@ class Spec:
 
 @dataclass(frozen=True, eq=False)
 class OrdinalSpec(Spec):
+    """``loss`` is the game to train on. If it is soft, a ``decision`` loss may pick the actions."""
+
     features: FeatureMap
     rho: float
     solver: str
     random_state: Any = None
+    decision: Loss | None = field(default=None, kw_only=True)
 
     @property
     def merges_repeats(self) -> bool:
@@ -106,14 +109,12 @@ class OrdinalSpec(Spec):
         settings = Settings(self.tol, self.max_iter, start, seed, self.verbose)
         solution = solve(problem, self.solver, settings)
         point = solution.point
-        extremes: Floats | None
-        loss, extremes = problem.loss_and_extremes(point)
-        proof = problem.certificate(point, loss, problem.totals(solution.adversary))
+        proof = problem.certify(solution)
         if reduction.rounding and self.may_show(reduction.rounding, point, proof, problem.total_C):
             scores = reduction.invert(point.coef)[0](reduction.rounding.rows())
             primal = problem.penalty(point) + problem.loss_of_scores(scores, point.theta)
-            proof, extremes = Certificate.between(primal, proof.dual, problem.total_C), None
-        return self.model(reduction, scale, point, proof, solution.n_iter, solution.gaps, extremes)
+            proof = Certificate.between(primal, proof.dual, problem.total_C)
+        return self.model(reduction, scale, point, proof, solution.n_iter, solution.gaps)
 
     def may_show(
         self, rounding: Rounding, point: Point, proof: Certificate, total_C: float
@@ -131,16 +132,18 @@ class OrdinalSpec(Spec):
         proof: Certificate,
         n_iter: int,
         gaps: list[float],
-        extremes: Floats | None = None,
     ) -> OrdinalModel:
         """The model at ``point``. The certified gap takes the place of the solver's last one."""
-        is_met, history = bool(proof.gap <= self.tol), np.array([*gaps[:-1], proof.gap])
+        is_met = bool(proof.gap <= self.tol)
+        history = np.array([*gaps[:-1], proof.gap])
         certificate = Convergence(proof.primal, proof.gap, is_met, max(n_iter, 1), history)
         scores, shift = reduction.invert(point.coef)
         offsets = self.features.offsets(point.theta, shift)
-        return OrdinalModel(
-            scale, self.loss, scores, offsets, certificate, point, self.features, extremes=extremes
-        )
+        model = OrdinalModel(scale, self.loss, scores, offsets, certificate, point, self.features)
+        if self.decision is None:
+            return model
+        assert isinstance(self.loss, Soft)
+        return replace(model, loss=self.decision, soft_game=self.loss)
 
     def start_at_another_C(self, model: Model) -> Point:
         # The multipliers at another C are too sharp a start; the parameters alone do better.

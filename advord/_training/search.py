@@ -58,7 +58,7 @@ def first_best(candidates: Iterable[Candidate]) -> Candidate:
 
 def own_score(model: Model, X: Matrix, labels: Labels, weights: Floats) -> float:
     """Minus the mean cost, or with a temperature, minus the ranked probability score."""
-    if not model.loss.temperature:
+    if not model.game.temperature:
         return -model.mean_cost(X, labels, weights)
     forecast, levels = cumulative(model.probabilities(X)), model.scale.levels
     return -ranked_probability_score(labels, forecast, classes=levels, sample_weight=weights)

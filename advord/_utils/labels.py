@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.validation import is_dask
 
 _RECODED = (
     " Bagging, Voting, Stacking, cross_val_predict and CalibratedClassifierCV(ensemble=False) "
@@ -78,6 +79,19 @@ def cumulative(probabilities: Floats) -> Floats:
     return sums / sums[:, -1:]
 
 
+def distribution_frame(probabilities: Any, levels: Labels, X: Any) -> Any:
+    """A frame with a column for each level and the index of X. It is lazy if X is Dask data."""
+    import pandas as pd
+
+    columns = pd.Index(levels)
+    if is_dask(probabilities):
+        from dask.dataframe import from_dask_array
+
+        return from_dask_array(probabilities, columns, index=getattr(X, "index", None))
+    index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
+    return pd.DataFrame(probabilities, index, columns, copy=False)
+
+
 def as_labels(y: Any, name: str = "y") -> Labels:
     """A flat array of numbers, of text or of pandas intervals, with nothing missing."""
     if y is None:
@@ -113,7 +127,7 @@ def declared_scale(y: Any, classes: Any = None) -> Scale | None:
     return Scale(levels, declared=True)
 
 
-def find_scale(y: Any, classes: Any = None) -> Scale:
+def find_scale(y: Any, classes: Any = None, *, needs_order: bool = True) -> Scale:
     """The declared scale, or else the sorted labels where sorting cannot mislead."""
     if (scale := declared_scale(y, classes)) is not None:
         return scale
@@ -129,7 +143,7 @@ def find_scale(y: Any, classes: Any = None) -> Scale:
                 f"The intervals {_preview(list(map(str, levels)))} do not meet end to end. List "
                 "all the levels, as in classes=pd.cut(...).categories."
             )
-    elif levels.dtype.kind in "OUST" and len(levels) > 2:
+    elif needs_order and levels.dtype.kind in "OUST" and len(levels) > 2:
         raise ValueError(
             f"The text labels {_preview(levels.tolist())} have no declared order, and the "
             "alphabet would be a guess. List them lowest first, as in classes=['low', 'medium', "
@@ -161,7 +175,11 @@ def is_interval(label: Any) -> bool:
 
 
 def _dtype_order(y: Any) -> list[Any] | None:
+    if type(y).__module__.startswith("pyarrow"):
+        y = y.to_pandas()
     dtype = getattr(y, "dtype", None)
+    if hasattr(dtype, "pyarrow_dtype"):  # pandas keeps Arrow's order only in a Categorical
+        return _dtype_order(y.array.__arrow_array__())
     if dtype is None and len(getattr(y, "dtypes", ())) == 1:  # a data frame of one column
         dtype = next(iter(y.dtypes))
     if dtype is not None and (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):

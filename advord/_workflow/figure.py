@@ -75,7 +75,7 @@ def _region_panel(fit: TableFit, y: Any) -> Iterator[Panel]:
 
 def _ordinal_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
     yield from _region_panel(fit, y)
-    if estimator.features == "threshold":
+    if estimator.features_ == "threshold":
         median = y.sort_values()[len(y) // 2]
         yield "Loss along the score", partial(plots.loss_along_score, estimator, median)
     yield "Convergence", partial(plots.gap_history, estimator)

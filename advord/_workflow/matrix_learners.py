@@ -29,9 +29,9 @@ class OrdinalLearner(MatrixLearner):
     predictor_class = Predictor
 
     def parameters(self, estimator: Any) -> dict[str, Any]:
-        of_kernel, soft = KERNELS[estimator.kernel].parameters, estimator.temperature > 0
-        names = "features", "kernel", "C", *of_kernel, "n_landmarks", *["temperature"] * soft
-        return settings(estimator, *names, "loss")
+        names = "kernel", "C", *KERNELS[estimator.kernel].parameters, "n_landmarks", "loss"
+        played = {"features": estimator.features_, "temperature": estimator.temperature_}
+        return played | settings(estimator, *names)
 
     def _search(
         self, X: Matrix, sample: Sample, after_step: Callable[[], Any]

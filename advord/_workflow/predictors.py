@@ -34,13 +34,14 @@ class Predictor:
 
     @property
     def has_probabilities(self) -> bool:
-        return bool(self.loss.temperature)
+        return bool(self.model.game.temperature)
 
     def answers(self, X: Matrix, coverage: float | None = None) -> Answers:
         """``coverage`` asks a model that ``has_intervals`` for them."""
         loss, potentials = self.model.loss, self.model.checked_potentials(X)
-        predicted = loss.action_labels(self.model.scale)[loss.decide(potentials)]
-        return Answers(predicted, loss.probabilities(potentials) if loss.temperature else None)
+        game = self.model.game
+        predicted = loss.action_labels(self.model.scale)[self.model.decide_from(potentials)]
+        return Answers(predicted, game.probabilities(potentials) if game.temperature else None)
 
     def solution(self, columns: list[str]) -> Report:
         """The objective, the certificate, and any weights by column.

@@ -36,6 +36,7 @@ class Abstention(Loss):
     """The game of an ``Abstain``."""
 
     name = "abstain"
+    ignores_order = True
 
     def __init__(self, n_classes: int, cost: float, extra_actions: tuple[Any, ...]) -> None:
         super().__init__(np.vstack([1 - np.eye(n_classes), [cost] * n_classes]), extra_actions)

@@ -74,6 +74,17 @@ class Loss:
         return bool((np.abs(self.slopes.tilts) == np.arange(self.n_classes)).all())
 
     @cached_property
+    def ignores_order(self) -> bool:
+        """Whether the same actions are on offer however the levels are ordered."""
+        if self.slopes is not None or self.n_classes == 2:
+            return False
+        # One swap and one rotation generate every permutation.
+        levels = np.arange(self.n_classes)
+        orders = np.r_[1, 0, levels[2:]], np.roll(levels, 1)
+        actions = np.unique(self.matrix, axis=0)
+        return all(np.array_equal(np.unique(actions[:, o], axis=0), actions) for o in orders)
+
+    @cached_property
     def unit(self) -> float:
         """The typical cost of being one level out, which is 1 for every named loss."""
         regrets = np.abs(self.matrix[: self.n_classes] - self.matrix.diagonal())

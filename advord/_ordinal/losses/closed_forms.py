@@ -73,7 +73,9 @@ class ZeroOne(NamedLoss):
 
     name = "zero_one"
     mean_name = "error rate"
-    has_closed_form = decides_by_potential = True
+    has_closed_form = True
+    decides_by_potential = True
+    ignores_order = True
 
     @staticmethod
     def formula(predicted: Any, true: Any) -> Any:

@@ -25,8 +25,8 @@ class Soft(Loss):
         if hard.slopes is None:
             raise ValueError(
                 "A temperature needs loss='absolute' or advord.WeightedAbsolute(...). For this "
-                "loss use temperature=0, or AutoOrdinalClassifier, which gives probabilities and "
-                "decides under any costs."
+                "loss use temperature=0, or in an estimator temperature='auto', which gives "
+                "probabilities and decides under any costs."
             )
         super().__init__(hard.matrix)
         self.hard, self.temperature = hard, temperature

@@ -95,6 +95,7 @@ def write_model(model: OrdinalModel) -> dict[str, Any]:
             "coef0": kernel.coef0,
         },
         "loss": write_loss(model.loss),
+        "soft_game": model.soft_game and write_loss(model.soft_game),
         **_write_scores(model.scores),
         "offsets": model.offsets,
         "origin": _write_origin(model.origin),
@@ -112,7 +113,11 @@ def read_model(record: Record) -> OrdinalModel:
     offsets = record.floats("offsets", n_levels - features.has_thresholds)
     certificate = read_certificate(record.record("certificate"))
     origin = _read_origin(record, scores, len(offsets))
-    return OrdinalModel(scale, loss, scores, offsets, certificate, None, features, origin=origin)
+    model = OrdinalModel(scale, loss, scores, offsets, certificate, None, features, origin=origin)
+    if record.fields.get("soft_game") is None:
+        return model
+    soft_game: Any = read_loss(record.record("soft_game"), n_levels)
+    return replace(model, soft_game=soft_game)
 
 
 def write_scale(scale: Scale) -> dict[str, Any]:
