@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from advord._games.consistency import decide_consistency
     from advord._games.derivation import bayes_risk
-    from advord._ordinal.exact_inputs import implied_n_classes
+    from advord._ordinal.inputs import implied_n_classes
 
     loss = read_game_loss(args, exact=True)
     n_classes = implied_n_classes(loss) if args.classes is None else args.classes

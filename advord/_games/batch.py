@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from advord._ordinal.exact_inputs import exact_matrix, exact_potentials
-from advord._ordinal.inputs import check_potentials
+from advord._ordinal.inputs import check_potentials, exact_matrix, exact_potentials
 from advord._ordinal.losses import Loss, resolve_loss
 from advord._ordinal.rational import as_integers, exact_equilibrium
 from advord._utils.typing import Ints

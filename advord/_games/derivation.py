@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from advord._ordinal.corners import list_corners, require_few_entries
-from advord._ordinal.exact_inputs import exact_matrix, implied_n_classes
+from advord._ordinal.inputs import exact_matrix, implied_n_classes
+from advord._ordinal.pieces import list_corners, require_few_entries
 from advord._ordinal.rational import as_integers, quotients
 from advord._utils.typing import Exact
 from advord._utils.validation import check_number

@@ -1,10 +1,12 @@
-"""Checks of the potentials and ranks that the games and the cvxpy models take."""
+"""The potentials, ranks and losses that the games and the cvxpy models take, checked."""
 
 from typing import Any
 
 import numpy as np
 
-from advord._utils.typing import Floats, Ints
+from advord._ordinal.losses import Abstain, WeightedAbsolute, resolve_loss
+from advord._ordinal.rational import as_fractions
+from advord._utils.typing import Exact, Floats, Ints
 
 
 def check_potentials(potentials: Any, y: Any) -> tuple[Floats, Ints, bool]:
@@ -35,3 +37,35 @@ def check_ranks(y: Any, n_rows: int, n_classes: int | None) -> Ints:
             f"y must hold ranks from 0 to {highest}; got {ranks.min()} to {ranks.max()}."
         )
     return ranks.astype(np.intp)
+
+
+def exact_potentials(potentials: Any, y: Any) -> tuple[Exact, Ints, bool]:
+    """As ``check_potentials``, in fractions."""
+    F = as_fractions("potentials", potentials)
+    _, ranks, single = check_potentials(np.zeros(F.shape), y)  # a fraction can overflow a float
+    return np.atleast_2d(F), ranks, single
+
+
+def exact_matrix(loss: Any, n_classes: int) -> Exact:
+    """The costs ``[action, label]`` for a user's ``loss=`` argument."""
+    if np.array(loss, dtype=object).ndim:
+        matrix = as_fractions("loss", loss)
+        resolve_loss(np.zeros(matrix.shape), n_classes)  # checks the shape
+        return matrix
+    matrix = as_fractions("loss", resolve_loss(loss, n_classes).matrix)
+    if isinstance(loss, Abstain):
+        matrix[-1] = as_fractions("cost", [loss.cost])
+    if isinstance(loss, WeightedAbsolute):
+        under, over = as_fractions("loss", [loss.under, loss.over])
+        values = as_fractions("values", loss.values or range(n_classes))
+        too_low = values - values[:, None]
+        return np.maximum(under * too_low, -over * too_low)
+    return matrix
+
+
+def implied_n_classes(loss: Any) -> int | None:
+    """The number of classes, if the loss itself fixes it."""
+    if isinstance(loss, WeightedAbsolute):
+        return loss.values and len(loss.values)
+    shape = np.array(loss, dtype=object).shape
+    return shape[-1] if shape else None

@@ -11,7 +11,7 @@ from advord._ordinal.problem import Problem, Solution
 from advord._solvers.osqp_rounds import osqp_rounds
 from advord._solvers.settings import Settings, progress
 from advord.modeling._backend import clarabel_attempts, quadratic_program, solve_tightly
-from advord.modeling._dual import state_dual
+from advord.modeling._training import state_dual
 from advord.modeling._training_set import TrainingSet, require_training_size
 
 

@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 
 import advord
 from advord._games import consistency
-from advord._ordinal import corners
+from advord._ordinal import pieces as listing
 from advord._ordinal.losses import resolve_loss
 from advord._ordinal.pieces import enumerate_pieces
 from advord.exceptions import ProblemTooLargeError
@@ -211,11 +211,11 @@ def test_the_verdict_turns_on_a_difference_that_floats_lose():
 def test_too_large_a_loss_is_refused(function, monkeypatch):
     with pytest.raises(ProblemTooLargeError, match="40,000 entries"):
         function("absolute", 10**6)
-    monkeypatch.setattr(corners, "MAX_CORNERS", 63)
+    monkeypatch.setattr(listing, "MAX_CORNERS", 63)
     assert function("zero_one", 6)
     with pytest.raises(ProblemTooLargeError, match="passes 63"):
         function("zero_one", 7)
-    monkeypatch.setattr(corners, "MAX_WORK", 10_000)
+    monkeypatch.setattr(listing, "MAX_WORK", 10_000)
     with pytest.raises(ProblemTooLargeError, match="too much work"):
         function("absolute", 10)
 
