@@ -28,8 +28,9 @@ _SEARCH_A_SAMPLE = (
 class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     """The ordinal classifier, with its C and its kernel's width chosen by cross-validation.
 
-    It is an ``AdversarialOrdinalClassifier`` at the best point. The search builds one Gram matrix for each gamma, and starts each fit from the one at the C
-    below. Beside the attributes listed here, it has those of the plain classifier.
+    It is an ``AdversarialOrdinalClassifier`` at the best point, and has that class's attributes
+    beside those listed here. The search builds one Gram matrix for each gamma, and starts each fit
+    from the one at the C below.
 
     Parameters
     ----------
