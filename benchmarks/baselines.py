@@ -20,7 +20,6 @@ from advord._experiments.fathony import evaluate, tune
 from advord._experiments.fathony_data import N_SPLITS, load
 from advord._experiments.fathony_published import SIZES, TABLE_3
 from advord._utils.optional import import_extra
-from advord._utils.text_tables import markdown_table
 from advord._utils.typing import Floats, Ints
 from advord.baselines import (
     AllThresholdClassifier,
@@ -29,7 +28,7 @@ from advord.baselines import (
 )
 from advord.baselines._machine import Machine
 from advord.baselines._ordinal import _hinges
-from benchmarks.harness import DATA
+from benchmarks.harness import DATA, markdown_table
 
 FOLDER = DATA if DATA.is_dir() else None
 MODELS = {

@@ -7,7 +7,7 @@ the quicker of these problems.
 import time
 from itertools import product
 
-from advord._utils.text_tables import markdown_table
+from benchmarks.harness import markdown_table
 from tests.solvers.test_convex import HARD, SOFT, fit_reference
 
 

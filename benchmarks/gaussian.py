@@ -21,10 +21,9 @@ from advord import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._experiments.protocol import MissingDataError
 from advord._experiments.slides_data import read_real_set
 from advord._experiments.slides_published import AUC_REAL
-from advord._utils.text_tables import markdown_table
 from advord.datasets import make_gaussian_classes
 from advord.exceptions import DegenerateModelWarning
-from benchmarks.harness import DATA
+from benchmarks.harness import DATA, markdown_table
 
 NOT_USED = ("mnist", "gisette")
 REPEATS = 5

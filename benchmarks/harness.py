@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
+from tabulate import tabulate
 
-from advord._utils.text_tables import markdown_table
 from advord._utils.typing import Floats, Ints
 
 DATA = Path(os.environ.get("ADVORD_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
@@ -86,6 +86,10 @@ def measure(*runs: Callable[[], Any]) -> list[Cost]:
 
 def geometric_mean(values: Sequence[float]) -> float:
     return float(np.exp(np.mean(np.log(values))))
+
+
+def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return tabulate(rows, header, "github", disable_numparse=True)
 
 
 def show(title: str, header: Sequence[str], rows: Sequence[Sequence[str]], *notes: str) -> None:

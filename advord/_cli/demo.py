@@ -2,7 +2,7 @@
 
 import argparse
 
-from advord._utils.text_tables import text_table
+from advord._cli.printing import aligned
 
 _N_LEVELS = 5
 
@@ -52,11 +52,11 @@ def _run_ordinal_demo() -> bool:
         for kernel in grams
     }
     baseline = mae(y_test, np.full_like(y_test, np.median(y)))
-    rows = [["  model", "held-out MAE", "duality gap"], ["  always the median", f"{baseline:.3f}"]]
+    rows = [["model", "held-out MAE", "duality gap"], ["always the median", f"{baseline:.3f}"]]
     for kernel, model in models.items():
         error = mae(y_test, model.fit(X, y).predict(X_test))
-        rows.append([f"  {kernel}", f"{error:.3f}", f"{model.duality_gap_:.1e}"])
-    print(text_table(rows, n_left=1, widths=(22, 14, 14)))
+        rows.append([kernel, f"{error:.3f}", f"{model.duality_gap_:.1e}"])
+    print(aligned("", rows))
 
     print("\nThe fast path against cvxpy")
     passed = True

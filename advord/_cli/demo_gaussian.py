@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from advord import F_AUC, ClassMoments, GaussianAUCClassifier, GaussianErrorClassifier
-from advord._utils.text_tables import text_table
+from advord._cli.printing import aligned
 
 _TOLERANCE = 1e-6
 
@@ -20,7 +20,7 @@ def run_gaussian_demo() -> bool:
     labels = data.target_names[data.target]
     X, X_test, y, y_test = train_test_split(data.data, labels, stratify=labels, random_state=0)
     print(f"Error and AUC from class moments: breast cancer, {len(X)} rows, {X.shape[1]} columns")
-    rows = [[f"  On {len(X_test)} held-out rows", "accuracy", "AUC"]]
+    rows = [[f"On {len(X_test)} held-out rows", "accuracy", "AUC"]]
     models = {
         "GaussianErrorClassifier": GaussianErrorClassifier(),
         "GaussianAUCClassifier": GaussianAUCClassifier(),
@@ -29,8 +29,8 @@ def run_gaussian_demo() -> bool:
     for name, model in models.items():
         accuracy = accuracy_score(y_test, model.fit(X, y).predict(X_test))
         auc = roc_auc_score(y_test, model.decision_function(X_test))
-        rows.append([f"  {name}", f"{accuracy:.3f}", f"{auc:.3f}"])
-    print(text_table(rows, n_left=1, widths=(27, 8, 7)))
+        rows.append([name, f"{accuracy:.3f}", f"{auc:.3f}"])
+    print(aligned("", rows))
 
     moments = ClassMoments.from_data(X, y)
     best = np.linalg.solve(moments.covariances.sum(axis=0), moments.means[1] - moments.means[0])

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from advord._cli.loss_option import add_loss_arguments, number, read_game_loss
-from advord._utils.text_tables import text_table
+from advord._cli.printing import aligned
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,4 +63,4 @@ def _strategies(potentials: list[Any], solution: Any, exact: bool) -> str:
         else:
             against = share.format(solution.adversary[rank])
             rows.append([str(rank), size.format(potentials[rank]), played, against])
-    return text_table(rows, widths=(8, 12, 12, 12))
+    return aligned("", rows, n_left=0)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from textwrap import indent
 from typing import Any, TypeAlias
 
-from advord._utils.text_tables import text_table
 from advord._utils.words import count, printable, spell
 
 Report: TypeAlias = dict[str, Any]
@@ -22,9 +21,13 @@ def print_report(report: Report, as_text: Callable[[Report], list[str]], as_json
 
 
 def aligned(title: str, rows: Iterable[Sequence[str]], *, n_left: int = 1) -> str:
-    """An indented table under a title."""
+    """An indented table under a title, if there is one."""
+    from tabulate import tabulate  # slow to import, and a prediction prints no table
+
     rows = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
-    return f"{title}\n{indent(text_table(rows, n_left=n_left, gap='  '), '  ')}"
+    sides = ["left"] * min(n_left, max(map(len, rows), default=0))
+    table = tabulate(rows, (), "plain", stralign="right", colalign=sides, disable_numparse=True)
+    return f"{title}\n{indent(table, '  ')}".lstrip("\n")
 
 
 def rows_line(report: Report) -> str:

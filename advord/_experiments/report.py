@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from tabulate import tabulate
 
 from advord._experiments.protocol import Table
 from advord._experiments.runner import Results
-from advord._utils.text_tables import markdown_table
 from advord._utils.typing import Floats
 
 _ALPHA = 0.05
@@ -146,4 +146,4 @@ def _markdown(results: Results, table: Table) -> str:
             counts = (sum(record["best"] for record in column) for column in columns)
             lines.append(line("times bold", ((str(count), "", "") for count in counts)))
     header = line("Data set", ((model, "published", "seconds") for model in table.models))
-    return f"### {table.title}\n\n{markdown_table(header, lines)}"
+    return f"### {table.title}\n\n{tabulate(lines, header, 'github', disable_numparse=True)}"

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from tabulate import tabulate
 
 from advord._games.batch import Answer, Batch, exact_batch, float_batch
 from advord._games.exploitability import exploitability, hard_exploitability
 from advord._games.lp import solve_by_lp
 from advord._ordinal.rational import as_fractions
-from advord._utils.text_tables import text_table
 from advord._utils.typing import Floats
 from advord._utils.validation import check_choice, check_number
 
@@ -65,7 +65,7 @@ class GameReport:
         summary = f"{count}, largest error {float(self.max_error):.1e}, tol {float(self.tol):g}"
         part = Answer._fields[self._discrepancies[:, self.worst].argmax()]
         failure = f"FAILED: {summary}; the worst is the {part} of game {self.worst}"
-        table = text_table(rows, widths=(6, 14, 14, 15))
+        table = tabulate(rows, tablefmt="plain", stralign="right", disable_numparse=True)
         return f"{table}\n{f'ok: {summary}' if self.ok else failure}"
 
 
