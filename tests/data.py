@@ -1,12 +1,17 @@
 """The public data sets, which live outside the repository."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from advord import AdversarialOrdinalClassifier
+
 _DEFAULT = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+paper_model = partial(AdversarialOrdinalClassifier, temperature=0, features="threshold")
 
 
 def data_folder(name):

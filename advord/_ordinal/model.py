@@ -126,9 +126,7 @@ class Model:
         return self.decide_from(self.potentials(X))
 
     def decide_from(self, potentials: Floats) -> Ints:
-        if self.soft_game is None:
-            return self.loss.decide(potentials)
-        return self.loss.bayes(self.soft_game.probabilities(potentials))
+        return decide(self.loss, self.game, potentials)
 
     def preferences(self, X: Matrix) -> Floats:
         """(n, K) values for the levels, of which the highest is the best level to predict."""
@@ -167,3 +165,11 @@ class OrdinalModel(Model):
 
     def potentials(self, X: Matrix) -> Floats:
         return self.features.potentials(*self.terms(X))
+
+
+def decide(loss: Loss, game: Loss, potentials: Floats) -> Ints:
+    """The action to take under ``loss``, from potentials that were learnt by ``game``."""
+    if game is loss:
+        return loss.decide(potentials)
+    assert isinstance(game, Soft)
+    return loss.bayes(game.probabilities(potentials))

@@ -9,6 +9,7 @@ from advord._games import surrogate_loss
 from advord._ordinal.features import feature_map
 from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import Loss, resolve_loss
+from advord._ordinal.model import decide
 from advord._utils.typing import Floats, Ints
 from advord._utils.validation import check_number
 from advord.plots._models import estimator_with
@@ -86,21 +87,21 @@ def loss_along_score(model: Any, y: Any, *, ax: Any = None) -> Any:
     -------
     Axes
     """
-    thresholds, loss, actions, rank = _threshold_model(model, y)
-    margin = max(2.5 * max(loss.unit, loss.temperature), np.ptp(thresholds) / 8)
+    thresholds, game, loss, actions, rank = _threshold_model(model, y)
+    margin = max(2.5 * max(game.unit, game.temperature), np.ptp(thresholds) / 8)
     scores = np.linspace(thresholds.min() - margin, thresholds.max() + margin, _N_SCORES)
     scores = np.union1d(scores, thresholds[:, None] + [-1, 0, 1])  # the absolute loss's corners
     scores = np.union1d(scores, (thresholds[1:] + thresholds[:-1]) / 2)  # the narrowest levels
     F = feature_map("threshold", loss.n_classes, True).potentials(scores[:, None], thresholds)
-    decisions = loss.decide(F)
+    decisions = decide(loss, game, F)
 
     ax = axes_or_new(ax)
     ax.vlines(thresholds, 0, 1, GREY, "dotted", linewidth=0.8, transform=ax.get_xaxis_transform())
-    surrogate = surrogate_loss(F, rank, loss=loss)
+    surrogate = surrogate_loss(F, rank, loss=game)
     ax.plot(scores, surrogate, color=BLUE, linewidth=2.5, label="Adversarial surrogate", zorder=3)
-    name = "Absolute error" if loss.is_absolute else "Loss of the prediction"
+    name = "Absolute error" if game.is_absolute else "Loss of the prediction"
     ax.step(scores, loss.matrix[decisions, rank], color="black", linewidth=1, label=name)
-    if loss.is_absolute:
+    if game.is_absolute:
         sides = np.where(np.arange(len(thresholds)) < rank, 1, -1)
         hinges = np.maximum(0, 1 - sides * (scores[:, None] - thresholds))
         adjacent = hinges[:, max(rank - 1, 0) : rank + 1]
@@ -114,22 +115,23 @@ def loss_along_score(model: Any, y: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def _threshold_model(model: Any, y: Any) -> tuple[Floats, Loss, list[Any], int]:
-    """The thresholds, the loss, the name of each action, and the rank of ``y``."""
+def _threshold_model(model: Any, y: Any) -> tuple[Floats, Loss, Loss, list[Any], int]:
+    """The thresholds, the game, the loss, the name of each action, and the rank of ``y``."""
     if hasattr(model, "predict"):
         needs = "loss_along_score needs a fitted ordinal model with features='threshold'"
         found = estimator_with("thresholds_", model, needs).__advord_model__()
         if not np.isfinite(found.offsets).all():
             raise ValueError(f"{needs} and finite thresholds; an end level had no training rows.")
         actions = found.loss.action_labels(found.scale).tolist()
-        return found.offsets, found.loss, actions, int(found.scale.ranks([y])[0])
+        return found.offsets, found.game, found.loss, actions, int(found.scale.ranks([y])[0])
     thresholds = np.asarray(model, dtype=np.float64)
     is_list = thresholds.ndim == 1 and thresholds.size and np.isfinite(thresholds).all()
     if not is_list or (np.diff(thresholds) < 0).any():
         raise ValueError(f"The thresholds must be finite numbers in ascending order; got {model}.")
     n_classes = len(thresholds) + 1
     rank = int(check_ranks(y, 1, n_classes)[0])
-    return thresholds, resolve_loss("absolute", n_classes), list(range(n_classes)), rank
+    loss = resolve_loss("absolute", n_classes)
+    return thresholds, loss, loss, list(range(n_classes)), rank
 
 
 def _name_predictions(ax: Any, scores: Floats, decisions: Ints, actions: list[Any]) -> None:

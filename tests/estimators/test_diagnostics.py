@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from advord import AdversarialOrdinalClassifier as Model
 from advord import AdversarialOrdinalClassifierCV as Search
 from advord import WeightedAbsolute
 from advord.baselines import AllThresholdClassifier
 from advord.exceptions import DegenerateModelWarning
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 X, y = ratings(K=3)
 
@@ -26,8 +25,8 @@ def noisy_ratings():
 def test_a_degenerate_optimum_names_the_temperature_that_cures_it():
     rows, labels = noisy_ratings()
     with pytest.warns(DegenerateModelWarning, match="predicts 1 for every.*temperature=1"):
-        assert np.abs(Model().fit(rows, labels).coef_).max() < 1e-4
-    assert set(Model(temperature=1).fit(rows, labels).predict(rows)) == {0, 1, 2}
+        assert np.abs(paper_model().fit(rows, labels).coef_).max() < 1e-4
+    assert set(paper_model(temperature=1).fit(rows, labels).predict(rows)) == {0, 1, 2}
 
 
 def test_rings_are_told_of_the_kernel_that_cures_them():
@@ -35,24 +34,24 @@ def test_rings_are_told_of_the_kernel_that_cures_them():
     rows = np.r_[half, -half]
     labels = np.digitize(np.hypot(*rows.T), [0.9, 1.5])
     with pytest.warns(DegenerateModelWarning, match=r"temperature=1\. Try a kernel if"):
-        Model().fit(rows, labels)
-    assert Model(10, kernel="rbf").fit(rows, labels).score(rows, labels) > -0.1
+        paper_model().fit(rows, labels)
+    assert paper_model(10, kernel="rbf").fit(rows, labels).score(rows, labels) > -0.1
 
 
 def test_a_column_far_from_zero_does_not_change_the_diagnosis():
     rows, labels = noisy_ratings()
     with pytest.warns(DegenerateModelWarning, match="Set a temperature"):
-        Model().fit(rows + np.array([0, 1.7e12]), labels)
+        paper_model().fit(rows + np.array([0, 1.7e12]), labels)
 
 
 @pytest.mark.parametrize(
     ("model", "rows", "remedy"),
     [
-        (Model(1e-4), X, "Raise C"),
-        (Model(1e-4, kernel="rbf", temperature=1), X, "Raise C"),
-        (Model(1e-4), X + 1.7e12, "Raise C"),
-        (Model(), X * 1e-6, "standardise"),
-        (Model(), X * 0 + 7, "look alike"),
+        (paper_model(1e-4), X, "Raise C"),
+        (paper_model(1e-4, kernel="rbf", temperature=1), X, "Raise C"),
+        (paper_model(1e-4), X + 1.7e12, "Raise C"),
+        (paper_model(), X * 1e-6, "standardise"),
+        (paper_model(), X * 0 + 7, "look alike"),
         (AllThresholdClassifier(1e-6), X, "Raise C"),
     ],
 )
@@ -64,7 +63,7 @@ def test_other_causes_get_their_own_remedy(model, rows, remedy):
 def test_one_row_that_differs_is_enough():
     rows, labels = np.r_[np.zeros(999), 1][:, None], np.r_[np.arange(999) % 3, 2]
     with warnings.catch_warnings(action="error"):
-        assert Model(100.0).fit(rows, labels).predict(rows)[-1] == 2
+        assert paper_model(100.0).fit(rows, labels).predict(rows)[-1] == 2
 
 
 def test_a_search_warns_once():

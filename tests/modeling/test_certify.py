@@ -6,9 +6,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-import advord
 from advord import modeling
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 X, y = ratings(n=40, d=3)
 each_model = pytest.mark.parametrize(
@@ -22,9 +21,7 @@ each_model = pytest.mark.parametrize(
 
 
 def optimum(C):
-    return (
-        advord.AdversarialOrdinalClassifier(C, intercept_penalty=1, tol=1e-9).fit(X, y).objective_
-    )
+    return paper_model(C, intercept_penalty=1, tol=1e-9).fit(X, y).objective_
 
 
 def assert_brackets(certificate, value):

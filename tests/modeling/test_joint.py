@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 
 import advord
 from advord import modeling
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 each_map = pytest.mark.parametrize("features", ["threshold", "multiclass"])
 LOSSES = ["absolute", "squared", advord.Abstain(0.4), advord.WeightedAbsolute(3, 1, [0, 1, 4])]
@@ -34,7 +34,7 @@ def test_joint_features_are_eq_4():
 def test_joint_features_give_the_built_in_optima(features, seed):
     X, y = ratings(n=25, d=3, seed=seed)
     options = {"C": 4.0**seed}
-    built_in = advord.AdversarialOrdinalClassifier(
+    built_in = paper_model(
         features=features, fit_intercept=False, intercept_penalty=1, tol=1e-10, **options
     ).fit(X, y)
     phi = modeling.joint_features(X, 4, features=features)

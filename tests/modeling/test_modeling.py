@@ -9,7 +9,7 @@ from scipy import sparse
 import advord
 from advord import modeling
 from advord.exceptions import ProblemTooLargeError
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 FEATURES = ["threshold", "multiclass"]
 
@@ -70,7 +70,7 @@ def test_primal_equals_dual(features, loss, fit_intercept):
 @pytest.mark.parametrize("features", FEATURES)
 def test_the_parameters_are_the_moment_mismatch_of_eq_2(features):
     X, y = ratings(n=40, seed=2)
-    model = advord.AdversarialOrdinalClassifier(
+    model = paper_model(
         2.0, features=features, fit_intercept=False, intercept_penalty=1, tol=1e-10
     ).fit(X, y)
     qp = modeling.dual_qp(X @ X.T, y, C=2.0, features=features)

@@ -7,9 +7,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from advord import Abstain, WeightedAbsolute, modeling
-from advord import AdversarialOrdinalClassifier as Model
 from advord.exceptions import DegenerateModelWarning
-from tests.data import ordinal_set, ratings
+from tests.data import ordinal_set, paper_model, ratings
 from tests.games.test_games import loss_matrix
 
 
@@ -44,12 +43,14 @@ def test_newton_equals_cvxpy(name, features):
     (X, y), options = ratings(n=50), LOSSES[name]
     shared = {"C": 3.0, "features": features, "fit_intercept": True, "intercept_penalty": 0.1}
     loss = options.get("loss", "absolute")
-    linear = Model(solver="newton", **shared, **options).fit(X, y)
+    linear = paper_model(solver="newton", **shared, **options).fit(X, y)
     primal = modeling.primal_problem(X, y, loss=loss, **shared).problem.solve()
     assert linear.objective_ == pytest.approx(primal, rel=2e-6)
     dual = modeling.dual_qp(rbf_kernel(X), y, loss=loss, **shared).problem.solve()
     for solver in "newton", "clarabel":
-        kernel = Model(kernel="rbf", gamma="auto", solver=solver, **shared, **options).fit(X, y)
+        kernel = paper_model(kernel="rbf", gamma="auto", solver=solver, **shared, **options).fit(
+            X, y
+        )
         assert kernel.objective_ == pytest.approx(dual, rel=2e-6)
 
 
@@ -57,8 +58,10 @@ def test_newton_equals_cvxpy(name, features):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_the_absolute_error_as_a_matrix(features, kernel):
     X, y = ratings(K=6)
-    named = Model(features=features, kernel=kernel).fit(X, y)
-    matrix = Model(features=features, kernel=kernel, loss=loss_matrix("absolute", 6)).fit(X, y)
+    named = paper_model(features=features, kernel=kernel).fit(X, y)
+    matrix = paper_model(features=features, kernel=kernel, loss=loss_matrix("absolute", 6)).fit(
+        X, y
+    )
     assert matrix.objective_ == pytest.approx(named.objective_, rel=2e-6)
     assert_array_equal(matrix.predict(X), named.predict(X))
 
@@ -70,14 +73,14 @@ def test_the_trained_model_makes_the_bayes_decision(name):
     shares[-1] += [0.03, 0, -0.02, -0.01]
     inputs = np.eye(len(shares))
     X, y = inputs.repeat(4, axis=0), np.tile(np.arange(4), len(shares))
-    model = Model(1e6, features="multiclass", **LOSSES[name]).fit(X, y, shares.ravel())
+    model = paper_model(1e6, features="multiclass", **LOSSES[name]).fit(X, y, shares.ravel())
     assert_array_equal(model.predict(inputs), (shares @ matrix_of(LOSSES[name]).T).argmin(axis=1))
 
 
 @pytest.mark.parametrize("name", LOSSES)
 def test_score_is_minus_the_mean_loss_and_rows_are_predicted_alone(name):
     X, y = ratings()
-    model = Model(10.0, features="multiclass", **LOSSES[name]).fit(X, y)
+    model = paper_model(10.0, features="multiclass", **LOSSES[name]).fit(X, y)
     predicted, L = model.predict(X), matrix_of(LOSSES[name])
     assert model.score(X, y) == pytest.approx(-L[predicted, y].mean())
     assert [model.predict(X[[i]])[0] for i in range(20)] == predicted[:20].tolist()
@@ -91,7 +94,7 @@ def test_score_is_minus_the_mean_loss_and_rows_are_predicted_alone(name):
 )
 def test_score_prices_a_number_that_training_never_saw(loss, price):
     X, y = ratings()
-    model = Model(loss=loss).fit(X, y)
+    model = paper_model(loss=loss).fit(X, y)
     assert model.score(X, np.full(120, 9)) == pytest.approx(-price(model.predict(X)).mean())
 
 
@@ -106,28 +109,28 @@ def test_score_prices_a_number_that_training_never_saw(loss, price):
 )
 def test_the_marker_and_the_labels_come_back_unchanged(levels, marker):
     X, ranks = ratings()
-    model = Model(features="multiclass", loss=Abstain(0.4, label=marker), classes=levels)
+    model = paper_model(features="multiclass", loss=Abstain(0.4, label=marker), classes=levels)
     predicted = model.fit(X, np.array(levels)[ranks]).predict(X).tolist()
     assert {marker, levels[0]} <= set(predicted) <= {marker, *levels}
 
 
 def test_a_model_that_always_abstains_warns():
     with pytest.warns(DegenerateModelWarning, match="abstains on every"):
-        Model(loss=Abstain(0.05)).fit(*ratings(noise=3))
+        paper_model(loss=Abstain(0.05)).fit(*ratings(noise=3))
 
 
 def test_newton_takes_a_matrix_with_few_pieces_beyond_twelve_classes():
     X, y = ratings(n=60, K=20)
     loss = np.maximum(loss_matrix("absolute", 20) - 1, 0) / 10
-    fast, slow = (Model(loss=loss, solver=name).fit(X, y) for name in ("newton", "clarabel"))
+    fast, slow = (paper_model(loss=loss, solver=name).fit(X, y) for name in ("newton", "clarabel"))
     assert fast.objective_ == pytest.approx(slow.objective_, rel=2e-6)
 
 
 def test_auto_takes_cvxpy_where_newton_cannot_list_the_pieces():
     X, y = ratings(n=42, K=14)
-    assert Model(features="multiclass", loss="zero_one").fit(X, y).converged_
+    assert paper_model(features="multiclass", loss="zero_one").fit(X, y).converged_
     with pytest.raises(ValueError, match=r"solver='clarabel'.*temperature=1"):
-        Model(loss="zero_one", solver="newton").fit(X, y)
+        paper_model(loss="zero_one", solver="newton").fit(X, y)
 
 
 @pytest.mark.parametrize(
@@ -143,14 +146,14 @@ def test_auto_takes_cvxpy_where_newton_cannot_list_the_pieces():
 )
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
-        Model(**options).fit(*ratings())
+        paper_model(**options).fit(*ratings())
 
 
 def held_out_wine(**options):
     """Every wine's rank, and its prediction from a model that did not see it."""
     X, quality = ordinal_set("winequality-red")
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    return cross_val_predict(Model(**options), X, quality - 3, cv=folds), quality - 3
+    return cross_val_predict(paper_model(**options), X, quality - 3, cv=folds), quality - 3
 
 
 @pytest.mark.parametrize("options", [{}, {"features": "multiclass"}, {"kernel": "rbf"}], ids=str)
@@ -174,7 +177,7 @@ def test_a_weighted_loss_needs_no_listing_of_pieces_and_its_matrix_is_recognised
     values = np.arange(30) ** 1.5
     matrix = np.maximum(3 * (values - values[:, None]), values[:, None] - values)
     stated, recognised = (
-        Model(features=features, loss=loss, solver="newton").fit(X, y)
+        paper_model(features=features, loss=loss, solver="newton").fit(X, y)
         for loss in (WeightedAbsolute(3, 1, values), matrix)
     )
     assert recognised.objective_ == pytest.approx(stated.objective_, rel=2e-6)
@@ -193,4 +196,4 @@ def test_a_weighted_loss_needs_no_listing_of_pieces_and_its_matrix_is_recognised
 )
 def test_a_bad_weighted_loss(options, message):
     with pytest.raises(ValueError, match=message):
-        Model(loss=WeightedAbsolute(**options)).fit(*ratings())
+        paper_model(loss=WeightedAbsolute(**options)).fit(*ratings())

@@ -12,7 +12,7 @@ import advord
 from advord import modeling
 from advord._cli.main import main
 from advord._ordinal.losses import NAMED_LOSSES, STORED_LOSSES
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "contributing.md"
 X, y = ratings(n=60, d=2)
@@ -27,7 +27,7 @@ def recipe():
 
 
 def test_it_fits_scores_saves_and_loads(tmp_path):
-    model = advord.AdversarialOrdinalClassifier(loss="square_root", intercept_penalty=1).fit(X, y)
+    model = paper_model(loss="square_root", intercept_penalty=1).fit(X, y)
     assert model.objective_ == pytest.approx(
         modeling.primal_problem(X, y, loss=ROOTS).problem.solve(), rel=2e-6
     )

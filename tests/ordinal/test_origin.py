@@ -8,10 +8,9 @@ import pytest
 from scipy import sparse
 
 import advord
-from advord import AdversarialOrdinalClassifier as Model
 from advord import baselines
 from advord._training.path import fit_path
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 SHIFT = np.array([1.7e12, 0, -3e9, 0])
 NEAR, RANKS = ratings(n=80)
@@ -30,8 +29,10 @@ def far(request, monkeypatch):
     "settings", [{}, {"features": "multiclass"}, {"temperature": 1.0}], ids=str
 )
 def test_the_certificate_is_for_the_model_that_predicts(far, settings, tmp_path):
-    advord.save(fitted := Model(**settings).fit(far, RANKS), tmp_path / "m.advord")
-    assert fitted.objective_ == pytest.approx(Model(**settings).fit(NEAR, RANKS).objective_, 2e-6)
+    advord.save(fitted := paper_model(**settings).fit(far, RANKS), tmp_path / "m.advord")
+    assert fitted.objective_ == pytest.approx(
+        paper_model(**settings).fit(NEAR, RANKS).objective_, 2e-6
+    )
     for model in fitted, advord.load(tmp_path / "m.advord"), pickle.loads(pickle.dumps(fitted)):
         F, coef = model.potentials(far), model.coef_
         # Theta is the offsets at the mean row, and the potentials are linear in the row.
@@ -65,7 +66,7 @@ def test_the_pairwise_objective_is_that_of_its_scores(far):
 
 
 def test_the_attributes_are_in_the_users_coordinates_and_can_be_assigned():
-    model = Model().fit(FAR, RANKS)
+    model = paper_model().fit(FAR, RANKS)
     margins = FAR @ model.coef_.T - model.thresholds_
     np.testing.assert_allclose(np.diff(model.potentials(FAR)), margins, rtol=0, atol=2e-3)
     model.coef_, model.thresholds_ = np.array([[0.0, 2, 0, 0]]), np.array([-1.0, 0, 1])
@@ -87,7 +88,7 @@ def test_a_polynomial_through_landmarks_is_certified_as_it_predicts(on_dask, tol
     X, y = ratings(n=150, d=3)
     X[:, 0] += 1e6
     given = pytest.importorskip("dask.array").from_array(X, chunks=-1) if on_dask else X
-    model = Model(kernel="poly", degree=2, gamma=0.3, n_landmarks=30, random_state=0, tol=tol)
+    model = paper_model(kernel="poly", degree=2, gamma=0.3, n_landmarks=30, random_state=0, tol=tol)
     with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(given, y)
     # The kernel's values are near 1e23, so the weights' own penalty is below 1e-9.
@@ -99,5 +100,5 @@ def test_a_polynomial_through_landmarks_is_certified_as_it_predicts(on_dask, tol
 
 def test_an_ordinary_fit_through_landmarks_scores_its_rows_only_once(monkeypatch):
     monkeypatch.setattr("advord._ordinal.bases.KernelScores.__call__", None)
-    data, spec = Model(kernel="rbf", n_landmarks=60).__advord_task__(NEAR, RANKS, None)
+    data, spec = paper_model(kernel="rbf", n_landmarks=60).__advord_task__(NEAR, RANKS, None)
     assert all(model.converged for model in fit_path(data, spec, [0.01, 1, 100]))

@@ -8,9 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import advord
-from advord import AdversarialOrdinalClassifier, plots
+from advord import plots
 from advord.baselines import AllThresholdClassifier
-from tests.data import ratings
+from tests.data import paper_model, ratings
 from tests.plots.reading import assert_legible, curve, legend_texts
 
 
@@ -81,7 +81,7 @@ def test_losses_along_the_score(y):
 def test_a_model_names_its_levels_in_their_order():
     X, ranks = ratings(n=90, d=2, K=3, noise=0.3)
     levels = ["low", "mid", "high"]
-    model = make_pipeline(StandardScaler(), AdversarialOrdinalClassifier(classes=levels))
+    model = make_pipeline(StandardScaler(), paper_model(classes=levels))
     ax = plots.loss_along_score(model.fit(X, np.take(levels, ranks)), "high")
     assert curve(ax, "Absolute")[1][[0, -1]].tolist() == [2, 0]
     (top,) = ax.child_axes
@@ -92,7 +92,7 @@ def test_a_model_names_its_levels_in_their_order():
 
 def test_another_loss_is_drawn_as_itself():
     X, ranks = ratings(n=90, d=2, K=3, noise=0.3)
-    model = AdversarialOrdinalClassifier(loss=advord.Abstain(0.3)).fit(X, ranks)
+    model = paper_model(loss=advord.Abstain(0.3)).fit(X, ranks)
     ax = plots.loss_along_score(model, 0)
     assert set(curve(ax, "Loss of the prediction")[1]) == {0, 0.3, 1}
     assert len(legend_texts(ax)) == 2
@@ -109,10 +109,10 @@ def test_crowded_thresholds_stay_legible():
         (lambda: plots.loss_contours(3), "from 0 to 2"),
         (lambda: plots.loss_contours(0, limit=0), "limit"),
         (lambda: plots.loss_along_score([1, 0], 0), "ascending"),
-        (lambda: plots.loss_along_score(AdversarialOrdinalClassifier(), 0), "fitted"),
+        (lambda: plots.loss_along_score(paper_model(), 0), "fitted"),
         (lambda: plots.gap_history(advord.GaussianAUCClassifier()), "ordinal model"),
-        (lambda: plots.search_surface(AdversarialOrdinalClassifier()), "fitted search"),
-        (lambda: plots.projected_scores(AdversarialOrdinalClassifier(), [[0]], [0]), "Gaussian"),
+        (lambda: plots.search_surface(paper_model()), "fitted search"),
+        (lambda: plots.projected_scores(paper_model(), [[0]], [0]), "Gaussian"),
     ],
 )
 def test_bad_input_opens_no_figure(pyplot, call, words):
@@ -134,9 +134,9 @@ def test_without_matplotlib_drawing_names_the_extra():
 @pytest.mark.parametrize(
     "model",
     [
-        AdversarialOrdinalClassifier(),
-        AdversarialOrdinalClassifier(temperature=1),
-        AdversarialOrdinalClassifier(10, loss=advord.WeightedAbsolute(30, 10)),
+        paper_model(),
+        paper_model(temperature=1),
+        paper_model(10, loss=advord.WeightedAbsolute(30, 10)),
         AllThresholdClassifier(),
     ],
     ids=["plain", "soft", "weighted", "baseline"],

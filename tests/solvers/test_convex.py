@@ -15,8 +15,7 @@ import pytest
 from scipy import sparse
 
 import advord
-from advord import AdversarialOrdinalClassifier as Model
-from tests.data import ordinal_set, ratings
+from tests.data import ordinal_set, paper_model, ratings
 
 X, y = ratings(n=60)
 HARD, SOFT = (
@@ -33,7 +32,7 @@ QUICK = [(row, "osqp") for row in HARD[2::7]] + [
 
 def fit_reference(row, solver):
     names = "C", "gamma", "intercept_penalty", "temperature"
-    model = Model(features=row["features"], kernel=row["kernel"], solver=solver)
+    model = paper_model(features=row["features"], kernel=row["kernel"], solver=solver)
     model.set_params(**{name: float(row[name]) for name in names if row.get(name)})
     model.set_params(fit_intercept=row.get("fit_intercept") != "False")
     return model.fit(*ordinal_set(row["dataset"]))
@@ -59,7 +58,7 @@ def test_reference_optima(row, solver):
     ],
 )
 def test_osqp_reaches_the_optimum(features, rows, options):
-    model = Model(features=features, **options)
+    model = paper_model(features=features, **options)
     expected = model.fit(rows, y).objective_
     model.set_params(solver="osqp").fit(rows, y)
     assert model.objective_ == pytest.approx(expected, rel=2e-6)
@@ -69,7 +68,7 @@ def test_osqp_reaches_the_optimum(features, rows, options):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: Model(solver="osqp").fit(X, y),
+        lambda: paper_model(solver="osqp").fit(X, y),
         lambda: advord.solve_game(X, y, method="lp", solver="OSQP"),
     ],
     ids=["fit", "game"],
@@ -96,23 +95,23 @@ def test_an_error_in_setting_up_osqp_surfaces(monkeypatch):
 
     monkeypatch.setattr(osqp.OSQP, "setup", fail)
     with pytest.raises(MemoryError, match="no room"):
-        Model(solver="osqp").fit(X, y)
+        paper_model(solver="osqp").fit(X, y)
     with pytest.raises(cp.SolverError, match="no room"):
         advord.solve_game(X, y, method="lp", solver="OSQP")
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "osqp"])
 def test_fits_in_threads_leave_the_warning_filters_alone(solver, monkeypatch):
-    Model(solver=solver).fit(X, y)  # imports add filters of their own
+    paper_model(solver=solver).fit(X, y)  # imports add filters of their own
     added = []
     monkeypatch.setattr(warnings, "filterwarnings", lambda *args, **kw: added.append((args, kw)))
     with ThreadPoolExecutor(3) as pool:
-        models = list(pool.map(lambda _: Model(solver=solver).fit(X, y), range(6)))
+        models = list(pool.map(lambda _: paper_model(solver=solver).fit(X, y), range(6)))
     assert not added
     assert np.ptp([model.objective_ for model in models]) == 0
 
 
 def test_an_inexact_answer_gives_our_warning_alone():
     with pytest.warns() as caught:
-        Model(solver="clarabel", max_iter=3).fit(X, y)
+        paper_model(solver="clarabel", max_iter=3).fit(X, y)
     assert [warning.category.__name__ for warning in caught] == ["ConvergenceWarning"]

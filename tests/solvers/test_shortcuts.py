@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from advord import AdversarialOrdinalClassifier, WeightedAbsolute
+from advord import WeightedAbsolute
 from advord._ordinal import design as design_module
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.features import feature_map
@@ -24,7 +24,7 @@ from advord._solvers.spaces.column_terms import ColumnTerms
 from advord._solvers.spaces.space import Hessian
 from advord._solvers.spaces.systems import class_system, one_score_system
 from advord._utils import threads
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 
 @pytest.mark.parametrize("n_rows", [150, 3000])
@@ -33,17 +33,17 @@ def test_small_tables_take_the_general_methods_steps(n_rows, monkeypatch):
     weights = np.random.default_rng(0).uniform(0.2, 3, n_rows)
     with monkeypatch.context() as patch:
         patch.setattr(rounds, "newton_step", None)
-        fast = AdversarialOrdinalClassifier().fit(X, y, weights)
+        fast = paper_model().fit(X, y, weights)
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
-    general = AdversarialOrdinalClassifier().fit(X, y, weights)
+    general = paper_model().fit(X, y, weights)
     assert_allclose(fast.gap_history_[:6], general.gap_history_[:6], rtol=1e-4)
     assert fast.objective_ == pytest.approx(general.objective_, rel=1e-6)
 
 
 def test_the_general_method_finishes_what_the_small_one_leaves(monkeypatch):
-    expected = AdversarialOrdinalClassifier().fit(*ratings())
+    expected = paper_model().fit(*ratings())
     monkeypatch.setattr(small, "MAX_STEPS", 4)
-    model = AdversarialOrdinalClassifier().fit(*ratings())
+    model = paper_model().fit(*ratings())
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
     assert model.n_iter_ <= expected.n_iter_ + 2
 
@@ -51,9 +51,7 @@ def test_the_general_method_finishes_what_the_small_one_leaves(monkeypatch):
 @pytest.mark.parametrize(("C", "rho"), [(0.02, "auto"), (1.0, "auto"), (1.0, 1.0), (1.0, 1e3)])
 def test_coordinate_ascent_leaves_few_steps(C, rho, monkeypatch):
     X, y = ratings(n=300, d=6)
-    model = AdversarialOrdinalClassifier(
-        C, kernel="rbf", class_weight="balanced", intercept_penalty=rho
-    )
+    model = paper_model(C, kernel="rbf", class_weight="balanced", intercept_penalty=rho)
     steps, step = [], rounds.newton_step
     monkeypatch.setattr(rounds, "newton_step", lambda *given: steps.append(1) or step(*given))
     objective, n_steps = model.fit(X, y).objective_, len(steps)
@@ -84,7 +82,7 @@ def test_the_hessian_as_a_matrix_and_as_an_operator(form, n_theta):
 def test_a_fit_stops_once_only_rounding_is_left(seed):
     rng = np.random.default_rng(seed)
     X, y = 1e4 * rng.normal(size=(30, 15)), rng.integers(3 + seed, size=30)
-    model = AdversarialOrdinalClassifier(1e4, features="multiclass").fit(X, y)
+    model = paper_model(1e4, features="multiclass").fit(X, y)
     assert model.converged_
     assert model.n_iter_ < 250
 
@@ -127,21 +125,21 @@ def test_rows_that_crossed_a_kink_unseen_join_a_new_active_set(monkeypatch):
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
     with monkeypatch.context() as patch:
         patch.setattr(active_set, "_FEWEST_ROWS", np.inf)
-        expected = AdversarialOrdinalClassifier().fit(X, y)
+        expected = paper_model().fit(X, y)
     reaches, keep = [], active_set.ActiveSet.keep
     monkeypatch.setattr(
         active_set.ActiveSet, "keep", lambda *given: reaches.append(given[-1]) or keep(*given)
     )
     monkeypatch.setattr(active_set.ActiveSet, "covers", lambda *_: True)
     monkeypatch.setattr(active_set, "_MARGIN", 0.2)
-    model = AdversarialOrdinalClassifier().fit(X, y)
+    model = paper_model().fit(X, y)
     assert any(map(np.isscalar, reaches))
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
 
 
 def test_many_levels_start_from_a_part_of_their_thresholds(monkeypatch):
     X, y = ratings(n=300, K=100)
-    model = AdversarialOrdinalClassifier(classes=np.arange(-20, 220), C=20)
+    model = paper_model(classes=np.arange(-20, 220), C=20)
     merged = model.fit(X, 2 * y).objective_, model.gap_history_[0]
     monkeypatch.setattr(minimise, "_UNMERGED_THRESHOLDS", np.inf)
     assert model.fit(X, 2 * y).objective_ == pytest.approx(merged[0], rel=1e-6)
@@ -151,9 +149,9 @@ def test_many_levels_start_from_a_part_of_their_thresholds(monkeypatch):
 def test_a_trust_region_saves_steps_among_crowded_thresholds(monkeypatch):
     X, y = ratings(n=1000, d=8, K=120, noise=0.3)
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
-    held = AdversarialOrdinalClassifier(100).fit(X, y)
+    held = paper_model(100).fit(X, y)
     monkeypatch.setattr(schedule, "_CROWDED_THRESHOLDS", np.inf)
-    free = AdversarialOrdinalClassifier(100).fit(X, y)
+    free = paper_model(100).fit(X, y)
     assert held.objective_ == pytest.approx(free.objective_, rel=1e-6)
     assert held.n_iter_ < 0.75 * free.n_iter_
 
@@ -165,12 +163,12 @@ def test_a_trust_region_saves_steps_among_crowded_thresholds(monkeypatch):
 def test_threads_share_a_fit_without_changing_it(options, monkeypatch):
     X, y = ratings(n=4000, d=6)
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
-    whole = AdversarialOrdinalClassifier(**options).fit(X, y)
+    whole = paper_model(**options).fit(X, y)
     monkeypatch.setattr(threads, "_SPAN_ENTRIES", 2000)
     models = []
     for count in 1, 2:
         with threadpool_limits(count):
-            models.append(AdversarialOrdinalClassifier(**options).fit(X, y))
+            models.append(paper_model(**options).fit(X, y))
     assert_array_equal(*(model.decision_function(X) for model in models))
     assert models[1].objective_ == pytest.approx(whole.objective_, rel=1e-6)
 
@@ -191,7 +189,7 @@ def test_the_hessian_of_one_score(n_theta):
 @pytest.mark.parametrize("small_steps", [1, 20])
 def test_the_soft_game_on_a_small_table(small_steps, monkeypatch):
     X, y = ratings(n=200, noise=0.1)
-    model = AdversarialOrdinalClassifier(temperature=1.0, loss=WeightedAbsolute(2.0), tol=1e-10)
+    model = paper_model(temperature=1.0, loss=WeightedAbsolute(2.0), tol=1e-10)
     monkeypatch.setattr(smooth_small, "_MAX_STEPS", 0)
     objective, coef = model.fit(X, y).objective_, model.coef_
     monkeypatch.setattr(smooth_small, "_MAX_STEPS", small_steps)

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from advord import AdversarialOrdinalClassifier, modeling, surrogate_loss
+from advord import modeling, surrogate_loss
 from advord._solvers.newton import active_set, small
 from advord._solvers.spaces import column_space, kernel_space
-from tests.data import ordinal_set, ratings
+from tests.data import ordinal_set, paper_model, ratings
 
 # Each value was found twice, by Clarabel on the primal and by a separate interior-point code.
 OPTIMA = list(csv.DictReader((Path(__file__).parent / "optima.csv").read_text().splitlines()))
@@ -23,7 +23,7 @@ each_kernel = pytest.mark.parametrize("kernel", ["linear", "rbf"])
 
 
 def fit_reference(row, **options):
-    return AdversarialOrdinalClassifier(
+    return paper_model(
         float(row["C"]),
         features=row["features"],
         kernel=row["kernel"],
@@ -67,8 +67,8 @@ def test_osqp_matches_or_warns(row):
 def test_osqp_solves_a_well_scaled_problem(features, kernel):
     X, y = ratings(n=50)
     options = {"features": features, "kernel": kernel, "intercept_penalty": 1}
-    model = AdversarialOrdinalClassifier(solver="osqp", **options).fit(X, y)
-    expected = AdversarialOrdinalClassifier(**options).fit(X, y).objective_
+    model = paper_model(solver="osqp", **options).fit(X, y)
+    expected = paper_model(**options).fit(X, y).objective_
     assert model.objective_ == pytest.approx(expected, rel=2e-6)
 
 
@@ -80,7 +80,7 @@ def test_newton_equals_the_cvxpy_primal(features, seed):
     X, weights = X + rng.normal(size=X.shape[1]), rng.exponential(size=60)
     options = {"C": 10 ** rng.uniform(-2, 2), "features": features, "fit_intercept": True}
     options["intercept_penalty"] = rho = 10 ** rng.uniform(-3, 0)
-    model = AdversarialOrdinalClassifier(tol=1e-9, **options).fit(X, y, weights)
+    model = paper_model(tol=1e-9, **options).fit(X, y, weights)
     primal = modeling.primal_problem(X, y, sample_weight=weights, **options)
     assert model.objective_ == pytest.approx(primal.problem.solve(), rel=1e-7)
     assert_allclose(model.coef_, primal.coef.value, atol=2e-3)
@@ -117,27 +117,27 @@ def test_awkward_data_reaches_the_tolerance(case, features, kernel):
     X, y = hard_cases()[case]
     for C in 1e-6, 1.0, 1e3:
         options = {"features": features, "kernel": kernel, "classes": range(y.max() + 1)}
-        model = AdversarialOrdinalClassifier(C, **options).fit(X, y)
+        model = paper_model(C, **options).fit(X, y)
         assert model.duality_gap_ <= 1e-6
         assert np.all(np.diff(getattr(model, "thresholds_", [0])) >= 0)
 
 
 @pytest.mark.parametrize("solver", ["newton", "clarabel"])
 def test_the_thresholds_of_empty_classes_do_not_cross(solver):
-    model = AdversarialOrdinalClassifier(solver=solver, classes=range(-2, 7)).fit(*ratings())
+    model = paper_model(solver=solver, classes=range(-2, 7)).fit(*ratings())
     assert np.diff(model.thresholds_).min() >= 0
 
 
 @pytest.mark.parametrize(("seed", "C", "gamma"), [(9, 64, 2**-14), (21, 4, 2**-10)])
 def test_dropping_idle_rows_cannot_cycle_under_a_nearly_constant_kernel(seed, C, gamma):
-    model = AdversarialOrdinalClassifier(C, kernel="rbf", gamma=gamma, intercept_penalty=1)
+    model = paper_model(C, kernel="rbf", gamma=gamma, intercept_penalty=1)
     assert model.fit(*ratings(n=30, d=2, K=5, seed=seed, noise=1.5)).n_iter_ < 100
 
 
 @each_map
 @each_kernel
 def test_a_huge_C(features, kernel):
-    model = AdversarialOrdinalClassifier(1e6, features=features, kernel=kernel)
+    model = paper_model(1e6, features=features, kernel=kernel)
     assert model.fit(*ratings()).duality_gap_ <= 1e-6
 
 
@@ -146,7 +146,7 @@ def test_a_huge_C(features, kernel):
     [("threshold", "linear"), ("threshold", "rbf"), ("multiclass", "linear")],
 )
 def test_a_hundred_classes(features, kernel):
-    model = AdversarialOrdinalClassifier(features=features, kernel=kernel)
+    model = paper_model(features=features, kernel=kernel)
     assert model.fit(*ratings(n=200, d=3, K=100, noise=0.2)).duality_gap_ <= 1e-6
 
 
@@ -155,7 +155,7 @@ def test_a_hundred_classes(features, kernel):
 def test_columns_beyond_the_reach_of_rounding_stop_promptly(features, size):
     X, y = ratings()
     with pytest.warns(ConvergenceWarning, match="Standardise"):
-        model = AdversarialOrdinalClassifier(1e3, features=features).fit(X * [size, 1, 1, 1], y)
+        model = paper_model(1e3, features=features).fit(X * [size, 1, 1, 1], y)
     assert not model.converged_
     assert model.n_iter_ < 150
 
@@ -165,7 +165,7 @@ def test_columns_beyond_the_reach_of_rounding_stop_promptly(features, size):
 @pytest.mark.parametrize("max_iter", [1, 6])
 def test_a_fit_cut_short_warns_with_an_honest_gap(features, kernel, max_iter):
     X, y = ratings(n=500)
-    model = AdversarialOrdinalClassifier(features=features, kernel=kernel)
+    model = paper_model(features=features, kernel=kernel)
     optimum = model.fit(X, y).objective_
     with pytest.warns(ConvergenceWarning, match=r"duality gap of .* raise max_iter"):
         model.set_params(max_iter=max_iter).fit(X, y)
@@ -186,7 +186,7 @@ def test_samples_and_active_sets_change_nothing(features, monkeypatch):
         return result
 
     monkeypatch.setattr(active_set.ActiveSet, "narrow", spy)
-    model = AdversarialOrdinalClassifier(features=features, tol=1e-9)
+    model = paper_model(features=features, tol=1e-9)
     with_sets = model.fit(X, y).objective_
     assert any(narrowed)
     monkeypatch.setattr(active_set, "_FEWEST_ROWS", np.inf)
@@ -199,7 +199,7 @@ def test_samples_and_active_sets_change_nothing(features, monkeypatch):
 def test_each_way_to_solve_the_newton_system(features, form, method, monkeypatch):
     X, y = ratings(n=80, d=12)
     X = np.where(X > 0, X, 0)
-    model = AdversarialOrdinalClassifier(features=features)
+    model = paper_model(features=features)
     expected = model.fit(X, y).objective_
     space = column_space.ColumnSpace
     monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
@@ -208,7 +208,7 @@ def test_each_way_to_solve_the_newton_system(features, form, method, monkeypatch
 
 
 def test_a_kernel_system_too_large_to_factor(monkeypatch):
-    model = AdversarialOrdinalClassifier(features="multiclass", kernel="rbf")
+    model = paper_model(features="multiclass", kernel="rbf")
     expected = model.fit(*ratings()).objective_
     monkeypatch.setattr(kernel_space, "_ALWAYS_FACTORED", 0)
     assert model.fit(*ratings()).objective_ == pytest.approx(expected, rel=2e-6)
@@ -220,7 +220,7 @@ def test_wide_sparse_rows_are_never_densified(features):
     entries = rng.normal(size=5 * n) / 3, (np.arange(5 * n) // 5, rng.integers(d, size=5 * n))
     X = sparse.csr_array(entries, shape=(n, d))
     y = (X @ rng.normal(size=d)).argsort().argsort() * 3 // n
-    model = AdversarialOrdinalClassifier(10.0, features=features).fit(X, y)
+    model = paper_model(10.0, features=features).fit(X, y)
     assert model.converged_
     assert model.score(X, y) > -0.5
 
@@ -230,8 +230,8 @@ def test_wide_sparse_rows_are_never_densified(features):
 def test_warm_start_saves_steps_and_keeps_the_answer(features, kernel):
     X, y = ratings(n=300)
     options = {"features": features, "kernel": kernel}
-    cold = AdversarialOrdinalClassifier(1.1, **options).fit(X, y)
-    warm = AdversarialOrdinalClassifier(1.0, warm_start=True, **options).fit(X, y)
+    cold = paper_model(1.1, **options).fit(X, y)
+    warm = paper_model(1.0, warm_start=True, **options).fit(X, y)
     warm.set_params(C=1.1).fit(X, y)
     assert warm.n_iter_ < cold.n_iter_
     assert warm.objective_ == pytest.approx(cold.objective_, rel=2e-6)
@@ -243,10 +243,8 @@ def test_warm_start_saves_steps_and_keeps_the_answer(features, kernel):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_sag_gets_close_and_reports_its_true_gap(features, form):
     X, y = ratings(n=200)
-    optimum = AdversarialOrdinalClassifier(features=features).fit(X + 3, y).objective_
-    model = AdversarialOrdinalClassifier(
-        features=features, solver="sag", max_iter=300, random_state=0
-    )
+    optimum = paper_model(features=features).fit(X + 3, y).objective_
+    model = paper_model(features=features, solver="sag", max_iter=300, random_state=0)
     with pytest.warns(ConvergenceWarning, match="SAG has no guarantee"):
         first = model.fit(form(X + 3), y).coef_
     assert model.objective_ == pytest.approx(optimum, rel=1e-3)
@@ -256,15 +254,13 @@ def test_sag_gets_close_and_reports_its_true_gap(features, form):
 
 
 def test_sag_stops_at_a_loose_tolerance():
-    model = AdversarialOrdinalClassifier(
-        solver="sag", tol=0.02, intercept_penalty=1, random_state=0
-    )
+    model = paper_model(solver="sag", tol=0.02, intercept_penalty=1, random_state=0)
     assert model.fit(*ratings()).converged_
     assert model.n_iter_ < 1000
 
 
 def test_verbose_shows_the_gap(capsys):
-    AdversarialOrdinalClassifier().fit(*ratings())
+    paper_model().fit(*ratings())
     assert capsys.readouterr() == ("", "")
-    AdversarialOrdinalClassifier(verbose=True).fit(*ratings())
+    paper_model(verbose=True).fit(*ratings())
     assert "gap" in capsys.readouterr().err

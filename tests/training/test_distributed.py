@@ -7,13 +7,13 @@ from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
-from advord import AdversarialOrdinalClassifier as Classifier
 from advord import AdversarialOrdinalClassifierCV, WeightedAbsolute
 from advord._training.distributed.digest import Digest
 from advord._training.distributed.rows import Rows
 from advord._training.distributed.sweep import Sums
 from advord.baselines import AllThresholdClassifier
 from advord.exceptions import DegenerateModelWarning
+from tests.data import paper_model
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -46,7 +46,7 @@ def objective(model, X, y):
 
 def assert_certified(model, X, y, weights=None):
     """The optimum lies within the gap that the model states, and that within the tolerance."""
-    exact = Classifier(**model.get_params() | {"tol": 1e-8, "max_iter": None}).fit(X, y, weights)
+    exact = paper_model(**model.get_params() | {"tol": 1e-8, "max_iter": None}).fit(X, y, weights)
     assert -1e-8 <= 1 - exact.objective_ / model.objective_ <= model.duality_gap_ + 1e-8
     assert model.converged_ == (model.duality_gap_ <= model.tol)
     return exact
@@ -79,7 +79,7 @@ def received():
 @pytest.mark.parametrize("temperature", [0, 0.01, 1])
 def test_the_objective_is_that_of_all_rows_sorted_by_label(temperature, received):
     order = np.argsort(Y, kind="stable")
-    model = Classifier(temperature=temperature, row_budget=BUDGET).fit(*lazy(X[order], Y[order]))
+    model = paper_model(temperature=temperature, row_budget=BUDGET).fit(*lazy(X[order], Y[order]))
     assert model.objective_ == pytest.approx(objective(model, X, Y), rel=1e-10)
     assert_certified(model, X, Y)
     assert BUDGET / 2 < max(received) <= BUDGET
@@ -99,7 +99,7 @@ def test_the_objective_is_that_of_all_rows_sorted_by_label(temperature, received
     ids=lambda options: "-".join(options),
 )
 def test_each_kind_of_model_reaches_the_optimum_in_memory(options, temperature):
-    model = Classifier(temperature=temperature, row_budget=BUDGET, **options)
+    model = paper_model(temperature=temperature, row_budget=BUDGET, **options)
     exact = assert_certified(model.fit(*lazy(X, Y, WEIGHTS)), X, Y, WEIGHTS)
     assert np.mean(model.predict(X) == exact.predict(X)) > 0.99
     if "kernel" in options:
@@ -108,7 +108,7 @@ def test_each_kind_of_model_reaches_the_optimum_in_memory(options, temperature):
 
 def test_few_distinct_rows_are_solved_on_the_client_for_one_pass(received):
     rows, labels = ratings(n_answers=2)
-    model = Classifier(row_budget=BUDGET).fit(*lazy(rows, labels))
+    model = paper_model(row_budget=BUDGET).fit(*lazy(rows, labels))
     assert_certified(model, rows, labels)
     assert model.n_iter_ == 1
     assert received[0] == len(np.unique(np.c_[rows, labels], axis=0))
@@ -118,7 +118,7 @@ def test_few_distinct_rows_are_solved_on_the_client_for_one_pass(received):
 def test_repeated_rows_far_from_zero_keep_their_digits(temperature):
     rows, labels = ratings(n_answers=3, width=3)
     rows[:, 0] += 1.7e12
-    model = Classifier(temperature=temperature).fit(*lazy(rows, labels, WEIGHTS))
+    model = paper_model(temperature=temperature).fit(*lazy(rows, labels, WEIGHTS))
     assert_certified(model, rows, labels, WEIGHTS)
     assert model.converged_
 
@@ -126,7 +126,7 @@ def test_repeated_rows_far_from_zero_keep_their_digits(temperature):
 @pytest.mark.parametrize("features", ["threshold", "multiclass"])
 def test_a_survey_with_more_distinct_rows_than_the_budget(features, received):
     rows, labels = ratings(noise=1.2, n_answers=3, width=6)
-    model = Classifier(features=features, row_budget=BUDGET).fit(*lazy(rows, labels))
+    model = paper_model(features=features, row_budget=BUDGET).fit(*lazy(rows, labels))
     assert_certified(model, rows, labels)
     assert model.n_iter_ > 1
     assert max(received) <= BUDGET
@@ -135,14 +135,14 @@ def test_a_survey_with_more_distinct_rows_than_the_budget(features, received):
 def test_a_model_that_learns_nothing_is_certified_and_warns_as_in_memory():
     rows, labels = ratings(noise=5, cuts=(0.05, 0.25, 0.75, 0.95))
     with pytest.warns(DegenerateModelWarning, match="Set a temperature") as caught:
-        assert_certified(Classifier(row_budget=BUDGET).fit(*lazy(rows, labels)), rows, labels)
+        assert_certified(paper_model(row_budget=BUDGET).fit(*lazy(rows, labels)), rows, labels)
     assert str(caught[0].message) == str(caught[1].message)
 
 
 @pytest.mark.parametrize("options", [{"max_iter": 3}, {"max_iter": 2, "temperature": 1, "C": 1e-3}])
 def test_a_fit_that_stops_early_warns_with_a_true_gap(options):
     with pytest.warns(ConvergenceWarning, match="Raise row_budget or max_iter"):
-        model = Classifier(row_budget=100, **options).fit(*lazy(X, Y))
+        model = paper_model(row_budget=100, **options).fit(*lazy(X, Y))
     assert_certified(model, X, Y)
     assert (model.converged_, model.n_iter_) == (False, options["max_iter"])
 
@@ -150,14 +150,14 @@ def test_a_fit_that_stops_early_warns_with_a_true_gap(options):
 def test_pools_that_exceed_the_budget_stay_on_the_workers(received):
     rows, labels = ratings(cuts=np.arange(1, 20) / 20)
     with pytest.warns(ConvergenceWarning):
-        model = Classifier(row_budget=100, max_iter=5).fit(*lazy(rows, labels))
+        model = paper_model(row_budget=100, max_iter=5).fit(*lazy(rows, labels))
     assert_certified(model, rows, labels)
     assert max(received) <= 100
 
 
 def test_columns_far_from_zero_sparse_blocks_and_a_warm_start():
     far = np.round(X * 8) + np.array([1.7e12, 0, 0, 0])
-    model = Classifier(row_budget=BUDGET, warm_start=True).fit(*lazy(far, Y))
+    model = paper_model(row_budget=BUDGET, warm_start=True).fit(*lazy(far, Y))
     assert_certified(model, far, Y)
     single = X.astype(np.float32)
     assert_certified(model.fit(lazy(single)[0].map_blocks(sparse.csr_array), Y), single, Y)
@@ -165,7 +165,7 @@ def test_columns_far_from_zero_sparse_blocks_and_a_warm_start():
 
 def test_outputs_are_lazy_and_equal_those_in_memory(received):
     labels = np.array(LEVELS)[Y]
-    model = Classifier(temperature=1, classes=LEVELS).fit(FRAME, labels)
+    model = paper_model(temperature=1, classes=LEVELS).fit(FRAME, labels)
     frame = dd.from_pandas(FRAME, npartitions=3)
     frame, kept = frame.map_partitions(lambda part: part[part.index >= 1100]), FRAME[1100:]
     methods = "predict predict_proba predict_cumulative predict_strategy potentials"
@@ -183,7 +183,7 @@ def test_outputs_are_lazy_and_equal_those_in_memory(received):
 def test_an_ordered_categorical_gives_the_scale_before_dask_knows_it():
     local = FRAME.assign(y=pd.Categorical.from_codes(Y, LEVELS, ordered=True))
     frame = dd.from_pandas(local, npartitions=2)
-    model = Classifier(temperature=1).fit(frame[list(FRAME)], frame.y.cat.as_unknown())
+    model = paper_model(temperature=1).fit(frame[list(FRAME)], frame.y.cat.as_unknown())
     assert model.levels_.tolist() == LEVELS
     assert_certified(model, FRAME, local.y)
 
@@ -193,23 +193,23 @@ def test_data_that_changes_between_passes_is_refused():
     rows, labels, weights = lazy(X, Y, WEIGHTS)
     weights = weights.map_blocks(lambda block: random.random(len(block)), dtype=float)
     with pytest.raises(ValueError, match="changed between two passes"):
-        Classifier().fit(rows, labels, weights)
+        paper_model().fit(rows, labels, weights)
 
 
 @pytest.mark.parametrize(
     ("model", "arguments", "message"),
     [
-        (Classifier(kernel="rbf"), (X, Y), "Set n_landmarks"),
-        (Classifier(kernel="precomputed", n_landmarks=5), (X, Y), "Pass the rows"),
-        (Classifier(loss="squared"), (X, Y), "WeightedAbsolute"),
-        (Classifier(solver="sag"), (X, Y), "solver='auto' or 'newton'"),
-        (Classifier(row_budget=10), (X, Y), "row_budget must be an integer >= 100"),
-        (Classifier(classes=[0, 1, 2]), (X, Y), r"\[3\] are not in classes"),
-        (Classifier(), (X * np.nan, Y), "NaN"),
-        (Classifier(), (X, X[:, 0]), "continuous"),
-        (Classifier(), (X, np.array(LEVELS)[Y]), "no declared order"),
-        (Classifier(), (X, Y, 0 * WEIGHTS), "Every sample_weight is zero"),
-        (Classifier(), (X, Y, Y == 1), "one class"),
+        (paper_model(kernel="rbf"), (X, Y), "Set n_landmarks"),
+        (paper_model(kernel="precomputed", n_landmarks=5), (X, Y), "Pass the rows"),
+        (paper_model(loss="squared"), (X, Y), "WeightedAbsolute"),
+        (paper_model(solver="sag"), (X, Y), "solver='auto' or 'newton'"),
+        (paper_model(row_budget=10), (X, Y), "row_budget must be an integer >= 100"),
+        (paper_model(classes=[0, 1, 2]), (X, Y), r"\[3\] are not in classes"),
+        (paper_model(), (X * np.nan, Y), "NaN"),
+        (paper_model(), (X, X[:, 0]), "continuous"),
+        (paper_model(), (X, np.array(LEVELS)[Y]), "no declared order"),
+        (paper_model(), (X, Y, 0 * WEIGHTS), "Every sample_weight is zero"),
+        (paper_model(), (X, Y, Y == 1), "one class"),
         (AdversarialOrdinalClassifierCV(), (X, Y), "search on a sample"),
         (AllThresholdClassifier(), (X, Y), "AdversarialOrdinalClassifier, .* train on Dask"),
     ],
@@ -233,7 +233,7 @@ def test_a_worker_that_dies_part_way_changes_no_bit(die_once, tmp_path):
 
     frame = dd.from_pandas(local, npartitions=4).map_partitions(read, meta=local)
     arguments = frame[list(FRAME)], frame.y, frame.w
-    hurt, whole = (Classifier(row_budget=BUDGET).fit(*arguments) for _ in range(2))
+    hurt, whole = (paper_model(row_budget=BUDGET).fit(*arguments) for _ in range(2))
     score, predictions = hurt.score(*arguments), hurt.predict(arguments[0]).compute()
     np.testing.assert_array_equal(hurt.coef_, whole.coef_)
     local = local[local.index // 750 != 1]

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from advord import AdversarialOrdinalClassifier as Model
 from advord._training.path import fit_path
 from advord._utils.kernels import Linear
 from advord.baselines import AllThresholdClassifier
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 X, y = ratings()
 
@@ -19,9 +18,9 @@ X, y = ratings()
 @pytest.mark.parametrize(
     "estimator",
     [
-        Model(),
-        Model(kernel="rbf"),
-        Model(kernel="rbf", n_landmarks=9, random_state=0),
+        paper_model(),
+        paper_model(kernel="rbf"),
+        paper_model(kernel="rbf", n_landmarks=9, random_state=0),
         AllThresholdClassifier(),
     ],
     ids=str,
@@ -35,7 +34,7 @@ def test_a_path_gives_the_models_of_separate_fits(estimator):
 
 
 def test_a_model_is_frozen_and_assigning_an_attribute_makes_another():
-    estimator = Model().fit(X, y)
+    estimator = paper_model().fit(X, y)
     model = estimator.__advord_model__()
     with pytest.raises(FrozenInstanceError):
         model.offsets = None
@@ -45,7 +44,7 @@ def test_a_model_is_frozen_and_assigning_an_attribute_makes_another():
 
 
 def test_a_model_predicts_with_numpy_and_scipy_alone():
-    fitted = Model(kernel="rbf", loss=np.sqrt(np.abs(np.c_[:4] - np.r_[:4]))).fit(X, y)
+    fitted = paper_model(kernel="rbf", loss=np.sqrt(np.abs(np.c_[:4] - np.r_[:4]))).fit(X, y)
     code = (
         "import pickle, sys; model, X = pickle.load(sys.stdin.buffer); "
         "print(*model.predict(X), *{'sklearn', 'numba', 'cvxpy', 'pandas'} & set(sys.modules))"

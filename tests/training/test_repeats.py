@@ -41,7 +41,7 @@ def test_rows_that_only_share_a_key_stay_apart(form):
 @pytest.mark.parametrize(
     "model",
     [
-        AdversarialOrdinalClassifier(kernel="rbf", class_weight="balanced"),
+        AdversarialOrdinalClassifier(kernel="rbf", temperature=0, class_weight="balanced"),
         AdversarialOrdinalClassifier(temperature=1.0, features="multiclass"),
         AllThresholdClassifier(kernel="rbf"),
     ],
