@@ -11,7 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from advord import AdversarialOrdinalClassifier as Model
 from advord import WeightedAbsolute
+from advord._ordinal.design import DesignMatrix
 from advord._solvers.smooth import direction
+from advord._solvers.smooth.curvature import hessian_diagonal
 from tests.data import ordinal_set, ratings
 
 pytestmark = pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
@@ -105,3 +107,15 @@ def test_warm_starts_save_steps_and_cross_between_the_games(features, kernel):
 def test_what_cannot_take_a_temperature_says_what_would(options, advice):
     with pytest.raises(ValueError, match=advice):
         Model(**{"temperature": 1} | options).fit(X, y)
+
+
+@each_map
+def test_the_hessians_diagonal_is_that_of_finite_differences(features):
+    model = Model(features=features, temperature=0.7).fit(X, y).__advord_model__()
+    potentials, row_C, A = model.potentials(X), np.linspace(1, 2, len(y)), model.features.A
+    design = DesignMatrix(sparse.csr_array(X))
+    diagonal = hessian_diagonal(design, model.features, model.loss, potentials, row_C)
+    for column, score in np.ndindex(diagonal.shape):
+        change = 1e-3 * np.outer(X[:, column], A[:, score])
+        values = [row_C @ model.loss.value(potentials + sign * change) for sign in (-1, 0, 1)]
+        assert diagonal[column, score] == pytest.approx(np.diff(values, 2)[0] / 1e-6, rel=1e-4)

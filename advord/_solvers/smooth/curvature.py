@@ -11,6 +11,7 @@ import numpy as np
 
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.features import FeatureMap
+from advord._ordinal.losses import Soft
 from advord._solvers.spaces.space import Hessian
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Ints
@@ -84,3 +85,13 @@ class Curvature:
                 system[own : own + width, size:] += Z.T @ (response.T @ B)
         system[size:, size:] = self.by_theta
         return np.where(np.tri(len(system), dtype=bool), system.T, system)
+
+
+def hessian_diagonal(
+    design: DesignMatrix, features: FeatureMap, loss: Soft, potentials: Floats, row_C: Floats
+) -> Floats:
+    """(d, n_scores): the summed loss's second derivative by each weight, without the ridge."""
+    pair = loss.soft_maxima(potentials)[1]
+    variances = (features.A**2).T @ pair - (features.A.T @ pair) ** 2
+    by_row = loss.mixed(variances).clip(0) * (row_C / loss.temperature)
+    return design.column_squares(by_row.T)
