@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from advord._ordinal.design import Design, DesignMatrix, Gram, PrincipalColumns
 from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
 from advord._ordinal.origin import find_origin, moved
 from advord._ordinal.repeats import distinct_rows
 from advord._utils.kernels import Kernel, Linear, Precomputed
+from advord._utils.landmarks import choose_landmarks, whiten
 from advord._utils.memory import require_memory, row_blocks, take_rows
 from advord._utils.threads import map_spans
 from advord._utils.typing import Floats, Ints, Matrix
@@ -134,21 +134,16 @@ class NystroemBasis(Basis):
         count, kernel = min(self.n_landmarks, len(rows)), self.kernel
         what = f"A fit on {len(rows):,} rows with {count:,} landmarks"
         require_memory(8 * count * (1.5 * len(rows) + 5 * count), what, self.memory_advice)
-        landmarks = np.sort(check_random_state(self.random_state).choice(rows, count, False))
-        values, vectors = np.linalg.eigh(kernel.gram(X, landmarks))
-        if not (kept := values > _LEAST_EIGENVALUE * values[-1]).any():
-            raise ValueError(
-                "The kernel is zero on every landmark, so there is nothing to learn from."
-            )
-        whitening = vectors[:, kept] / np.sqrt(values[kept])
+        landmarks = choose_landmarks(rows, count, self.random_state)
+        values, whitening = whiten(kernel.gram(X, landmarks), _LEAST_EIGENVALUE)
         if np.array_equal(landmarks, rows):  # then the kernel is the matrix just decomposed
-            columns = np.multiply(whitening, values[kept], order="C")
+            columns = np.multiply(whitening, values, order="C")
         else:
             columns = self._columns(X, rows, landmarks, whitening)
         # A polynomial of raw columns can be too large for the float32 steps that these allow.
         kind = PrincipalColumns if values[-1] <= 2 * count else DesignMatrix
         # A row of the landmarks' kernel is no longer than the largest eigenvalue.
-        by_column = np.finfo(float).eps * values[-1] / np.sqrt(values[kept])
+        by_column = np.finfo(float).eps * values[-1] / np.sqrt(values)
         return Reduction(
             kind(columns),
             lambda coef: self._expansion(X, landmarks, whitening @ coef),
