@@ -1,8 +1,10 @@
 """The adversarial ordinal classifier, with C and gamma chosen by cross-validation."""
 
+import warnings
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +41,8 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
         coarse grid, then a finer one around its best point. The default Cs scale with the loss.
         Gamma concerns "rbf", "laplacian" and "poly" only.
     cv : int, splitter or list of splits, default=5
-        An int gives stratified folds, without shuffling. A class may be rarer than the folds.
+        An int gives stratified folds that keep a group, or a row and its copies, together. A class
+        may be rarer than the folds.
     scoring : str or callable, optional
         Any scikit-learn scorer. The default is minus the ranked probability score; or at
         temperature 0, that of ``score``, minus the mean loss.
@@ -90,7 +93,7 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
         sample_weight : array of shape (n,), optional
             It weighs the fits and their scores.
         groups : array of shape (n,), optional
-            Passed to the splitter.
+            Rows of one subject, which stay in one fold. A splitter gets them as they are.
 
         Returns
         -------
@@ -100,22 +103,24 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
         with unchanged_on_failure(self):
             data, spec = self.__advord_task__(X, y, sample_weight)
             grids = _checked_grid("Cs", self.Cs), _checked_grid("gammas", self.gammas)
-            folds, quiet = make_folds(self.cv, data, groups), replace(spec, verbose=False)
-            search = Search(
-                data, quiet, folds, self.n_jobs, bool(self.verbose), scoring=self._scoring()
-            )
+            folds = make_folds(self.cv, data, groups)
+            quiet = replace(spec, verbose=False)
+            scoring = self._scoring(is_weighted=bool((data.sample_weight != 1).any()))
+            search = Search(data, quiet, folds, self.n_jobs, bool(self.verbose), scoring=scoring)
             search.in_two_stages(*grids)
             check_search(search)
             check_range_of_C(search)
-            best, self.cv_results_ = search.best, search.cv_results_
-            self.C_, self.gamma_ = best.C, best.gamma if search.has_gamma else None
+            best = search.best
+            self.cv_results_ = search.cv_results_
+            self.C_ = best.C
+            self.gamma_ = best.gamma if search.has_gamma else None
             self.best_score_ = float(best.scores.mean())
             (model,) = fit_path(data, search.spec_at(best.gamma), [best.C])
             self._model = replace(model, warm_start=None)
             check_fit(model, data, spec, best.C)
         return self
 
-    def _scoring(self) -> Scoring:
+    def _scoring(self, is_weighted: bool) -> Scoring:
         if self.scoring is None:
             return own_score
         if not (isinstance(self.scoring, str) or callable(self.scoring)):
@@ -126,13 +131,33 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
         plain = AdversarialOrdinalClassifier()
         shared = plain.get_params().keys() & self.get_params().keys()
         plain.set_params(**{name: getattr(self, name) for name in shared})
-        return partial(_as_scikit_learn_scores, check_scoring(plain, self.scoring), plain)
+        scorer = check_scoring(plain, self.scoring)
+        if is_weighted and not _takes_weights(scorer):
+            warnings.warn(
+                f"The scoring {scorer} does not support sample_weight, so the weights bear on the "
+                "fits and not on their scores.",
+                stacklevel=3,
+            )
+            is_weighted = False
+        return partial(_as_scikit_learn_scores, scorer, plain, is_weighted)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    """As ``GridSearchCV`` decides it. A scorer from ``make_scorer`` is judged by its metric."""
+    function = getattr(scorer, "_score_func", scorer)
+    return "sample_weight" in signature(function).parameters
 
 
 def _as_scikit_learn_scores(
-    scorer: Any, plain: Any, model: Model, X: Matrix, labels: Labels, weights: Floats
+    scorer: Any,
+    plain: Any,
+    is_weighted: bool,
+    model: Model,
+    X: Matrix,
+    labels: Labels,
+    weights: Floats,
 ) -> float:
-    weighted = {} if (weights == 1).all() else {"sample_weight": weights}
+    weighted = {"sample_weight": weights} if is_weighted else {}
     score = float(scorer(with_model(copy(plain), model), X, labels, **weighted))
     if np.isnan(score):
         raise ValueError("scoring gave NaN on a fold. Use fewer folds, or another scorer.")

@@ -3,6 +3,7 @@
 An estimator hands over its own from ``__advord_model__()``.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
@@ -11,6 +12,7 @@ import numpy as np
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.origin import Origin
+from advord._utils.answers import Answers, Solution, weights_by_name
 from advord._utils.kernels import Kernel, Linear
 from advord._utils.labels import Scale
 from advord._utils.typing import Floats, Ints, Labels, Matrix
@@ -143,6 +145,28 @@ class Model:
 
     def predict(self, X: Matrix) -> Labels:
         return self.loss.action_labels(self.scale)[self.decide_from(self.checked_potentials(X))]
+
+    @property
+    def has_probabilities(self) -> bool:
+        return isinstance(self.game, Soft)
+
+    @property
+    def has_intervals(self) -> bool:
+        return False
+
+    def answers(self, X: Matrix, coverage: float | None = None) -> Answers:
+        potentials = self.checked_potentials(X)
+        predicted = self.loss.action_labels(self.scale)[self.decide_from(potentials)]
+        if isinstance(self.game, Soft):
+            return Answers(predicted, self.game.probabilities(potentials))
+        return Answers(predicted)
+
+    def solution(self, names: Sequence[str]) -> Solution:
+        proof = self.certificate
+        solution = Solution(bool(proof.converged), proof.objective, proof.duality_gap)
+        if isinstance(self.scores, LinearScores):
+            return solution._replace(weights=weights_by_name(self.scores.coef, names))
+        return solution
 
     def mean_cost(self, X: Matrix, labels: Labels, weights: Floats) -> float:
         costs = self.loss.costs(self.scale, self.decide(X), labels)

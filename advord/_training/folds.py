@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from advord._training.subjects import Column, subject_among
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Matrix
 
@@ -29,8 +30,9 @@ _FEWEST_MISSING_PAIRS = 5
 _MOST_DESIGN_EFFECT = 5.0
 # Ratios of weights are rounded to this, so that a change of unit leaves them equal bit for bit.
 _WEIGHT_BITS = 30
-# A repeat that this many columns cannot rule out as chance is too common to matter.
-_MOST_MATRIX_COLUMNS = 200
+# Of a large matrix, only some columns are searched for a subject and for the odds of a repeat.
+_MOST_MATRIX_CELLS = 10**7
+_FEWEST_MATRIX_COLUMNS = 20
 _MOST_OBSERVATIONS = 2**53  # beyond this, a float cannot count
 
 
@@ -163,7 +165,11 @@ def matrix_folds(
     X: Matrix, ranks: Ints, groups: Ints | None, n_folds: int, seed: int = 0
 ) -> list[tuple[Ints, Ints]] | None:
     """The training and test rows of each fold, or None if the rows are independent anyway."""
-    sample, entry = _merged(_matrix_columns(X), ranks, None, None, groups, _row_numbers(X))
+    columns = list(_matrix_columns(X))
+    if groups is None and (subject := subject_among(columns, ranks)):
+        groups = subject.groups
+    cells = (column.cells for column in columns)
+    sample, entry = _merged(cells, ranks, None, None, groups, _row_numbers(X))
     if sample.n_units == len(ranks) or sample.n_units < 2:
         return None
     rows_in_fold = sample.assign(n_folds, seed) * (np.bincount(entry) // sample.counts)[:, None]
@@ -293,20 +299,23 @@ def _row_numbers(X: Matrix) -> Ints:
     return pd.factorize(np.array(keys))[0]
 
 
-def _matrix_columns(X: Matrix) -> Iterator[Any]:
+def _matrix_columns(X: Matrix) -> Iterator[Column]:
     """The columns, with each run of one-hot indicators as the one column that it encodes."""
-    chosen = np.arange(min(X.shape[1], _MOST_MATRIX_COLUMNS))
+    n_rows, width = X.shape
+    chosen = np.arange(min(width, max(_MOST_MATRIX_CELLS // n_rows, _FEWEST_MATRIX_COLUMNS)))
     if sparse.issparse(X):
         X = sparse.csc_array(X)
         chosen = np.sort(np.argsort(-np.diff(X.indptr), kind="stable")[chosen])
-    category = np.zeros(X.shape[0], dtype=np.intp)
+    category = np.zeros(n_rows)
     for index in chosen:
-        codes = _numbered(X[:, [index]].toarray().ravel() if sparse.issparse(X) else X[:, index])
-        if codes.max() > 1:
-            yield codes
+        cells = X[:, [index]].toarray().ravel() if sparse.issparse(X) else X[:, index]
+        is_set = cells > cells.min()
+        if (cells[is_set] < cells.max()).any():
+            yield Column("", cells, is_categorical=False)
             continue
-        if category[codes == 1].any():
-            yield category
-            category = np.zeros_like(category)
-        category[codes == 1] = index + 1
-    yield category
+        if category[is_set].any():
+            yield Column("", category, is_categorical=True)
+            category = np.zeros(n_rows)
+        category[is_set] = index + 1
+    if category.any():
+        yield Column("", category, is_categorical=True)

@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold, check_cv
 from tqdm import tqdm
 
 from advord._ordinal.model import Model
+from advord._training.folds import group_codes, matrix_folds
 from advord._training.path import Spec, TrainingData, fit_path
 from advord._utils.labels import cumulative
 from advord._utils.parallel import results_as_they_come
@@ -30,12 +31,6 @@ _RELATIVE_GAMMAS = 2.0 ** np.arange(-9, 4, 3)
 _LINEAR_REFINEMENT = 2.0 ** (np.arange(-3, 4) / 2)
 _KERNEL_REFINEMENT = 2.0 ** np.arange(-2, 3)
 _LEAST_RISE = 1e-3  # of the score; a smaller gain from the last step of C is a plateau
-
-# In a climb, the place (i, j) is C = 4^i units of the loss, and gamma = 4^j times "scale".
-_C_POWERS, _GAMMA_POWERS = range(-3, 7), range(-5, 4)
-_FIRST_PLACE = (1, -1)
-# Fine structure gives no slope to climb near the start, so one narrow kernel is always tried.
-_SCOUT = (0, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +55,8 @@ def own_score(model: Model, X: Matrix, labels: Labels, weights: Floats) -> float
     """Minus the mean cost, or with a temperature, minus the ranked probability score."""
     if not model.game.temperature:
         return -model.mean_cost(X, labels, weights)
-    forecast, levels = cumulative(model.probabilities(X)), model.scale.levels
+    forecast = cumulative(model.probabilities(X))
+    levels = model.scale.levels
     return -ranked_probability_score(labels, forecast, classes=levels, sample_weight=weights)
 
 
@@ -87,7 +83,8 @@ class Search:
     @property
     def is_still_rising(self) -> bool:
         """Whether the best point has the largest C, and clearly beats the others at its gamma."""
-        best, tried = self.best, self.tried.values()
+        best = self.best
+        tried = self.tried.values()
         below = [one.mean_score for one in tried if one.gamma == best.gamma and one.C < best.C]
         is_largest = all(one.C <= best.C for one in tried)
         margin = _LEAST_RISE * abs(best.mean_score)
@@ -104,9 +101,11 @@ class Search:
         if self.has_gamma:
             grid["gamma"] = np.array([candidate.gamma for candidate in tried])
         scores = np.array([candidate.scores for candidate in tried])
-        places = rankdata([-candidate.mean_score for candidate in tried], method="min")
+        rankings = rankdata([-candidate.mean_score for candidate in tried], method="min")
         gaps = np.array([candidate.gaps.max() for candidate in tried])
-        return results_table(grid, scores.T, scores.mean(axis=1), scores.std(axis=1), places, gaps)
+        return results_table(
+            grid, scores.T, scores.mean(axis=1), scores.std(axis=1), rankings, gaps
+        )
 
     def spec_at(self, gamma: float) -> Spec:
         basis = self.spec.basis
@@ -115,13 +114,15 @@ class Search:
     def score(self, points: Iterable[tuple[float, float]]) -> list[Candidate]:
         """A task is one gamma on some folds: as many as leaves every worker something to do."""
         points = [(float(C), float(gamma)) for C, gamma in points]
-        new, folds = [point for point in points if point not in self.tried], self.folds
+        new = [point for point in points if point not in self.tried]
+        folds = self.folds
         grid = {gamma: sorted(C for C, other in new if other == gamma) for _, gamma in new}
         n_workers = effective_n_jobs(self.n_jobs)
         n_parts = min(len(folds), -(-n_workers // max(len(grid), 1)))
         tasks = list(product(grid, np.array_split(range(len(folds)), n_parts)))
         results = {gamma: np.empty((len(Cs), len(folds), 2)) for gamma, Cs in grid.items()}
-        name, total = "refining" if self.tried else "searching", len(new) * len(folds)
+        name = "refining" if self.tried else "searching"
+        total = len(new) * len(folds)
         with tqdm(desc=name, total=total, unit="fit", disable=not self.verbose) as bar:
             shared = (
                 self.data,
@@ -150,7 +151,8 @@ class Search:
         choose: Callable[[list[Candidate]], Candidate] = first_best,
     ) -> Candidate:
         """The paper's search of whichever is not given: a coarse grid, then a finer one."""
-        gamma, is_linear = self.spec.basis.kernel.gamma, self.spec.basis.is_linear
+        gamma = self.spec.basis.kernel.gamma
+        is_linear = self.spec.basis.is_linear
         gammas = gammas if self.has_gamma else [gamma]
         total = self.data.weighted_rows[1].sum()
         coarse_Cs, coarse_gammas = coarse or (
@@ -163,49 +165,25 @@ class Search:
         factors = _LINEAR_REFINEMENT if is_linear else _KERNEL_REFINEMENT
         return choose(self.score(product(Cs or best.C * factors, gammas or best.gamma * factors)))
 
-    def climb(self, C: float | None, gamma: float | None, after_step: Callable[[], Any]) -> None:
-        """Score a place's neighbours, and move to the best until none is better.
-
-        A full grid spends nearly all its time where both C and gamma are large. On noisy data those
-        fits are the slowest and among the worst, and a climb never reaches them. It relies on the
-        columns being standardised. A C or a gamma that is given stays fixed.
-        """
-        if not self.has_gamma:  # the full search is quick already
-            self.in_two_stages([C] if C else None)
-            return
-        scale, best = self.spec.basis.kernel.gamma, _FIRST_PLACE
-        Cs = {best[0]: C} if C else {i: self.spec.loss.unit * 4.0**i for i in _C_POWERS}
-        gammas = {best[1]: gamma} if gamma else {j: scale * 4.0**j for j in _GAMMA_POWERS}
-        scout = best[0] if C else _SCOUT[0], _SCOUT[1]
-        scores: dict[tuple[int, int], float] = {}
-        while places := [
-            (i, j)
-            for i, j in product(Cs, gammas)
-            if (max(abs(i - best[0]), abs(j - best[1])) <= 1 or (i, j) == scout)
-            and (i, j) not in scores
-        ]:
-            # A tie goes to the place that was tried first, gamma by gamma.
-            order = [j for _, j in places]
-            places.sort(key=lambda place: order.index(place[1]))
-            scored = self.score((Cs[i], gammas[j]) for i, j in places)
-            scores |= {place: one.mean_score for place, one in zip(places, scored, strict=True)}
-            after_step()
-            # On a plateau, where every model predicts the median, the way out is a closer fit.
-            is_flat = len(set(scores.values())) == 1
-            best = max(scores) if is_flat else max(scores, key=scores.__getitem__)
-
 
 def make_folds(cv: Any, data: TrainingData, groups: Any) -> list[Fold]:
-    """scikit-learn's folds, drawn on the ranks, which no splitter takes for a continuous target."""
+    """An integer keeps groups, subjects and copies together. Any other ``cv`` is obeyed."""
     splitter = check_cv(cv, data.ranks, classifier=True)
-    if isinstance(cv, int | np.integer) and np.bincount(data.ranks).max() < cv:
-        splitter = KFold(cv, shuffle=True, random_state=0)  # no class is large enough to stratify
+    splits = None
+    if cv is None or isinstance(cv, int | np.integer):
+        n_folds = splitter.get_n_splits()
+        splits = matrix_folds(data.X, data.ranks, group_codes(groups, len(data.ranks)), n_folds)
+        groups = None  # if they gave no folds, each is one row
+        if np.bincount(data.ranks).max() < n_folds:  # no class is large enough to stratify
+            splitter = KFold(n_folds, shuffle=True, random_state=0)
     with warnings.catch_warnings():
         # The scale is fixed already, so a class that a fold lacks does no harm.
         warnings.filterwarnings("ignore", message="The least populated class")
         warnings.filterwarnings("ignore", message="The number of unique classes")
-        splits = list(splitter.split(data.X, data.ranks, groups))
-    rows, counted = np.arange(len(data.ranks)), data.weighted_rows[0]
+        # On the ranks, which no splitter takes for a continuous target.
+        splits = splits or list(splitter.split(data.X, data.ranks, groups))
+    rows = np.arange(len(data.ranks))
+    counted = data.weighted_rows[0]
     folds = [(rows[train], rows[test]) for train, test in splits]
     if not folds or not all(
         np.isin(a, counted).any() and data.sample_weight[b].any() for a, b in folds
@@ -217,7 +195,7 @@ def make_folds(cv: Any, data: TrainingData, groups: Any) -> list[Fold]:
 
 
 def results_table(
-    grid: dict[str, Floats], by_fold: Floats, means: Any, spreads: Any, places: Any, gaps: Any
+    grid: dict[str, Floats], by_fold: Floats, means: Any, spreads: Any, rankings: Any, gaps: Any
 ) -> dict[str, Any]:
     """``cv_results_``, as ``GridSearchCV`` has it."""
     points = zip(*(values.tolist() for values in grid.values()), strict=True)
@@ -227,7 +205,7 @@ def results_table(
         **{f"split{fold}_test_score": scores for fold, scores in enumerate(by_fold)},
         "mean_test_score": means,
         "std_test_score": spreads,
-        "rank_test_score": places.astype(np.int32),
+        "rank_test_score": rankings.astype(np.int32),
         "max_duality_gap": gaps,
     }
 
@@ -244,7 +222,8 @@ def _score_paths(
     """The score and the gap, as (len(Cs), len(folds), 2)."""
     # The user's own scorer may read X, so it gets the rows themselves.
     basis, X = spec.basis.shared(data.X) if scoring is own_score else (spec.basis, data.X)
-    spec, results = replace(spec, basis=basis), np.empty((len(Cs), len(folds), 2))
+    spec = replace(spec, basis=basis)
+    results = np.empty((len(Cs), len(folds), 2))
     for f, (train, test) in enumerate(folds):
         part = replace(data, X=X, fold=train)
         held_out = X[test], data.scale.levels[data.ranks[test]], data.sample_weight[test]

@@ -137,7 +137,8 @@ class Metric:
         }
 
     def _totals(self, sample: Sample) -> Floats:
-        return 1.0 * np.bincount(sample.ranks, sample.weights, len(self._test_scale.levels))
+        n_levels = len(self._test_scale.levels)
+        return np.bincount(sample.ranks, sample.weights, n_levels).astype(np.float64)
 
     def _mean_cost(self, confusion: Floats) -> float:
         return float((confusion * self._costs.T).sum() / confusion.sum())

@@ -27,6 +27,7 @@ class Solution(NamedTuple):
     # One weight, which pushes toward the upper levels, or a list with one for each level.
     weights: dict[str, Any] | None = None
     importances: dict[str, float] | None = None
+    unclear: Sequence[str] = ()  # the columns whose importance is within its own noise
     # For each text column, its most telling words: {"lower": [...], "higher": [...]}.
     words: dict[str, dict[str, list[str]]] | None = None
 

@@ -49,7 +49,7 @@ class OrdinalLearner(MatrixLearner):
         gamma = spec.basis.kernel.gamma if "gamma" in fixed else None
         # Threads start at once, and cannot outlive a Ctrl-C as worker processes would.
         with parallel_config(backend="threading"):
-            search.climb(fixed.get("C"), gamma, after_step)
+            search.in_two_stages([fixed["C"]] if "C" in fixed else None, gamma and [gamma])
         check_search(search)
         check_range_of_C(search)
         best = search.best

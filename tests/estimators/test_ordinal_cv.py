@@ -138,3 +138,34 @@ def test_joblibs_multiprocessing_back_end_gives_the_same_search():
     with parallel_config(backend="multiprocessing"):
         search = Search(Cs=[1, 8], cv=2, n_jobs=2).fit(X, y)
     np.testing.assert_array_equal(search.cv_results_["mean_test_score"], expected)
+
+
+def test_a_scorer_without_weights_is_treated_as_grid_search_treats_it():
+    def scoring(model, X, y):
+        return -np.abs(model.predict(X) - y).mean()
+
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(90, 2)), rng.uniform(0.5, 2, 90)
+    y = np.digitize(X[:, 0] + rng.normal(size=90), [-0.5, 0.5])
+    ours = AdversarialOrdinalClassifierCV(Cs=[0.01, 1], cv=3, scoring=scoring)
+    theirs = GridSearchCV(AdversarialOrdinalClassifier(), {"C": [0.01, 1]}, cv=3, scoring=scoring)
+    for search in ours, theirs:
+        with pytest.warns(UserWarning, match="does not support sample_weight"):
+            search.fit(X, y, sample_weight=weights)
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(
+        theirs.cv_results_["mean_test_score"]
+    )
+
+
+@pytest.mark.parametrize("repeat", ["copies", "groups", "one-hot subject"])
+def test_the_search_cannot_score_by_learning_rows_by_heart(repeat):
+    rng = np.random.default_rng(0)
+    subject = np.tile(np.arange(40), 4)
+    X, y = rng.normal(size=(40, 3))[subject], rng.integers(3, size=40)[subject]
+    if repeat != "copies":
+        X += 0.01 * rng.normal(size=X.shape)
+    if repeat == "one-hot subject":
+        X = np.column_stack([X, np.eye(40)[subject]])
+    search = AdversarialOrdinalClassifierCV(kernel="rbf", Cs=[100], gammas=[3], cv=4)
+    search.fit(X, y, groups=subject if repeat == "groups" else None)
+    assert search.best_score_ < -0.35  # the labels are noise, for which the best is -0.44
