@@ -147,8 +147,8 @@ def test_a_scorer_without_weights_is_treated_as_grid_search_treats_it():
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(90, 2)), rng.uniform(0.5, 2, 90)
     y = np.digitize(X[:, 0] + rng.normal(size=90), [-0.5, 0.5])
-    ours = AdversarialOrdinalClassifierCV(Cs=[0.01, 1], cv=3, scoring=scoring)
-    theirs = GridSearchCV(AdversarialOrdinalClassifier(), {"C": [0.01, 1]}, cv=3, scoring=scoring)
+    ours = Search(Cs=[0.01, 1.0], cv=3, scoring=scoring)
+    theirs = GridSearchCV(Model(), {"C": [0.01, 1]}, cv=3, scoring=scoring)
     for search in ours, theirs:
         with pytest.warns(UserWarning, match="does not support sample_weight"):
             search.fit(X, y, sample_weight=weights)
@@ -166,6 +166,6 @@ def test_the_search_cannot_score_by_learning_rows_by_heart(repeat):
         X += 0.01 * rng.normal(size=X.shape)
     if repeat == "one-hot subject":
         X = np.column_stack([X, np.eye(40)[subject]])
-    search = AdversarialOrdinalClassifierCV(kernel="rbf", Cs=[100], gammas=[3], cv=4)
+    search = Search(kernel="rbf", Cs=[100], gammas=[3], cv=4)
     search.fit(X, y, groups=subject if repeat == "groups" else None)
     assert search.best_score_ < -0.35  # the labels are noise, for which the best is -0.44
