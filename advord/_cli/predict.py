@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
                 header = args.keep if len(names) == len(args.keep) else names
                 file.write(_csv([[*header, *output]], is_shown))
             for name in names:
-                block.require_calculated(name)
+                block.column(name).require_calculated()
             columns = [*(block.columns[name] for name in names), *output.values()]
             file.write(_csv(zip(*(column.tolist() for column in columns), strict=True), is_shown))
             n_rows += len(block)

@@ -1,62 +1,18 @@
-"""Consecutive rows of a table, whose columns are read as numbers or as words on request."""
+"""Consecutive rows of a file, whose columns are found by name."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from decimal import Decimal
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from advord._io.dialect import Dialect
-from advord._io.numbers import TEXT, Cells, parse_numbers, shown_mark, split_unit
-from advord._io.options import ReadOptions
+from advord._io.column import Column, Words
+from advord._io.numbers import Cells, as_cells  # noqa: F401
+from advord._io.options import Provenance
 from advord._utils.typing import Floats, Ints, Matrix
-from advord._utils.words import MISSING, count, fold, listing, nearest, quote, spell
-
-# Stands, before its address, for a workbook's formula that has no saved value.
-UNCALCULATED = "#UNCALCULATED! "
-
-# What a spreadsheet shows for a broken formula, in its larger languages.
-_BROKEN = re.compile(
-    r"#[\u00a1\u00bf]?(ref|rif|bezug|div/0|value|valeur|valor|valore|wert|name|nom|nome|nombre|num"
-    r"|zahl|null|spill|calc)[!?]"
-)
-_FEW_CATEGORIES = 12
-_MOST_ROWS_TO_SKIP = 5
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What the blocks of one file share."""
-
-    name: str
-    options: ReadOptions
-    dialect: Dialect = field(default_factory=Dialect)
-    # The order of a column's categories, where the file declares one.
-    orders: dict[str, list[Any]] = field(default_factory=dict)
-
-    @cached_property
-    def na(self) -> frozenset[str]:
-        return frozenset(map(fold, self.options.na))
-
-    @cached_property
-    def units(self) -> dict[str, str]:
-        return dict(self.dialect.units)
-
-    def written(self, **findings: Any) -> "Provenance":
-        """With more of its dialect known."""
-        return replace(self, dialect=replace(self.dialect, **findings))
-
-
-class Words(NamedTuple):
-    """A column of text: its distinct values, and each row's place among them, or -1 if empty."""
-
-    values: list[str]
-    codes: Ints
+from advord._utils.words import fold, listing, nearest, quote
 
 
 @dataclass
@@ -109,139 +65,62 @@ class Block:
             )
         return [match for match in found if match is not None]
 
-    def place(self, name: str, position: Any) -> str:
-        """Where a cell is, for a message."""
-        return f"{self.provenance.name}, row {self.rows[position]}, column {quote(name)}"
-
-    def amounts(self, name: str) -> Cells:
-        """A column's cells without its unit."""
+    def column(self, name: str) -> Column:
+        """The column of this name, as the file spells it."""
         cells = self.columns[name]
-        if not (unit := self.provenance.units.get(name)) or cells.dtype.kind in "iuf":
-            return cells
-        codes, distinct = pd.factorize(cells.astype(object), use_na_sentinel=False)
-        parts = zip(distinct, map(split_unit, distinct), strict=True)
-        return as_cells([amount if own == unit else cell for cell, (amount, own) in parts])[codes]
+        return Column(self.provenance, name, self.rows, cells, name in self.categorical)
+
+    def frame(self, names: Iterable[str]) -> pd.DataFrame:
+        """These columns, cleaned and typed, under the names given and indexed by row number.
+
+        Numbers are float64 or int64, or objects if words stand among them. Declared categories are
+        Categorical, typed dates and durations stay so, and other text is strings.
+        """
+        names = list(names)
+        is_later = self.provenance.options.numbers is not None
+        found = self.require(names, ", which the model needs" if is_later else "")
+        index = pd.Index(self.rows)
+        columns = {}
+        for name, spelling in zip(names, found, strict=True):
+            values = self.column(spelling).typed()
+            columns[name] = pd.Series(values, index, dtype=values.dtype, copy=False)
+        frame = pd.DataFrame(columns, index, copy=False)
+        frame.attrs["source"] = self.provenance.name
+        return frame
+
+    def place(self, name: str, index: Any) -> str:
+        """Where a cell is, for a message."""
+        return self.column(name).locate(index)
 
     def numbers(self, name: str, as_text: str | None = None) -> Floats:
-        """A column that must be numbers, with NaN for its empty cells.
-
-        ``as_text`` is the option that an error offers for reading the column as text.
-        """
-        cells = self.columns[name]
-        values, is_word = self._parse(name, self.provenance.dialect.decimal)
-        if is_word.any():
-            self.require_calculated(name)
-            cell, n_more = cells[is_word.argmax()], int(is_word.sum()) - 1
-            others = f", like {count(n_more, 'more cell')} below it" if n_more else ""
-            raise ValueError(
-                f"{self.place(name, is_word.argmax())}: {quote(cell)} is not a number{others}."
-                f"{self.header_advice(is_word)} {self._na_advice(cell)}"
-                + (f" If the column is text, pass {as_text}." if as_text else "")
-            )
-        for position in np.flatnonzero(np.isinf(values)):
-            raise ValueError(
-                f"{self.place(name, position)}: {quote(spell(cells[position]))} is not a finite "
-                f"number. {self._na_advice(cells[position])}"
-            )
-        return values
+        """See ``Column.numbers``."""
+        return self.column(name).numbers(as_text)
 
     def words(self, name: str, never_missing: Collection[str] = ()) -> Words:
-        """A column as text. Spellings that fold alike take the commonest of them."""
-        self.require_calculated(name)
-        codes, distinct = pd.factorize(self.columns[name].astype(object), use_na_sentinel=False)
-        declared = {*never_missing, *map(fold, self.provenance.orders.get(name, ()))} - {""}
-        blank = (MISSING | self.provenance.na) - declared
-        keys = [fold(cell) for cell in distinct]
-        spellings: dict[str, Counter[str]] = {}
-        for code, (key, n_rows) in enumerate(zip(keys, np.bincount(codes), strict=True)):
-            if key in blank:
-                continue
-            if _BROKEN.fullmatch(key) and key not in declared:
-                raise ValueError(
-                    f"{self.place(name, np.argmax(codes == code))}: {quote(distinct[code])} is the "
-                    f"result of a broken formula. {self._na_advice(distinct[code])}"
-                )
-            spellings.setdefault(key, Counter())[spell(distinct[code])] += n_rows
-        places = {key: place for place, key in enumerate(sorted(spellings))}
-        values = [spellings[key].most_common(1)[0][0] for key in places]
-        return Words(values, np.array([places.get(key, -1) for key in keys], dtype=np.intp)[codes])
-
-    def holds_numbers(self, name: str) -> bool:
-        """Whether a column is mostly numbers, under the decimal mark that suits it best."""
-        cells = self.amounts(name)
-        decimal = self.provenance.options.decimal or (shown_mark(cells) or ".")[0]
-        values, is_word = self._parse(name, decimal)
-        return not is_word.any() or _mostly_numbers(values[~np.isnan(values)], cells[is_word])
+        """See ``Column.words``."""
+        return self.column(name).words(never_missing)
 
     def infer(self, name: str, as_text: str | None = None) -> Floats | Words:
         """A column as numbers or as text, whichever it is. A mixture is an error."""
-        if name in self.categorical:
-            return self.words(name)
-        as_text = as_text or self.provenance.options.flag("categorical", name)
-        values, is_word = self._parse(name, self.provenance.dialect.decimal)
-        if not is_word.any() and not np.isinf(values).any():
-            return values
-        if self.holds_numbers(name):
-            return self.numbers(name, as_text)
-        words = self.words(name)
-        with_unit = {value: unit for value in words.values if (unit := split_unit(value)[1])}
-        if self.are_many(len(with_unit)) and len(with_unit) > len(words.values) / 2:
-            units = Counter(with_unit.values())
-            usual = max(with_unit, key=lambda value: units[with_unit[value]])
-            is_odd = np.array(
-                [with_unit.get(v) != with_unit[usual] for v in words.values] + [False]
-            )
-            position = is_odd[words.codes].argmax()
-            raise ValueError(
-                f"{self.place(name, position)}: {quote(self.columns[name][position])} stands among "
-                f"numbers with a unit, such as {quote(usual)}. Give all cells the same unit, or "
-                f"pass {as_text} if they are categories."
-            )
-        return words
-
-    def are_many(self, n_distinct: int) -> bool:
-        """Whether this many different values are too many to be categories such as 3G and 4G."""
-        return n_distinct > min(_FEW_CATEGORIES, len(self) / 2)
+        column = self.column(name)
+        if column.is_categorical or name in self.provenance.orders:
+            return column.words()
+        if column.holds_numbers():
+            return column.numbers(as_text or self.provenance.options.flag("categorical", name))
+        column._require_one_unit()
+        return column.words()
 
     @cached_property
     def categorical(self) -> set[str]:
-        """The columns that are text whatever they hold."""
+        """The columns that the user says are categories, whatever they hold."""
         options = self.provenance.options
-        asked = self.require(options.categorical, f" for {options.flag('categorical')}")
-        return {*asked, *self.provenance.orders}
-
-    def require_calculated(self, name: str) -> None:
-        """Refuse a column in which a workbook's formula has no saved value."""
-        is_workbook = self.provenance.dialect.sheet is not None
-        for position, cell in enumerate(self.columns[name].tolist() if is_workbook else ()):
-            if isinstance(cell, str) and cell.startswith(UNCALCULATED):
-                raise ValueError(
-                    f"{self.place(name, position)}: the formula in cell "
-                    f"{cell.removeprefix(UNCALCULATED)} has no saved value. Open the workbook in "
-                    "a spreadsheet and save it, which calculates its formulas."
-                )
-
-    def header_advice(self, is_odd: Any) -> str:
-        """If only the first rows are odd, the options that keep them out of the data."""
-        header, flag = self.provenance.dialect.header_rows, self.provenance.options.flag
-        n_rows = int(self.rows[is_odd][-1]) - max(header or (0,))
-        if not header or n_rows > _MOST_ROWS_TO_SKIP or is_odd[-1]:
-            return ""
-        top = self.take(self.rows <= header[-1] + n_rows).columns.values()
-        if any(not np.isnan(parse_numbers(cells, ".", ())[0]).all() for cells in top):
-            return ""
-        every = *header, *range(header[-1] + 1, header[-1] + n_rows + 1)
-        return (
-            f" If the header goes on, pass {flag('skip_rows', n_rows)} to drop the rest of it, or "
-            f"{flag('header_row', every)} to join its rows."
-        )
+        if self.sparse is not None:
+            return set()
+        return set(self.require(options.categorical, f" for {options.flag('categorical')}"))
 
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
         return {fold(name): name for name in self.columns}
-
-    def _parse(self, name: str, decimal: str | None) -> tuple[Floats, Any]:
-        return parse_numbers(self.amounts(name), decimal or ".", self.provenance.na)
 
     def _rejoined(self, names: Sequence[str]) -> list[str]:
         def bare(name: str) -> str:
@@ -258,11 +137,9 @@ class Block:
         return whole
 
     def _hint(self, name: str, others: Collection[str]) -> str:
-        flag, dialect, names = (
-            self.provenance.options.flag,
-            self.provenance.dialect,
-            list(self.columns),
-        )
+        flag = self.provenance.options.flag
+        dialect = self.provenance.dialect
+        names = list(self.columns)
         if dialect.delimiter and len(names) == 1 and fold(name) in fold(names[0]).split():
             return f"If spaces separate its cells, pass {flag('delimiter', 'space')}."
         if guess := nearest(name, others):
@@ -271,34 +148,3 @@ class Block:
         if name.isdecimal() and dialect.header_rows:
             hint += f" If it has no header, pass {flag('header_row', 0)}."
         return hint
-
-    def _na_advice(self, cell: Any) -> str:
-        options = self.provenance.options
-        if options.saved and not options.command_line:  # a model's methods take no such argument
-            return "Correct it, or leave the cell empty."
-        flag = options.flag("na", spell(cell)[:200])
-        return f"Correct it, or pass {flag} if it means no value."
-
-
-def as_cells(values: Any) -> Cells:
-    """A column of a workbook or of a data frame. Numbers stay numbers, and the rest is text."""
-    array = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
-    if array.dtype.kind in "iuf":
-        return array
-    series = pd.Series(array)
-    cells = [
-        "" if empty else cell if _is_number(cell) else str(cell)
-        for cell, empty in zip(series.tolist(), series.isna(), strict=True)
-    ]
-    return np.array(cells, dtype=TEXT if set(map(type, cells)) <= {str} else object)
-
-
-def _is_number(cell: Any) -> bool:
-    is_typed = isinstance(cell, int | float | Decimal | np.integer | np.floating)
-    is_huge = isinstance(cell, int) and cell.bit_length() > 1023  # as text it reads as infinite
-    return is_typed and not isinstance(cell, bool) and not is_huge
-
-
-def _mostly_numbers(numbers: Floats, words: Cells) -> bool:
-    """By cells, or by distinct values: one word may fill most of a column of measurements."""
-    return len(numbers) > len(words) or len(np.unique(numbers)) > len(set(words.tolist()))

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from advord._io.block import Provenance
-from advord._io.header import Row, filled_rows, is_number, used_width
+from advord._io.header import Row, filled_rows, used_width
+from advord._io.numbers import is_number
+from advord._io.options import Provenance
 from advord._io.sources import MAX_LINE
 from advord._utils.words import fold
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from advord._io.block import Block, Provenance, as_cells
+from advord._io.block import Block
 from advord._io.header import column_names
 from advord._io.notation import with_notation
-from advord._io.options import ReadOptions
+from advord._io.numbers import as_cells
+from advord._io.options import Declared, Provenance, ReadOptions
 from advord._utils.words import fold
 
 
@@ -28,9 +29,11 @@ def frame_block(frame: Any, provenance: Provenance, first_row: int = 1) -> Block
         column = frame.iloc[:, place] if hasattr(frame, "iloc") else frame[:, place]
         if getattr(column.dtype, "ordered", False) or type(column.dtype).__name__ == "Enum":
             order = column.dtype.categories.to_list()
-            orders[name] = [value for value in order if fold(value) not in provenance.na]
+            orders[name] = Declared([v for v in order if fold(v) not in provenance.na], True)
+        elif provenance.name not in ("X", "The data frame") and column.dtype == "category":
+            orders[name] = Declared(None, False)
         values = column.to_numpy()
         # Whole numbers with gaps come as floats, which round a long id.
         is_rounded = values.dtype.kind == "f" and (np.abs(values) >= 2**53).any()
         columns[name] = as_cells(column.to_list() if is_rounded else values)
-    return Block(replace(provenance, orders=orders), first_row + np.arange(len(frame)), columns)
+    return Block(replace(provenance, declared=orders), first_row + np.arange(len(frame)), columns)

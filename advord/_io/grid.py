@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from advord._io.block import Block, Provenance, as_cells
+from advord._io.block import Block
 from advord._io.header import (
     MAX_COLUMNS,
     SAMPLE_ROWS,
     Row,
     column_names,
     count_expected,
+    count_header_rows,
     find_header,
     is_filled,
-    is_number,
     joined,
     used_width,
 )
-from advord._io.numbers import TEXT
+from advord._io.numbers import TEXT, as_cells, is_number
+from advord._io.options import Provenance
 from advord._utils.words import count, fold
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
@@ -87,6 +88,8 @@ def _split(
     body = (row for row in chain(sample, rows) if row[0] > end + skip_rows)
     below = list(islice(body, SAMPLE_ROWS))
     names, n_needed = _names(top, [cells for _, cells in below], provenance)
+    if header_rows and options.skip_rows is None:
+        _refuse_more_header(below, names, provenance.written(skip_rows=skip_rows))
     return names, n_needed, chain(below, body), provenance.written(skip_rows=skip_rows)
 
 
@@ -123,6 +126,22 @@ def _saved_skip(below: list[Row], end: int, provenance: Provenance) -> int:
         stacklevel=2,
     )
     return n_rows
+
+
+def _refuse_more_header(below: list[Row], names: list[str], provenance: Provenance) -> None:
+    """Questions or units under the header would be trained on, or get a prediction."""
+    options = provenance.options
+    n_rows = count_header_rows([cells for _, cells in below], names, provenance)
+    if not n_rows:
+        return
+    header_rows = provenance.dialect.header_rows or ()
+    numbers = [number for number, _ in below[:n_rows]]
+    raise ValueError(
+        f"{provenance.name}, row {numbers[0]} looks like more of the header, such as questions or "
+        f"units. Pass {options.flag('skip_rows', numbers[-1] - header_rows[-1])} to drop the rest "
+        f"of the header, {options.flag('header_row', (*header_rows, *numbers))} to join its rows, "
+        f"or {options.flag('skip_rows', 0)} if this is data."
+    )
 
 
 def _names(

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import Any, TypeAlias
 
-from advord._io.block import UNCALCULATED, Provenance
-from advord._io.numbers import parse_number
+from advord._io.column import UNCALCULATED
+from advord._io.numbers import any_number, is_number, split_unit
+from advord._io.options import Provenance
 from advord._utils.words import MISSING_NUMBER, fold, quote, spell
 
 # A row's number, counted from 1, and its cells.
@@ -16,17 +17,13 @@ MAX_COLUMNS = 1_000_000
 UNNAMED = "Unnamed: "
 
 _YEARS = range(1900, 2101)
+_MOST_HEADER_ROWS = 5  # under the names; survey tools write two
 _FEW_ROWS = 10  # among so few, a row is often the highest or the lowest
 
 
 def is_filled(cell: Any) -> bool:
     """Whether a cell holds anything that shows. DOS programs end a file with Ctrl-Z, for one."""
     return (cell[-1:].isalnum() or bool(spell(cell))) if isinstance(cell, str) else cell is not None
-
-
-def is_number(cell: Any) -> bool:
-    """Whether a cell is a number under either decimal mark."""
-    return _number(cell) is not None
 
 
 def used_width(cells: Sequence[Any]) -> int:
@@ -120,13 +117,55 @@ def find_header(sample: list[Row], provenance: Provenance) -> int:
     return sample[place][0]
 
 
+def count_header_rows(
+    rows: Sequence[Sequence[Any]], names: Sequence[str], provenance: Provenance
+) -> int:
+    """How many of the rows under the header go on with it, as a survey's questions or units do.
+
+    Such a row has no number and no value that occurs below it or in training. It has a word on top
+    of a column of numbers, or on top of two columns whose other values a model knows.
+    """
+    options = provenance.options
+    known = {name: set(map(fold, values)) for name, values in options.known_values.items()}
+    as_text = set(map(fold, options.categorical))
+
+    def is_value(cell: Any) -> bool:
+        return is_number(split_unit(cell)[0])
+
+    def words(index: int) -> dict[int, str]:
+        keys = {column: fold(cell) for column, cell in _values(rows[index][: len(names)]).items()}
+        return {column: key for column, key in keys.items() if key not in provenance.na}
+
+    def could_be_header(index: int) -> bool:
+        return bool(words(index)) and not any(
+            is_value(key)
+            or key in known.get(fold(names[column]), ())
+            or key in _column(rows[index + 1 :], column)
+            for column, key in words(index).items()
+        )
+
+    def is_header(index: int, data: Sequence[Sequence[Any]]) -> bool:
+        n_known = 0
+        for column in words(index):
+            name = fold(names[column])
+            cells = _column(data, column)
+            if name not in as_text and 2 * sum(map(is_value, cells)) > len(cells):
+                return True
+            n_known += len(cells) > 2 and set(cells) <= known.get(name, set())
+        return n_known > 1
+
+    limit = min(_MOST_HEADER_ROWS, len(rows[1:]))
+    n_rows = next((index for index in range(limit) if not could_be_header(index)), limit)
+    return next((index for index in range(n_rows) if not is_header(index, rows[n_rows:])), n_rows)
+
+
 def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
     """Whether no word tops a column of numbers, and the cells are values rather than names."""
     below = [row for row in below if row != cells]  # files that were joined repeat their header
     numbers, recurs, strangers = [], [], []
     for place, cell in _values(cells).items():
         column = _column(below, place)
-        if (number := _number(cell)) is not None:
+        if (number := any_number(cell)) is not None:
             numbers.append(number)
             strangers.append(_is_stranger(number, column))
             continue
@@ -144,7 +183,7 @@ def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
 
 def _is_stranger(number: float, column: list[str]) -> bool:
     """Whether it lies outside the column's numbers, or is whole where most of them are not."""
-    values = [value for value in map(_number, column) if value is not None]
+    values = [value for value in map(any_number, column) if value is not None]
     if number % 1 == 0 and 2 * sum(value % 1 > 0 for value in values) > len(values):
         return True
     return len(values) > _FEW_ROWS and not min(values) <= number <= max(values)
@@ -158,11 +197,6 @@ def _completes(header: Sequence[Any], cells: Sequence[Any], below: Sequence[Sequ
     return any(2 * len(_column(below, place)) > len(below) for place in gaps) and not any(
         is_number(cell) or fold(cell) in _column(below, place) for place, cell in values.items()
     )
-
-
-def _number(cell: Any) -> float | None:
-    value = parse_number(text := spell(cell), ".")
-    return parse_number(text, ",") if value is None else value
 
 
 def _values(cells: Sequence[Any]) -> dict[int, Any]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from advord._io.block import Block, Provenance
+from advord._io.block import Block
+from advord._io.options import Provenance
 from advord._io.sources import take_text
 from advord._utils.words import quote
 

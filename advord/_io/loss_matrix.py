@@ -85,7 +85,7 @@ def _column(table: Block, name: str) -> list[Fraction]:
     mark = table.provenance.dialect.decimal or "."
     decimals = (
         parse_number(str(cell), mark if isinstance(cell, str) else ".", Fraction)
-        for cell in others.amounts(name).tolist()
+        for cell in others.column(name).amounts().tolist()
     )
     return [next(decimals) if fraction is None else fraction for fraction in fractions]
 

@@ -6,16 +6,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from advord._io.block import Block
+from advord._io.column import Column
 from advord._io.header import UNNAMED
 from advord._io.numbers import (
     ambiguous_positions,
+    has_numbers,
     is_symbol,
     mark_of,
     parse_number,
     shown_mark,
-    split_unit,
 )
-from advord._utils.words import MISSING_NUMBER, fold, quote, spell
+from advord._utils.words import fold, quote, spell
 
 
 class _Witness(NamedTuple):
@@ -71,41 +72,45 @@ def _columns(block: Block) -> tuple[list[str], list[str]]:
     if block.sparse is not None:
         return [], []
     if options.numbers is not None:
-        return [name for name in map(block.find, options.numbers) if name], []
+        coded = [name for name, known in options.categories.items() if has_numbers(known)]
+        return [name for name in map(block.find, (*options.numbers, *coded)) if name], []
     ignored = block.require(options.ignore, " for --ignore")
-    names = [name for name in block.columns if name not in block.categorical]
+    as_text = {*block.categorical, *block.provenance.declared, *map(block.find, options.text)}
+    names = [name for name in block.columns if name not in as_text]
     unused = {name for name in names if name in ignored or name.startswith(UNNAMED)}
     return [name for name in names if name not in unused], [n for n in names if n in unused]
 
 
 def _is_read_as_numbers(block: Block, name: str) -> bool:
-    return block.provenance.options.numbers is not None or block.holds_numbers(name)
+    return block.provenance.options.numbers is not None or block.column(name).holds_numbers()
 
 
 def _unit(block: Block, name: str) -> str | None:
-    """The column's unit in the training file, or the one that all its cells have."""
-    provenance, cells = block.provenance, block.columns[name]
-    saved = provenance.options.saved
-    for column, unit in saved.units if saved else ():
-        if fold(column) == fold(name):
-            is_typed = any(not isinstance(cell, str) for cell in cells)
-            if unit == "%" and provenance.dialect.sheet is not None and is_typed:
-                raise ValueError(
-                    f"{provenance.name}, column {quote(name)}: the model learnt 8% as 8, and a "
-                    "workbook may hold it as 0.08. Save the sheet as CSV."
-                )
+    """The column's unit in the training file, or the one that its numbers share."""
+    column = block.column(name)
+    saved = block.provenance.options.saved
+    for trained, unit in saved.units if saved else ():
+        if fold(trained) == fold(name):
+            if unit == "%" and block.provenance.dialect.sheet is not None:
+                _require_text(column)
             return unit
-    found, amounts = set(), set()
-    for cell in cells:
-        amount, unit = split_unit(cell)
-        if (key := fold(cell)) not in provenance.na and key not in MISSING_NUMBER:
-            found.add(unit)
-            amounts.add(amount)
-            if not unit or len(found) > 1:
-                return None
-    if not found or not (
-        is_symbol(unit := found.pop()) or (not saved and block.are_many(len(amounts)))
-    ):
+    by_unit = column.units()
+    if not by_unit:
+        return None
+    unit = max(by_unit, key=lambda unit: len(by_unit[unit]))
+    n_amounts = len(by_unit.pop(unit))
+    is_asked = fold(name) in block.provenance.options.numeric_keys
+    if not (is_symbol(unit) or is_asked or (not saved and column.are_many(n_amounts))):
+        return None
+    if any(is_symbol(other) or not is_symbol(unit) for other in by_unit):
+        return None
+    bare = column.bare_numbers()
+    if not is_symbol(unit) and n_amounts < len(bare):  # codes such as 12A among plain numbers
+        return None
+    if unit == "%" and ((bare > 0) & (bare <= 1)).any():  # 0.5 may mean 50%
+        return None
+    with_unit = block.provenance.written(units=((name, unit),))
+    if not replace(column, provenance=with_unit).holds_numbers():
         return None
     if saved:
         warnings.warn(
@@ -116,10 +121,18 @@ def _unit(block: Block, name: str) -> str | None:
     return unit
 
 
+def _require_text(column: Column) -> None:
+    if any(not isinstance(cell, str) and cell != 0 for cell in column.cells):
+        raise ValueError(
+            f"{column.provenance.name}, column {quote(column.name)}: the model learnt 8% as 8, and "
+            "a workbook may hold it as 0.08. Save the sheet as CSV."
+        )
+
+
 def _marks_shown(block: Block, names: list[str]) -> dict[str, _Witness]:
     shown: dict[str, _Witness] = {}
     for name in names:
-        found = shown_mark(block.amounts(name))
+        found = shown_mark(block.column(name).amounts())
         if found and found[0] not in shown and _is_read_as_numbers(block, name):
             shown[found[0]] = _witness(block, name, found[1])
     return shown
@@ -128,7 +141,7 @@ def _marks_shown(block: Block, names: list[str]) -> dict[str, _Witness]:
 def _doubts(block: Block, names: list[str], shown: dict[str, _Witness]) -> dict[str, _Witness]:
     """For each mark, a cell that is ambiguous by it in a row that shows none, if that matters."""
     marks = [mark for mark in ".," if not shown or _is_contradicted(block, mark, shown)]
-    columns = {name: block.amounts(name) for name in names} if marks else {}
+    columns = {name: block.column(name).amounts() for name in names} if marks else {}
     doubts: dict[str, _Witness] = {}
     for mark in marks:
         for name, cells in columns.items():
@@ -159,7 +172,7 @@ def _is_contradicted(block: Block, mark: str, shown: dict[str, _Witness]) -> boo
 
 
 def _witness(block: Block, name: str, position: int) -> _Witness:
-    return _Witness(name, block.place(name, position), block.amounts(name)[position])
+    return _Witness(name, block.place(name, position), block.column(name).amounts()[position])
 
 
 def _ambiguous(block: Block, cell: _Witness, shown: dict[str, _Witness]) -> str:

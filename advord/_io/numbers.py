@@ -4,6 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,10 +18,14 @@ from advord._utils.typing import Floats
 from advord._utils.words import MISSING_NUMBER, fold, spell
 
 # Numbers, NumPy's variable-width text, or objects where the two mix or a float would lose digits.
-Cells: TypeAlias = NDArray[Any]
+# Typed dates and durations are pandas arrays, which keep a time zone.
+Cells: TypeAlias = Any
 TEXT = np.dtypes.StringDType()
 
+# A stray cell cannot outvote this many on the decimal mark.
 _ENOUGH_VOTES = 25
+# A longer cell is prose, and is not searched for a unit.
+_LONGEST_AMOUNT = 60
 _COMMON_BLANKS = ("", "NA", "N/A", "n/a", "null", "NULL", "?")
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u2019": "'"})
 
@@ -49,6 +57,48 @@ _UNIT_LAST = re.compile(
 _TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
+def as_cells(values: Any) -> Cells:
+    """Typed values as cells. Numbers, dates and durations keep their type, and the rest is text."""
+    if (kind := getattr(getattr(values, "dtype", None), "kind", "O")) in "mM":
+        return pd.array(values)
+    if kind in "iuf":
+        return np.asarray(values)
+    series = pd.Series(values, dtype=object)
+    cells = ["" if empty else cell for cell, empty in zip(series, series.isna(), strict=True)]
+    types = {type(cell) for cell in cells if not isinstance(cell, str) or cell}
+    for family, convert in (date, pd.to_datetime), (timedelta, pd.to_timedelta):
+        if types and all(issubclass(one, family) for one in types):
+            with suppress(ValueError, OverflowError):  # several zones, or a year out of range
+                return convert(cells).array
+    if not types <= {str}:
+        cells = [_number_or_text(cell) for cell in cells]
+    return np.array(cells, dtype=TEXT if set(map(type, cells)) <= {str} else object)
+
+
+def _number_or_text(cell: Any) -> Any:
+    if isinstance(cell, timedelta):  # Python writes one hour as a time of day
+        return f"{cell.days} days {timedelta(0, cell.seconds, cell.microseconds)}"
+    is_typed = isinstance(cell, int | float | Decimal | np.integer | np.floating)
+    is_huge = isinstance(cell, int) and cell.bit_length() > 1023  # as text it reads as infinite
+    return cell if is_typed and not isinstance(cell, bool) and not is_huge else str(cell)
+
+
+def any_number(cell: Any) -> float | None:
+    """The cell's value under whichever decimal mark gives it one."""
+    value = parse_number(text := spell(cell), ".")
+    return parse_number(text, ",") if value is None else value
+
+
+def is_number(cell: Any) -> bool:
+    """Whether a cell is a number under either decimal mark."""
+    return any_number(cell) is not None
+
+
+def has_numbers(values: Collection[Any]) -> bool:
+    """Whether a model's categories include typed numbers, which a later file writes as text."""
+    return any(type(value) is not bool and isinstance(value, Real) for value in values)
+
+
 def parse_number(cell: Any, decimal: str = ".", kind: Any = float) -> Any:
     """The cell's value as a ``kind``, or None if it is not a number."""
     if not isinstance(cell, str):
@@ -62,7 +112,7 @@ def parse_number(cell: Any, decimal: str = ".", kind: Any = float) -> Any:
 
 def split_unit(cell: Any) -> tuple[Any, str]:
     """The amount and the unit of a cell such as 12 kg or -$5. Any other has the unit ""."""
-    if isinstance(cell, str):
+    if isinstance(cell, str) and len(cell) <= _LONGEST_AMOUNT:
         if match := _UNIT_FIRST.fullmatch(text := spell(cell)):
             return match[1] + match[3], match[2]
         if match := _UNIT_LAST.fullmatch(text):
@@ -103,9 +153,9 @@ def ambiguous_positions(cells: Cells, mark: str) -> Iterator[int]:
 
 def _with_marks(cells: Cells) -> Iterator[tuple[int, str]]:
     """The text that may hold a point or a comma, by position."""
-    if cells.dtype == TEXT:
-        return ((int(place), cells[place]) for place in np.flatnonzero(~np.strings.isalnum(cells)))
-    texts = cells.tolist() if cells.dtype == object else []
+    if cells.dtype.kind == "T":
+        return ((int(index), cells[index]) for index in np.flatnonzero(~np.strings.isalnum(cells)))
+    texts = cells.tolist() if cells.dtype.kind == "O" else []
     return ((position, cell) for position, cell in enumerate(texts) if isinstance(cell, str))
 
 
@@ -116,6 +166,8 @@ def parse_numbers(
 
     ``na`` holds the folded spellings of a missing value that the user adds to the usual ones.
     """
+    if cells.dtype.kind in "mM":
+        return np.full(len(cells), np.nan), ~cells.isna()
     values = _plain_numbers(cells, decimal)
     is_word = np.zeros(len(cells), dtype=bool)
     if values is None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from advord._io.dialect import Dialect
+from advord._utils.words import fold
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
@@ -23,6 +25,8 @@ class ReadOptions:
     skip_rows: int | None = None
     na: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()  # free text, which is left as it was typed
     ignore: tuple[str, ...] = ()
     # Names that the header should hold. They tell it from a title, and one sheet from another.
     expected: tuple[str, ...] = ()
@@ -30,7 +34,7 @@ class ReadOptions:
     # The rest is for a file that a model is applied to.
     saved: Dialect | None = None
     numbers: tuple[str, ...] | None = None  # the columns that it reads as numbers
-    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    categories: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     labelled: bool = True
 
     def __post_init__(self) -> None:
@@ -59,18 +63,44 @@ class ReadOptions:
         """What settles an ambiguity that the arguments leave."""
         return self.saved or Dialect()
 
+    @cached_property
+    def own_na(self) -> frozenset[str]:
+        """The missing spellings that the user gave now, which overrule a known category."""
+        return frozenset(map(fold, self.na))
+
+    @cached_property
+    def text_keys(self) -> frozenset[str]:
+        return frozenset(map(fold, self.text))
+
+    @cached_property
+    def numeric_keys(self) -> frozenset[str]:
+        return frozenset(map(fold, self.numeric))
+
+    @cached_property
+    def number_keys(self) -> frozenset[str]:
+        return frozenset(map(fold, self.numbers or ()))
+
+    @cached_property
+    def known_values(self) -> dict[str, Sequence[Any]]:
+        """``categories``, by the column's normalised name."""
+        return {fold(name): values for name, values in self.categories.items()}
+
     def for_model(
         self,
         saved: Dialect,
         names: Sequence[str],
         numbers: Sequence[str],
-        categories: Mapping[str, Sequence[str]],
+        categories: Mapping[str, Sequence[Any]],
+        text: Sequence[str] = (),
     ) -> "ReadOptions":
-        """For a file that a model is applied to. ``names`` are all the columns that it uses."""
+        """For a file that a model is applied to. ``names`` are all the columns that it uses.
+
+        ``categories`` has a column's known values, or the known words of one among ``numbers``.
+        """
         return replace(
             self,
             expected=tuple(names),
-            na=self.na + saved.na,
+            text=tuple(text),
             saved=saved,
             numbers=tuple(numbers),
             categories=categories,
@@ -79,6 +109,8 @@ class ReadOptions:
 
     def flag(self, name: str, value: object = None) -> str:
         """An option as this user would type it, for a message."""
+        if isinstance(value, list):
+            (value,) = value
         if self.command_line:
             flag = "--" + name.replace("_", "-")
             if isinstance(value, tuple):
@@ -88,6 +120,40 @@ class ReadOptions:
             value = [value]
         argument = f"{name}=" + ("..." if value is None else repr(value))
         return f"read_table(..., {argument})" if self.saved else argument
+
+
+class Declared(NamedTuple):
+    """What a typed file says of a column of categories."""
+
+    order: list[Any] | None  # the categories, if the file lists them
+    ordered: bool | None = None  # None if it does not say whether their order means anything
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What the blocks of one file share."""
+
+    name: str
+    options: ReadOptions
+    dialect: Dialect = field(default_factory=Dialect)
+    declared: dict[str, Declared] = field(default_factory=dict)
+
+    @cached_property
+    def orders(self) -> dict[str, list[Any]]:
+        return {name: one.order for name, one in self.declared.items() if one.order is not None}
+
+    @cached_property
+    def na(self) -> frozenset[str]:
+        """The user's spellings of a missing value, now and in training."""
+        return self.options.own_na.union(map(fold, self.options.fallback.na))
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        return dict(self.dialect.units)
+
+    def written(self, **findings: Any) -> "Provenance":
+        """With more of its dialect known."""
+        return replace(self, dialect=replace(self.dialect, **findings))
 
 
 def is_delimiter(text: str) -> bool:

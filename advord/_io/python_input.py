@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from advord._io.block import Block, Provenance
+from advord._io.block import Block
 from advord._io.frames import frame_block, read_frame
 from advord._io.header import column_names
 from advord._io.notation import with_notation
-from advord._io.options import ReadOptions
+from advord._io.options import Provenance, ReadOptions
 from advord._utils.validation import issparse
 
 

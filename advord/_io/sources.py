@@ -15,7 +15,7 @@ from typing import IO, Any, TypeAlias
 
 from charset_normalizer import from_bytes
 
-from advord._io.block import Provenance
+from advord._io.options import Provenance
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 

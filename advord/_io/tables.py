@@ -11,14 +11,15 @@ import pandas as pd
 import scipy
 
 from advord._io import typed_files
-from advord._io.block import Block, Provenance, Words
+from advord._io.block import Block
+from advord._io.column import Column
 from advord._io.delimited import delimited_rows
 from advord._io.grid import grid_blocks
 from advord._io.header import SAMPLE_ROWS, UNNAMED
 from advord._io.libsvm import is_libsvm, libsvm_blocks
 from advord._io.notation import with_notation
-from advord._io.numbers import Cells
-from advord._io.options import ReadOptions
+from advord._io.numbers import Cells, as_cells
+from advord._io.options import Provenance, ReadOptions
 from advord._io.sources import (
     MAX_LINE,
     Source,
@@ -51,7 +52,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     header_row: int | Sequence[int] | None = None,
-    skip_rows: int = 0,
+    skip_rows: int | None = None,
     na: Iterable[str] = (),
     categorical: Iterable[str] = (),
 ) -> pd.DataFrame:
@@ -74,7 +75,7 @@ def read_table(
     header_row : int or list of int, optional
         The row of the column names, counted from 1. The names in several rows are joined. With 0
         there is no header, and the columns are named "1", "2" and so on.
-    skip_rows : int, default=0
+    skip_rows : int, optional
         The number of rows to drop under the header, such as a survey's questions or the units.
     na : list of str
         Further spellings of a missing value.
@@ -98,7 +99,7 @@ def read_table(
         sheet, delimiter, decimal, encoding, header_row, skip_rows, _texts(na), _texts(categorical)
     )
     table = read_whole(source, options)
-    frame = pd.DataFrame({name: _series(table, name) for name in table.columns})
+    frame = pd.DataFrame({name: _plain(table.column(name)) for name in table.columns})
     frame = frame[[n for n in frame if not n.startswith(UNNAMED) or frame[n].notna().any()]]
     return frame if table.sparse is None else pd.concat([_dense_features(table), frame], axis=1)
 
@@ -171,6 +172,8 @@ def _parse(stream: IO[bytes], encoding: str | None, provenance: Provenance) -> A
 
 def _join(parts: list[Cells]) -> Cells:
     kinds = {part.dtype.kind for part in parts}
+    if kinds & set("mM"):
+        return as_cells(pd.concat([pd.Series(part) for part in parts]))
     if len(kinds) > 1 and not kinds <= set("iuf"):
         parts = [part.astype(object) for part in parts]
     return np.concatenate(parts)
@@ -193,25 +196,28 @@ def _check_totals(
         warnings.warn(f"{finding} It gets a prediction like any other.", stacklevel=2)
 
 
-def _series(table: Block, name: str) -> pd.Series:
+def _plain(column: Column) -> Any:
+    """The column as ``read_table`` promises it: numbers, text or declared categories."""
+    declared = column.provenance.declared.get(column.name)
+    if declared and declared.order is not None:
+        return column.categories(declared.ordered is not False and not column.is_categorical)
+    if declared and declared.ordered:
+        warnings.warn(
+            f"Column {quote(column.name)} was saved as ordered categories, but the file does not "
+            "hold their order.",
+            stacklevel=3,
+        )
+    if column.is_categorical or (declared and not column.holds_numbers()):
+        return np.asarray(column.categories(ordered=False), dtype=object)
     try:
-        column = table.infer(name)
+        if not column.holds_numbers():
+            return column.text()
+        as_text = column.provenance.options.flag("categorical", [column.name])
+        return column.exact_numbers(column.numbers(as_text))
     except ValueError:
-        if not name.startswith(UNNAMED):
+        if not column.name.startswith(UNNAMED):
             raise
-        column = table.words(name)  # notes in a margin may mix numbers and words
-    if isinstance(column, Words):
-        if order := table.provenance.orders.get(name):
-            codes = pd.Index(order, dtype=object).get_indexer(table.columns[name].astype(object))
-            return pd.Series(pd.Categorical.from_codes(codes, order, ordered=True))
-        return pd.Series(np.array([*column.values, np.nan], dtype=object)[column.codes])
-    if (column == np.round(column)).all():
-        if np.abs(column).max() < 2**53:
-            return pd.Series(column.astype(np.int64))
-        cells = table.columns[name].tolist()
-        if all(str(cell).strip().isdecimal() for cell in cells):  # ids that a float would round
-            return pd.Series([int(cell) for cell in cells])
-    return pd.Series(column)
+        return column.free_text()  # notes in a margin may mix numbers and words
 
 
 def _dense_features(table: Block) -> pd.DataFrame:

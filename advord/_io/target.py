@@ -62,7 +62,7 @@ class Target:
             label = labels[codes[position]]
             raise ValueError(
                 f"{table.place(name, position)}: the label {quote(label)} is not one of the levels "
-                f"{listing(self.levels.tolist(), 12)}.{table.header_advice(ranks == stranger)} If "
+                f"{listing(self.levels.tolist(), 12)}. If "
                 f"it means no answer, pass {table.provenance.options.flag('na', spell(label))}."
             )
         return ranks
@@ -99,13 +99,10 @@ def find_target(
         levels = np.array(column.values, dtype=object)
         _require_few_enough(len(levels), f"The target {quote(name)} has")
         if len(levels) > 2 and not binary:
-            is_rare = np.append(np.bincount(column.codes[column.codes >= 0]) == 1, False)
-            is_odd = is_rare[column.codes]
             raise ValueError(
                 f"The target {quote(name)} has {len(levels):,} text labels, and nothing says which "
                 f"is lowest. Put them in order, lowest first: --order {_as_argument(column.values)}"
                 f" (a label that means no answer goes to --na instead)."
-                f"{table.header_advice(is_odd) if is_odd.any() else ''}"
             )
     else:
         values = column[~np.isnan(column)]

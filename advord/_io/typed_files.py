@@ -13,9 +13,10 @@ from typing import IO, Any
 
 import pandas as pd
 
-from advord._io.block import Block, Provenance
+from advord._io.block import Block
 from advord._io.frames import frame_block
 from advord._io.header import SAMPLE_ROWS, column_names
+from advord._io.options import Provenance
 from advord._io.sources import LongLineError
 from advord._utils.optional import import_extra
 from advord._utils.words import describe, fold, quote, spell

@@ -9,9 +9,11 @@ from itertools import islice
 from typing import IO, Any
 from zipfile import ZipFile
 
-from advord._io.block import UNCALCULATED, Block, Provenance
+from advord._io.block import Block
+from advord._io.column import UNCALCULATED
 from advord._io.grid import grid_blocks
 from advord._io.header import SAMPLE_ROWS, Row, count_expected, filled_rows
+from advord._io.options import Provenance
 from advord._utils.words import describe, fold, listing, quote
 
 MAX_ROWS = 2**20  # Excel's own

@@ -1,0 +1,367 @@
+"""One column of a file, read as numbers, as text, or as whichever of the two it holds."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from advord._io.numbers import (
+    Cells,
+    as_cells,
+    has_numbers,
+    is_number,
+    is_symbol,
+    parse_numbers,
+    shown_mark,
+    split_unit,
+)
+from advord._io.options import Provenance
+from advord._utils.typing import Floats, Ints
+from advord._utils.words import MISSING, count, fold, listing, quote, spell
+
+# Stands, before its address, for a workbook's formula that has no saved value.
+UNCALCULATED = "#UNCALCULATED! "
+
+# What a spreadsheet shows for a broken formula, in its larger languages.
+_BROKEN = re.compile(
+    r"#[\u00a1\u00bf]?(ref|rif|bezug|div/0|value|valeur|valor|valore|wert|name|nom|nome|nombre|num"
+    r"|zahl|null|spill|calc)[!?]"
+)
+# More values than this are not a list of codes such as 3G and 4G, nor of set answers.
+_FEW_CATEGORIES = 12
+# Names and addresses are shorter than this on average, and sentences are longer.
+_FREE_TEXT_WORDS = 4
+_FREE_TEXT_CHARACTERS = 30
+# Above this, a float no longer holds every whole number.
+_EXACT_INTEGERS = 2**53
+
+
+class Words(NamedTuple):
+    """A column of text: its distinct values, and each row's index among them, or -1 if empty."""
+
+    values: list[str]
+    codes: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """The cells under one name, with each row's number as a spreadsheet would show it."""
+
+    provenance: Provenance
+    name: str
+    rows: Ints
+    cells: Cells
+    is_categorical: bool = False  # by the user's word
+
+    def locate(self, index: Any) -> str:
+        """Where a cell is, for a message."""
+        return f"{self.provenance.name}, row {self.rows[index]}, column {quote(self.name)}"
+
+    def typed(self) -> Any:
+        """The array that ``Block.frame`` holds for this column."""
+        options = self.provenance.options
+        key = fold(self.name)
+        if self.cells.dtype.kind in "mM" and not self.is_categorical:
+            return self.cells
+        if key in options.text_keys:
+            return self.free_text()
+        if options.numbers is not None:
+            return self._as_in_training(options.known_values.get(key, ()))
+        if key in options.numeric_keys:
+            return self._numbers_and_words()
+        declared = self.provenance.declared.get(self.name)
+        if declared or self.is_categorical:
+            return self.categories(bool(declared and declared.ordered) and not self.is_categorical)
+        return self._numbers_and_words() if self.holds_numbers() else self.text()
+
+    def numbers(self, as_text: str | None = None) -> Floats:
+        """A column that must be numbers, with NaN for its empty cells.
+
+        ``as_text`` is the option that an error offers for reading the column as text.
+        """
+        return self._checked_numbers(self._parsed[1], as_text)
+
+    def exact_numbers(self, values: Floats) -> Any:
+        """The column's ``values`` as integers if all are whole, with every digit of a long id."""
+        if not (values == np.round(values)).all():
+            return values
+        if np.abs(values).max(initial=0) < _EXACT_INTEGERS:
+            return values.astype(np.int64)
+        cells = self.cells.tolist()
+        if all(str(cell).strip().isdecimal() for cell in cells):
+            return pd.Series([int(cell) for cell in cells]).to_numpy()
+        return values
+
+    def words(self, never_missing: Collection[Any] = (), *, merge: bool = True) -> Words:
+        """The column as tidy text, sorted.
+
+        With ``merge``, spellings that differ only in letter case take the commonest of them.
+        """
+        codes, cells = self._distinct
+        keys = self._keys(never_missing)
+        spellings: dict[str, Counter[str]] = {}
+        if not merge:
+            keys = [key and spell(cell) for key, cell in zip(keys, cells, strict=True)]
+        for key, cell, n_rows in zip(keys, cells, np.bincount(codes).tolist(), strict=True):
+            if key:
+                spellings.setdefault(key, Counter())[spell(cell)] += n_rows
+        indices = {key: index for index, key in enumerate(sorted(spellings))}
+        values = [max(spellings[key], key=spellings[key].__getitem__) for key in indices]
+        return Words(values, np.array([indices.get(key, -1) for key in keys], dtype=np.intp)[codes])
+
+    def text(self) -> Any:
+        """A column that is not numbers, as strings. Only free text is left as it was typed."""
+        if self._is_free_text():
+            return self.free_text()
+        self._require_one_unit()
+        words = self.words()
+        self._warn_of_merged(words)
+        return _strings(words)
+
+    def free_text(self) -> Any:
+        """The cells as they were typed, with NaN for a missing value."""
+        self.require_calculated()
+        codes, cells = self._distinct
+        blank = MISSING | self.provenance.na
+        longest = 2 * max(map(len, blank))  # spares a long cell the cost of being normalised
+        texts = [cell if isinstance(cell, str) else spell(cell) for cell in cells]
+        kept = [
+            np.nan if len(text.strip()) <= longest and fold(text) in blank else text
+            for text in texts
+        ]
+        return np.array(kept, dtype=object)[codes]
+
+    def categories(self, ordered: bool) -> pd.Categorical:
+        """Each spelling as a category of its own, in the file's order if it lists them."""
+        declared = self.provenance.declared.get(self.name)
+        if declared and declared.order is not None:
+            listed = pd.Index(declared.order, dtype=object)
+            codes = listed.get_indexer(pd.Index(self.cells, dtype=object))
+            return pd.Categorical.from_codes(codes, declared.order, ordered=ordered)
+        values, codes = self.words(self._distinct[1] if declared else (), merge=False)
+        return pd.Categorical.from_codes(codes, values)
+
+    def amounts(self) -> Cells:
+        """The cells without the column's unit."""
+        unit = self.provenance.units.get(self.name)
+        if not unit or self.cells.dtype.kind in "iuf":
+            return self.cells
+        codes, cells = self._distinct
+        parts = zip(cells, map(split_unit, cells), strict=True)
+        return as_cells([amount if own == unit else cell for cell, (amount, own) in parts])[codes]
+
+    def holds_numbers(self) -> bool:
+        """Whether the column is mostly numbers, under the decimal mark that suits it best.
+
+        Either by cells or by distinct values: one word may fill most of a column of measurements.
+        """
+        values, is_word = self._parsed
+        if not is_word.any():
+            return True
+        cells = self.amounts()
+        decimal = self.provenance.options.decimal or (shown_mark(cells) or ".")[0]
+        if decimal != (self.provenance.dialect.decimal or "."):
+            values, is_word = parse_numbers(cells, decimal, self.provenance.na)
+        numbers = values[~np.isnan(values)]
+        words = cells[is_word].tolist()
+        return len(numbers) > len(words) or len(np.unique(numbers)) > len(set(words))
+
+    def units(self) -> dict[str, list[Any]]:
+        """The distinct cells that are a number with a unit, by that unit."""
+        by_unit: dict[str, list[Any]] = {}
+        for cell in self._distinct[1] if self._parsed[1].any() else ():
+            if (unit := split_unit(cell)[1]) and fold(cell) not in self.provenance.na:
+                by_unit.setdefault(unit, []).append(cell)
+        return by_unit
+
+    def bare_numbers(self) -> Floats:
+        """The distinct numbers that are written without a unit."""
+        values = self._parsed[0]
+        return np.unique(values[~np.isnan(values)])
+
+    def are_many(self, n_distinct: int) -> bool:
+        """Whether this many different values are too many to be categories such as 3G and 4G."""
+        return n_distinct > min(_FEW_CATEGORIES, len(self.cells) / 2)
+
+    def require_calculated(self) -> None:
+        """Refuse a column in which a workbook's formula has no saved value."""
+        is_workbook = self.provenance.dialect.sheet is not None
+        for cell in self._distinct[1] if is_workbook else ():
+            if isinstance(cell, str) and cell.startswith(UNCALCULATED):
+                raise ValueError(
+                    f"{self._locate_first(cell)}: the formula in cell "
+                    f"{cell.removeprefix(UNCALCULATED)} has no saved value. Open the workbook in "
+                    "a spreadsheet, recalculate it and save it."
+                )
+
+    @cached_property
+    def _distinct(self) -> tuple[Ints, list[Any]]:
+        """Each row's index among the distinct cells, and those cells. An empty one is ""."""
+        codes, cells = pd.factorize(np.asarray(self.cells, dtype=object))
+        if (codes < 0).any():
+            return np.where(codes < 0, len(cells), codes), [*cells.tolist(), ""]
+        return codes, cells.tolist()
+
+    @cached_property
+    def _parsed(self) -> tuple[Floats, Any]:
+        decimal = self.provenance.dialect.decimal or "."
+        return parse_numbers(self.amounts(), decimal, self.provenance.na)
+
+    def _locate_first(self, cell: Any) -> str:
+        codes, cells = self._distinct
+        return self.locate(np.argmax(codes == cells.index(cell)))
+
+    def _keys(self, never_missing: Collection[Any]) -> list[str]:
+        """The normalised spelling of each distinct cell, or "" if it means no value."""
+        self.require_calculated()
+        cells = self._distinct[1]
+        keys = [fold(cell) for cell in cells]
+        blank = MISSING | self.provenance.na
+        doubtful = {key for key in keys if key in blank or _BROKEN.fullmatch(key)} - {""}
+        if doubtful:
+            declared = self.provenance.declared.get(self.name)
+            values = map(fold, [*never_missing, *((declared and declared.order) or ())])
+            doubtful -= set(values) - self.provenance.options.own_na
+        if broken := doubtful - blank:
+            cell = next(cell for cell, key in zip(cells, keys, strict=True) if key in broken)
+            raise ValueError(
+                f"{self._locate_first(cell)}: {quote(cell)} is the result of a broken formula. "
+                f"{self._na_advice(cell)}"
+            )
+        return ["" if key in doubtful else key for key in keys]
+
+    def _as_in_training(self, known: Collection[Any]) -> Any:
+        """A later file's column. Its kind is the model's, so no row depends on the others."""
+        if fold(self.name) in self.provenance.options.number_keys:
+            is_word = self._parsed[1]
+            if is_word.any():  # a word that training never saw may be a mistyped number
+                allowed = {*map(fold, known), "true", "false"}
+                codes, cells = self._distinct
+                is_word = is_word & np.array([fold(cell) not in allowed for cell in cells])[codes]
+            return self._with_words(self._checked_numbers(is_word))
+        if has_numbers(known):
+            return self._with_words(self._parsed[0])
+        return _strings(self.words(known, merge=False))
+
+    def _numbers_and_words(self) -> Any:
+        """Numbers, among which a word stays a word unless it is a miswritten number."""
+        as_text = self.provenance.options.flag("categorical", [self.name])
+        is_word = self._parsed[1]
+        if not is_word.any():
+            return self.exact_numbers(self.numbers(as_text))
+        self.require_calculated()
+        codes, cells = self._distinct
+        is_fault = np.zeros(len(cells), dtype=bool)
+        for code in np.unique(codes[is_word]):
+            is_fault[code] = self._is_fault(cells[code])
+        values = self._checked_numbers(is_fault[codes], as_text)
+        words = [spell(word) for word, _ in Counter(self.cells[is_word].tolist()).most_common()]
+        if self.are_many(len(self.bare_numbers())):
+            warnings.warn(
+                f"Column {quote(self.name)} has words among its numbers in "
+                f"{count(int(is_word.sum()), 'row')}: {listing(words, 3)}. If a word means no "
+                f"value, pass {self.provenance.options.flag('na', words[:1])}.",
+                stacklevel=2,
+            )
+        return self._with_words(values)
+
+    def _is_fault(self, word: Any) -> bool:
+        """Whether it is a number in another notation, a broken formula or a repeated header."""
+        amount, unit = split_unit(word)
+        if unit and is_number(amount) and (is_symbol(unit) or self.name in self.provenance.units):
+            return True
+        key = fold(word)
+        return is_number(word) or bool(_BROKEN.fullmatch(key)) or key == fold(self.name)
+
+    def _with_words(self, values: Floats) -> Any:
+        is_word = self._parsed[1]
+        if not is_word.any():
+            return self.exact_numbers(values)
+        mixed = values.astype(object)
+        is_whole = (np.abs(values) < _EXACT_INTEGERS) & (values == np.round(values))
+        mixed[is_whole] = values[is_whole].astype(np.int64)
+        words = Column(self.provenance, self.name, self.rows[is_word], self.cells[is_word])
+        mixed[is_word] = _strings(words.words(merge=self.provenance.options.numbers is None))
+        return mixed
+
+    def _checked_numbers(self, is_bad: Any, as_text: str | None = None) -> Floats:
+        values = self._parsed[0]
+        if is_bad.any():
+            self.require_calculated()
+            cell = self.cells[is_bad.argmax()]
+            n_more = int(is_bad.sum()) - 1
+            others = f", like {count(n_more, 'more cell')} below it" if n_more else ""
+            raise ValueError(
+                f"{self.locate(is_bad.argmax())}: {quote(cell)} is not a number{others}. "
+                f"{self._na_advice(cell)}"
+                + (f" If the column is text, pass {as_text}." if as_text else "")
+            )
+        if (is_infinite := np.isinf(values)).any():
+            cell = spell(self.cells[is_infinite.argmax()])
+            raise ValueError(
+                f"{self.locate(is_infinite.argmax())}: {quote(cell)} is not a finite number. "
+                f"{self._na_advice(cell)}"
+            )
+        return values
+
+    def _is_free_text(self) -> bool:
+        texts = [cell for cell in self._distinct[1] if isinstance(cell, str)]
+        if len(texts) <= _FEW_CATEGORIES:
+            return False
+        n_words = sum(text.count(" ") + 1 for text in texts)
+        n_characters = sum(map(len, texts))
+        n_texts = len(texts)
+        return (
+            n_words >= _FREE_TEXT_WORDS * n_texts or n_characters >= _FREE_TEXT_CHARACTERS * n_texts
+        )
+
+    def _require_one_unit(self) -> None:
+        """Amounts in several units would otherwise pass as categories."""
+        by_unit = self.units()
+        n_amounts = sum(map(len, by_unit.values()))
+        if not self.are_many(n_amounts) or n_amounts <= len(self._distinct[1]) / 2:
+            return
+        usual = max(by_unit.values(), key=len)
+        alike = set(usual)
+        other = [
+            cell
+            for cell in self._distinct[1]
+            if cell not in alike and is_number(split_unit(cell)[0])
+        ]
+        if other:
+            as_text = self.provenance.options.flag("categorical", [self.name])
+            raise ValueError(
+                f"{self._locate_first(other[0])}: {quote(other[0])} stands among numbers with a "
+                f"unit, such as {quote(usual[0])}. Give all cells the same unit, or pass {as_text} "
+                "if they are categories."
+            )
+
+    def _warn_of_merged(self, words: Words) -> None:
+        codes, cells = self._distinct
+        merged_codes = np.full(len(cells), -1)
+        merged_codes[codes] = words.codes
+        spellings: dict[int, set[str]] = {}
+        for cell, code in zip(cells, merged_codes.tolist(), strict=True):
+            if code >= 0:
+                spellings.setdefault(code, set()).add(spell(cell))
+        if len(most := max(spellings.values(), key=len, default=())) > 1:
+            warnings.warn(
+                f"In column {quote(self.name)}, spellings such as {listing(sorted(most), 4)} are "
+                "merged into one value. To keep them apart, pass "
+                f"{self.provenance.options.flag('categorical', [self.name])}.",
+                stacklevel=2,
+            )
+
+    def _na_advice(self, cell: Any) -> str:
+        flag = self.provenance.options.flag("na", [spell(cell)[:200]])
+        return f"Correct it, or pass {flag} if it means no value."
+
+
+def _strings(words: Words) -> Any:
+    return np.array([*words.values, np.nan], dtype=object)[words.codes]
