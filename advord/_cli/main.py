@@ -5,16 +5,19 @@ import errno
 import io
 import os
 import re
+import shlex
 import stat
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
 from advord import __version__
-from advord._utils.words import printable
+from advord._utils.options import spelled_by
+from advord._utils.words import printable, spell
 
 # Each names a module beside this one with ``add_arguments(parser)`` and ``run(args) -> int``.
 # Those modules import the heavy libraries inside ``run``, so that --help is instant.
@@ -34,7 +37,17 @@ _MAY_START_WITH_A_DASH = ("--order", "--na", "--abstain-label", "--values")
 # It would take a potential such as -2e-1 for one too, but not after a space, which float ignores.
 _NEGATIVE_NUMBER = re.compile(r"-\.?\d[\d._eE/+-]*")
 # As a shell reports a program that SIGINT or SIGPIPE ended.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+# The arguments whose flags have other names.
+_FLAG_NAMES = {
+    "classes": "order",
+    "class_weight": "balanced",
+    "monotone": "increasing",
+    "n_jobs": "jobs",
+    "random_state": "seed",
+    "sample_weight": "weights",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,7 +79,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack a label's letters
     try:
         args = _parser(next((word for word in words if word in _COMMANDS), None)).parse_args(words)
-        with _warnings_as_lines():
+        with _warnings_as_lines(), spelled_by(partial(_as_flag, args)):
+            _check_seed_and_jobs(args)
             status = int(args.run(args))
         sys.stdout.flush()
         return status
@@ -79,6 +93,31 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _PIPE_CLOSED
         print(_line("error", _describe(error)), file=sys.stderr)
         return 1
+
+
+def _as_flag(args: argparse.Namespace, name: str, value: object) -> str | None:
+    """An option as one would type it after this command, or None if the command lacks it."""
+    name = _FLAG_NAMES.get(name, name)
+    if name not in args:
+        return None
+    flag = "-C" if name == "C" else "--" + name.replace("_", "-")
+    if name == "increasing":
+        return f"{flag} or --decreasing"
+    if value is None or isinstance(getattr(args, name), bool):
+        return flag
+    items = [spell(item) for item in (value if isinstance(value, list | tuple) else [value])]
+    if name == "na":  # which is repeated, because a spelling may hold a comma
+        return " ".join(f"{flag} {shlex.quote(item)}" for item in items)
+    if isinstance(value, list | tuple):
+        items = ['"' + x.replace('"', '""') + '"' if {*x} & {*',"'} else x for x in items]
+    return f"{flag} {shlex.quote(','.join(items))}"
+
+
+def _check_seed_and_jobs(args: argparse.Namespace) -> None:
+    if getattr(args, "jobs", 1) == 0:
+        raise ValueError("--jobs must be at least 1, or -1 for one a core.")
+    if not 0 <= getattr(args, "seed", 0) < 2**32:
+        raise ValueError(f"--seed must be from 0 to {2**32 - 1}; got {args.seed}.")
 
 
 def _is_closed_pipe(error: Exception) -> bool:
