@@ -8,14 +8,10 @@ from advord._estimators.diagnostics import check_fit
 from advord._training.constrained import ConstrainedSpec
 from advord._training.path import TrainingData
 from advord._utils.kernels import Kernel
+from advord._utils.stored import NotSaved
 from advord._utils.validation import check_choice, unchanged_on_failure
 
 FUNCTIONS = ("constraints", "penalty")
-
-
-@dataclass(frozen=True)
-class NotSaved:
-    """Stands for a function that a model file could not keep, so that no refit omits it unseen."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

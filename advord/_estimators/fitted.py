@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+import msgspec
+
 
 class FittedAttribute:
     """The part of ``estimator._model`` at a dotted path. It is absent where that part is None.
@@ -41,4 +43,7 @@ def with_model(estimator: Any, model: Any) -> Any:
 
 def _replaced(whole: Any, path: list[str], value: Any) -> Any:
     name, *rest = path
-    return replace(whole, **{name: _replaced(getattr(whole, name), rest, value) if rest else value})
+    part = _replaced(getattr(whole, name), rest, value) if rest else value
+    if isinstance(whole, msgspec.Struct):
+        return msgspec.structs.replace(whole, **{name: part})
+    return replace(whole, **{name: part})

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from advord._gaussian.summary import Summary, blocks_of
 from advord._utils.labels import Scale
+from advord._utils.stored import require, require_shape
 from advord._utils.typing import Floats, Labels, Matrix
 
 
@@ -57,6 +58,23 @@ class GaussianModel:
     shrinkage: Floats | None = None
     converged: bool | None = None
     n_iter: int | None = None
+
+    def check(self, n_features: int) -> None:
+        """Refuse parts that do not fit together, as a damaged file may have."""
+        self.seen.check(n_features)
+        if self.scale is not None:
+            self.scale.check()
+            require_shape("levels", self.scale.levels, 2)
+        require((self.fit is None) == (self.converged is None), "converged does not match fit")
+        if self.fit is None:
+            return
+        require(self.scale is not None, "a fit needs a scale")
+        require_shape("coef", self.fit.coef, 1, self.seen.width)
+        require_shape("intercept", self.fit.intercept, 1)
+        require(self.fit.history.ndim == 1 and len(self.fit.history), "history is empty")
+        scores = self.fit.scores
+        for part in (scores.positive, scores.shares, scores.means, scores.spreads):
+            require_shape("scores", part, len(scores.positive))
 
     def predict(self, X: Matrix) -> Labels:
         if self.scale is None or self.fit is None:

@@ -9,6 +9,7 @@ import scipy
 
 from advord._utils.labels import Scale, as_labels
 from advord._utils.memory import require_memory, row_blocks
+from advord._utils.stored import Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 from advord._utils.validation import check_sample_weight, issparse
 
@@ -24,8 +25,7 @@ ARRAY_CHECKS: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Groups:
+class Groups(Stored, tag="moments"):
     """Weights (G,), means (G, d) and centred scatter matrices (G, d, d) of groups of rows."""
 
     weights: Floats
@@ -136,8 +136,7 @@ def _block_moments(rows: Matrix, weights: Floats) -> tuple[float, Floats, Floats
     return weight, mean, rows.T @ rows
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
+class Rows(Stored, tag="rows"):
     """Rows, the index of each one's class, and their weights."""
 
     X: Matrix
@@ -176,6 +175,24 @@ class Summary:
         if isinstance(content := self.content, Groups):
             return content
         return group_moments(content.X, content.ranks, content.weights, len(self.classes))
+
+    def check(self, width: int) -> None:
+        """Refuse parts that do not fit together, as a damaged file may have."""
+        Scale(self.classes, declared=True).check(fewest=1)
+        n_classes = len(self.classes)
+        require(n_classes <= 2, "classes has more than two labels")
+        content = self.content
+        if isinstance(content, Groups):
+            require_shape("weights", content.weights, n_classes)
+            require_shape("means", content.means, n_classes, width)
+            require_shape("scatters", content.scatters, n_classes, width, width)
+        else:
+            require_shape("X", content.X, None, width)
+            require_shape("ranks", content.ranks, content.X.shape[0])
+            require_shape("weights", content.weights, content.X.shape[0])
+            require(np.isin(content.ranks, range(n_classes)).all(), "ranks is out of range")
+        if self.cross_covariance is not None:
+            require_shape("cross_covariance", self.cross_covariance, width, width)
 
     def require_both_classes(self) -> None:
         present = self.classes[self.weights > 0].tolist()

@@ -9,19 +9,19 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from advord._ordinal.features import FeatureMap
+from advord._ordinal.features import FeatureMap, feature_map
 from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.origin import Origin
 from advord._utils.answers import Answers, Solution, weights_by_name
-from advord._utils.kernels import Kernel, Linear
+from advord._utils.kernels import Kernel, Linear, Precomputed
 from advord._utils.labels import Scale
+from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 
 OVERFLOW = "The model's scores overflow on these rows. Look for huge values in them."
 
 
-@dataclass(frozen=True, eq=False)
-class LinearScores:
+class LinearScores(Stored, tag="linear"):
     """``W x``, where ``coef`` is (n_scores, d)."""
 
     coef: Floats
@@ -30,18 +30,30 @@ class LinearScores:
     def __call__(self, X: Matrix) -> Floats:
         return X @ self.coef.T
 
+    def check(self, n_scores: int, n_features: int) -> None:
+        require_shape("coef", self.coef, n_scores, n_features)
 
-@dataclass(frozen=True, eq=False)
-class KernelScores:
+
+class KernelScores(Stored, tag="kernel"):
     """``dual_coef @ k(support vectors, x)``. ``support`` is their places in the training rows."""
 
-    kernel: Kernel
+    kernel: AnyOf[Kernel]
     support: Ints
     vectors: Matrix | None
     dual_coef: Floats
 
     def __call__(self, X: Matrix) -> Floats:
         return self.kernel.apply(X, self.support, self.vectors, self.dual_coef.T)
+
+    def check(self, n_scores: int, n_features: int) -> None:
+        self.kernel.check()
+        require_shape("support", self.support, None)
+        require_shape("dual_coef", self.dual_coef, n_scores, len(self.support))
+        if isinstance(self.kernel, Precomputed):
+            in_range = (self.support >= 0) & (self.support < n_features)
+            require(in_range.all(), "support is out of range")
+        else:
+            require_shape("vectors", self.vectors, len(self.support), n_features)
 
 
 ScoreFunction: TypeAlias = LinearScores | KernelScores
@@ -55,7 +67,7 @@ class Convergence:
     duality_gap: float
     converged: bool
     n_iter: int
-    gap_history: Floats | None = None
+    gap_history: FloatsOrNaN | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +201,22 @@ class OrdinalModel(Model):
 
     def potentials(self, X: Matrix) -> Floats:
         return self.features.potentials(*self.terms(X))
+
+    def check(self, n_features: int) -> None:
+        """Refuse parts that do not fit together, as a damaged file may have."""
+        self.scale.check()
+        n_levels = len(self.scale.levels)
+        require(self.loss.n_classes == self.game.n_classes == n_levels, "loss does not fit levels")
+        require(self.soft_game is None or self.soft_game.temperature, "soft_game is not soft")
+        features = feature_map(self.features.name, n_levels, self.features.B.size > 0)
+        is_same = map(np.array_equal, (features.A, features.B), (self.features.A, self.features.B))
+        require(all(is_same), "features is not the map that it names")
+        self.scores.check(features.n_scores, n_features)
+        require_shape("offsets", self.offsets, n_levels - self.has_thresholds)
+        if self.origin is not None:
+            require(isinstance(self.scores, LinearScores), "origin is for the linear kernel only")
+            require_shape("origin.point", self.origin.point, n_features)
+            require_shape("origin.remainders", self.origin.remainders, len(self.offsets))
 
 
 def decide(loss: Loss, game: Loss, potentials: Floats) -> Ints:

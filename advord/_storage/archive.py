@@ -6,6 +6,8 @@ import math
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import partial
 from tokenize import TokenError
 from typing import Any
 
@@ -17,14 +19,15 @@ from advord._storage.atomic import atomic_write
 from advord._utils.memory import require_memory
 
 FORMAT = "advord-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 2**31
 MAX_DOCUMENT_BYTES = 2**26
 
 _LONGEST_REASON = 400
 _DOCUMENT = "model.json"
 _ARRAY = "$array"
-_STORED_TYPES = {"f": "<f8", "i": "<i8", "u": "<i8"}
+_STORED_TYPES = {"f": "<f8", "i": "<i8"}
+_WORTH_DEFLATING = 2 / 3  # the share of non-zeros; other floats hardly shrink, and open slower
 
 
 class DamagedError(ValueError):
@@ -36,14 +39,20 @@ class DamagedError(ValueError):
         super().__init__(line)
 
 
-def write_archive(model: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    """Store nested dicts and lists whose leaves are JSON values and arrays of numbers."""
-    arrays: dict[str, Any] = {}
+def array_reference(array: Any, arrays: dict[str, Any]) -> dict[str, str]:
+    """Add an array of float64 or int64 to ``arrays``, and give what stands for it in the JSON."""
+    name = f"arrays/{len(arrays)}.npy"
+    arrays[name] = array
+    return {_ARRAY: name}
+
+
+def write_archive(model: Any, arrays: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    """Store JSON values, and the arrays that they refer to."""
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": f"advord {__version__}",
-        "model": _take_arrays(model, "model", arrays),
+        "model": model,
     }
     try:
         text = json.dumps(document, indent=1, allow_nan=False).encode()
@@ -59,12 +68,15 @@ def write_archive(model: dict[str, Any], path: str | os.PathLike[str]) -> None:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             stored = array.astype(_STORED_TYPES[array.dtype.kind], copy=False)
-            with archive.open(zipfile.ZipInfo(name), "w") as member:
+            entry = zipfile.ZipInfo(name)
+            if np.count_nonzero(array) < _WORTH_DEFLATING * array.size:
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w") as member:
                 npy.write_array(member, stored, version=(1, 0), allow_pickle=False)
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[Any, int]:
-    """What ``write_archive`` was given, and the format's version."""
+    """The JSON values with the arrays in their places, and the format's version."""
     name = os.fspath(path)
     with open(path, "rb") as file:
         if file.read(4) != b"PK\x03\x04":
@@ -73,7 +85,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Any, int]:
         try:
             with zipfile.ZipFile(file) as archive:
                 document = _read_document(archive, name)
-                model = _put_arrays(document.get("model"), archive, set())
+                model = with_arrays(document.get("model"), partial(_read_array, archive, set()))
                 return model, document["format_version"]
         except (
             zipfile.BadZipFile,
@@ -98,9 +110,11 @@ def _read_document(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
     _require_within_limits(name, archive.getinfo(_DOCUMENT).file_size, unpacked)
     require_memory(2 * unpacked, f"Opening {name}", "Open it on a machine with more memory.")
     try:
-        document = json.loads(_member(archive, _DOCUMENT))
+        document = json.loads(
+            _member(archive, _DOCUMENT), parse_float=_finite, parse_constant=_finite
+        )
     except ValueError as error:
-        raise DamagedError(f"{_DOCUMENT} is not JSON") from error
+        raise DamagedError(f"{_DOCUMENT} is not JSON: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"{name} is not an advord model file.")
     version = document.get("format_version")
@@ -112,6 +126,13 @@ def _read_document(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
             f"{__version__} reads up to version {FORMAT_VERSION}. Upgrade advord to open it."
         )
     return document
+
+
+def _finite(text: str) -> float:
+    """Python's parser takes NaN and 1e999, which JSON does not."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is no finite number")
+    return number
 
 
 def _require_within_limits(name: str, document_bytes: int, unpacked_bytes: int) -> None:
@@ -131,26 +152,20 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
         return member.read(archive.getinfo(name).file_size)
 
 
-def _take_arrays(value: Any, place: str, arrays: dict[str, Any]) -> Any:
-    if isinstance(value, np.ndarray):
-        arrays[f"{place}.npy"] = value
-        return {_ARRAY: f"{place}.npy"}
-    if isinstance(value, dict):
-        return {key: _take_arrays(item, f"{place}/{key}", arrays) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_take_arrays(item, f"{place}/{i}", arrays) for i, item in enumerate(value)]
-    return value
+def with_arrays(plain: Any, fetch: Callable[[str], Any]) -> Any:
+    """The JSON values, with ``fetch(name)`` in place of each reference to an array."""
+    if isinstance(plain, list | tuple):
+        return [with_arrays(item, fetch) for item in plain]
+    if not isinstance(plain, dict):
+        return plain
+    if _ARRAY in plain:
+        return fetch(plain[_ARRAY])
+    return {key: with_arrays(item, fetch) for key, item in plain.items()}
 
 
-def _put_arrays(value: Any, archive: zipfile.ZipFile, used: set[str]) -> Any:
-    if isinstance(value, list):
-        return [_put_arrays(item, archive, used) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if _ARRAY not in value:
-        return {key: _put_arrays(item, archive, used) for key, item in value.items()}
+def _read_array(archive: zipfile.ZipFile, used: set[str], name: Any) -> Any:
     # Each array serves once, or a small file could unpack to any size.
-    if not isinstance(name := value[_ARRAY], str) or name in used:
+    if not isinstance(name, str) or name in used:
         raise DamagedError(f"the array {name!r} is named wrongly, or twice")
     used.add(name)
     try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 from joblib import delayed, effective_n_jobs
 from scipy.stats import rankdata
@@ -109,7 +110,8 @@ class Search:
 
     def spec_at(self, gamma: float) -> Spec:
         basis = self.spec.basis
-        return replace(self.spec, basis=replace(basis, kernel=replace(basis.kernel, gamma=gamma)))
+        kernel = msgspec.structs.replace(basis.kernel, gamma=gamma)
+        return replace(self.spec, basis=replace(basis, kernel=kernel))
 
     def score(self, points: Iterable[tuple[float, float]]) -> list[Candidate]:
         """A task is one gamma on some folds: as many as leaves every worker something to do."""

@@ -1,13 +1,13 @@
 """Kernels, with the meanings that scikit-learn's ``SVC`` gives them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
 from advord._utils.distances import LARGEST_SAFE_EXPONENT, distances, products, squared_lengths
 from advord._utils.memory import row_blocks, take_rows
+from advord._utils.stored import Stored, require
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import check_choice, check_number, issparse
 
@@ -15,8 +15,7 @@ _CACHE_BYTES = 2**19
 _ROUNDED_EIGENVALUE = 0.05  # of the largest entry: what three decimals do to thousands of rows
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(Stored, frozen=True, eq=True):
     """``k(x, z)``. Those of the numbers that ``parameters`` does not name have no effect."""
 
     name: ClassVar[str]
@@ -26,6 +25,11 @@ class Kernel:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 1.0
+
+    def check(self) -> None:
+        """Refuse numbers from a model file that no fit would have taken."""
+        require(self.gamma > 0, "gamma must be positive")
+        require(0 <= self.degree < 2**63, "degree is out of range")
 
     @property
     def is_surely_psd(self) -> bool:
@@ -53,14 +57,14 @@ class Kernel:
         return product
 
 
-class Linear(Kernel):
+class Linear(Kernel, tag="linear"):
     name = "linear"
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         return products(X, Z)
 
 
-class RBF(Kernel):
+class RBF(Kernel, tag="rbf"):
     name, parameters = "rbf", ("gamma",)
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
@@ -73,7 +77,7 @@ class RBF(Kernel):
         return _rbf(X, X, self.gamma, exponentiate)
 
 
-class Laplacian(Kernel):
+class Laplacian(Kernel, tag="laplacian"):
     """``exp(-gamma |x - z|_1)``."""
 
     name, parameters, distance_power = "laplacian", ("gamma",), 1
@@ -82,7 +86,7 @@ class Laplacian(Kernel):
         return _decayed(distances(X, Z, 1, self.gamma), self.gamma)
 
 
-class Polynomial(Kernel):
+class Polynomial(Kernel, tag="poly"):
     name, parameters = "poly", ("gamma", "degree", "coef0")
 
     @property
@@ -98,7 +102,7 @@ class Polynomial(Kernel):
         return _finite(values)
 
 
-class Precomputed(Kernel):
+class Precomputed(Kernel, tag="precomputed"):
     """X holds the kernel itself, with a column for each training row."""
 
     name, is_surely_psd = "precomputed", False
@@ -116,13 +120,15 @@ class Precomputed(Kernel):
         return X @ by_column
 
 
-@dataclass(frozen=True, kw_only=True)
-class Custom(Kernel):
+class Custom(Kernel, tag="callable", kw_only=True):
     """The user's function of two matrices, which need not be hashable."""
 
     name, is_surely_psd = "callable", False
 
-    function: Callable[..., Any] = field(hash=False)
+    function: Callable[..., Any]
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         values = self.function(X, Z)

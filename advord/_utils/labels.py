@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from advord._utils.stored import require
 from advord._utils.typing import Floats, Ints, Labels
 from advord._utils.validation import is_dask
 
@@ -24,6 +25,16 @@ class Scale:
 
     levels: Labels
     declared: bool
+
+    def check(self, fewest: int = 2) -> None:
+        """Refuse levels from a model file that no fit would have taken."""
+        labels = self.levels.tolist()
+        is_set = self.levels.ndim == 1 and fewest <= len(set(labels)) == len(labels)
+        require(is_set and (self.levels == self.levels).all(), "levels is not a set of labels")
+        try:
+            np.sort(self.levels)
+        except TypeError:
+            raise ValueError("levels mixes kinds of label") from None
 
     @property
     def has_units(self) -> bool:

@@ -1,11 +1,13 @@
 """What a fitted value needs in order to have a place in a model file."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar, dataclass_transform
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+from advord._utils.typing import HoldsAnything
 
 _T = TypeVar("_T")
 
@@ -13,6 +15,7 @@ _T = TypeVar("_T")
 FloatsOrNaN: TypeAlias = NDArray[np.floating[Any]]
 
 
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(msgspec.field,))
 class Stored(msgspec.Struct, frozen=True, eq=False, dict=True, tag_field="type"):
     """A frozen value whose annotated fields are its place in the model format.
 
@@ -22,16 +25,11 @@ class Stored(msgspec.Struct, frozen=True, eq=False, dict=True, tag_field="type")
     """
 
 
-class _HoldsAnything(type):
-    def __instancecheck__(cls, instance: Any) -> bool:
-        return True
-
-
 if TYPE_CHECKING:
     AnyOf: TypeAlias = Annotated[_T, "or any subclass"]
 else:
 
-    class AnyOf(Generic[_T], metaclass=_HoldsAnything):
+    class AnyOf(Generic[_T], metaclass=HoldsAnything):
         """``AnyOf[Base]`` annotates a field that holds any subclass of a ``Stored`` base.
 
         The loader looks the subclass up by its tag, so a new one needs no entry in any list.

@@ -5,11 +5,11 @@ import subprocess
 import sys
 
 import numpy as np
+from advord._storage.schema.gaussian import read_model
+from advord._storage.schema.record import Record
 
 import advord
 from advord._storage.archive import read_archive
-from advord._storage.schema.gaussian import read_model
-from advord._storage.schema.record import Record
 
 X = np.random.default_rng(0).normal(size=(40, 3))
 y = np.where(X[:, 0] > 0, "yes", "no")

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import advord
 from advord._storage import archive
+from advord._utils.stored import NotSaved
 
 SAMPLES = Path(__file__).with_name("models") / "v1"
 
@@ -121,8 +122,8 @@ def test_sparse_indices_outside_the_matrix(load):
 
 
 def test_a_class_is_never_taken_from_the_file(load):
-    with pytest.raises(ValueError, match="name is not one of KFold"):
-        load(edited("ordinal_search", b'"KFold"', b'"GridSearchCV"'))
+    model = load(edited("ordinal_search", b'"KFold"', b'"GridSearchCV"'))
+    assert isinstance(model.cv, NotSaved)
 
 
 @pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "MAX_DOCUMENT_BYTES"])
@@ -144,6 +145,7 @@ def objects_in(value):
 def test_every_field_is_required(load, name):
     members = members_of(name)
     document = json.loads(members["model.json"])
+    document["model"].get("parameters", {}).update({"cv": 2} if "search" in name else {})
     for fields in list(objects_in(document["model"])):
         for key in [key for key in fields if fields[key] is not None]:
             value = fields.pop(key)
@@ -165,16 +167,15 @@ def test_a_member_whose_name_is_not_text(load):
 
 
 def test_a_message_quotes_the_file_in_one_harmless_line(load):
-    with pytest.raises(ValueError, match=r"got a\\n\\x1b") as refusal:
-        load(edited("ordinal_search", b'"shuffle": false', rb'"shuffle": "a\n\u001b[2J"'))
+    with pytest.raises(ValueError, match=r"a\\n\\x1b") as refusal:
+        load(edited("ordinal_abstain", b'"multiclass",\n  "has', rb'"a\n\u001b[2J", "has'))
     assert str(refusal.value).isprintable()
 
 
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"n_features": 0}, "n_features is zero"),
-        ({"kernel": {"name": "rbf", "gamma": 0, "degree": 3, "coef0": 1}}, "gamma must be"),
+        ({"n_features": 0}, ">= 1.*n_features"),
         ({"levels": {"type": "object", "values": [1, "a", None]}}, "mixes kinds"),
     ],
 )
@@ -197,24 +198,22 @@ def test_weights_that_overflow_give_no_prediction(load):
 def test_a_scaler_that_overflows_on_any_row(tmp_path):
     model = make_pipeline(StandardScaler(), advord.GaussianErrorClassifier())
     model.fit([[0], [0.1], [0.3], [0.4]], [0, 0, 1, 1])[0].mean_[:] = -1e308
-    advord.save(model, tmp_path / "m")
-    with pytest.raises(ValueError, match=r"damaged.*means overflow"):
-        advord.load(tmp_path / "m")
+    with pytest.raises(ValueError, match="means overflow"):
+        advord.save(model, tmp_path / "m")
 
 
 def test_a_scale_too_small_to_divide_by(tmp_path):
     model = make_pipeline(StandardScaler(), advord.GaussianErrorClassifier())
     model.fit([[-2], [-1], [1], [2]], [0, 0, 1, 1])[0].scale_[:] = 1e-320
-    advord.save(model, tmp_path / "m")
-    with pytest.raises(ValueError, match=r"damaged.*scales are too small"):
-        advord.load(tmp_path / "m")
+    with pytest.raises(ValueError, match="scales are too small"):
+        advord.save(model, tmp_path / "m")
 
 
 def test_an_intercept_that_is_no_number(load):
     members = members_of("gaussian_auc")
     document = json.loads(members["model.json"])
     document["model"]["solution"]["intercept"] = np.nan
-    with pytest.raises(ValueError, match=r"damaged.*intercept"):
+    with pytest.raises(ValueError, match=r"damaged.*NaN"):
         load(zipped(members | {"model.json": json.dumps(document)}))
 
 

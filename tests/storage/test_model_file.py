@@ -4,16 +4,17 @@ import json
 import os
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.model_selection import RepeatedKFold, StratifiedKFold
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 import advord
-from advord._storage import archive, frozen, model_file
+from advord._storage import archive
 from tests.data import ratings
 from tests.storage.samples import answers_of
 
@@ -27,7 +28,7 @@ WIDE = np.random.default_rng(0).normal(size=(90, 100))
 SAMPLES = Path(__file__).with_name("models")
 
 # Derived again on demand: two caches, and the solver's multipliers, which only speed a warm start.
-NOT_KEPT = {"pieces", "unit", "multipliers", "places", "_places"}
+NOT_KEPT = {"pieces", "unit", "multipliers", "places", "_places", "ignores_order"}
 
 MODELS = {
     "linear": (Ordinal(), X, y),
@@ -37,11 +38,7 @@ MODELS = {
     "poly": (Ordinal(kernel="poly", degree=2, gamma=np.float64(0.5)), X, y),
     "precomputed": (Ordinal(kernel="precomputed"), X @ X.T, y),
     "sparse support": (Ordinal(kernel="rbf"), sparse.csr_matrix(X * (X > 0)), y),
-    "landmarks": (
-        Ordinal(kernel="rbf", n_landmarks=9, random_state=np.random.RandomState(1)),
-        X,
-        y,
-    ),
+    "landmarks": (Ordinal(kernel="rbf", n_landmarks=9, random_state=1), X, y),
     "text": (Ordinal(classes=WORDS, class_weight={"low": 2.5}), X, WORDS[y]),
     "categorical": (Ordinal(), X, pd.Series(pd.Categorical(WORDS[y], WORDS, ordered=True))),
     "half stars": (Ordinal(classes=(1, 1.5, 2), class_weight={1.5: 2}), X, 1 + y / 2),
@@ -59,8 +56,7 @@ MODELS = {
     "weighted": (Ordinal(loss=advord.WeightedAbsolute(3, 1, [0, 1, 4]), temperature=0.5), X, y),
     "scored search": (Search(Cs=[1], temperature=1, scoring=advord.metrics.mae_scorer), X, y),
     "matrix as lists": (Ordinal(loss=COSTS[:3].tolist()), X, y),
-    "search": (Search(Cs=[0.1, 1], cv=StratifiedKFold(2, shuffle=True, random_state=0)), FRAME, y),
-    "repeated search": (Search(Cs=[1], cv=RepeatedKFold(n_splits=2, n_repeats=2)), X, y),
+    "search": (Search(Cs=[0.1, 1], cv=2), FRAME, y),
     "kernel search": (
         Search(Cs=np.ones(1), gammas=[0.1, 1], kernel="rbf", cv=[np.split(np.arange(90), 2)]),
         X,
@@ -83,8 +79,9 @@ def assert_same(before, after, place="model"):
         assert isinstance(after, np.ndarray), place
         assert before.dtype.kind == after.dtype.kind, place
         np.testing.assert_array_equal(before, after, err_msg=place)
-    elif isinstance(before, np.random.RandomState):
-        assert_same(before.get_state(), after.get_state(), place)
+    elif isinstance(before, msgspec.Struct):
+        assert type(before) is type(after), place
+        assert_same(msgspec.structs.asdict(before), msgspec.structs.asdict(after), place)
     elif isinstance(before, dict):
         assert before.keys() - NOT_KEPT == after.keys() - NOT_KEPT, place
         for key in before.keys() - NOT_KEPT:
@@ -166,11 +163,19 @@ def test_the_committed_samples_open_and_answer_as_they_did(reopen, sample):
     assert_same(model := advord.load(sample), reopen(model))
 
 
-def test_the_current_format_has_a_sample_of_each_kind():
-    samples = (SAMPLES / f"v{archive.FORMAT_VERSION}").glob("*.advord")
-    kinds = {archive.read_archive(sample)[0]["kind"] for sample in samples}
-    assert kinds == {*frozen.READERS, "pipeline", "table"}
-    assert frozen.READERS.keys() == model_file._ESTIMATORS.keys()
+def test_a_splitter_is_described_and_must_be_set_again_before_a_refit(reopen):
+    model = Search(Cs=[1], cv=StratifiedKFold(2)).fit(X, y)
+    loaded = reopen(reopen(model))
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    with pytest.raises(ValueError, match=r"StratifiedKFold\(n_splits=2.*set_params"):
+        loaded.fit(X, y)
+    assert loaded.set_params(cv=StratifiedKFold(2)).fit(X, y).best_score_ == model.best_score_
+
+
+def test_a_random_state_becomes_a_seed_and_is_not_advanced(reopen):
+    model = Ordinal(kernel="rbf", n_landmarks=9, random_state=np.random.RandomState(1)).fit(X, y)
+    assert reopen(model).random_state == reopen(model).random_state
+    assert reopen(model).fit(X, y).converged_
 
 
 class Subclass(Ordinal):
@@ -185,7 +190,6 @@ class Subclass(Ordinal):
         (Ordinal, ValueError, "not fitted"),
         (Error, ValueError, "not fitted"),
         (lambda: Ordinal(kernel=lambda a, b: a @ b.T).fit(X, y), ValueError, "callable kernel"),
-        (lambda: Search(Cs=[1], cv=StratifiedKFold(2).split(X, y)).fit(X, y), ValueError, "cv is"),
     ],
 )
 def test_what_cannot_be_saved_is_refused_and_leaves_no_file(path, make, error, message):

@@ -139,9 +139,8 @@ class Weighted(TwoMaxima):
         return self.slopes._asdict()
 
     @classmethod
-    def from_fields(cls, record: Any, n_classes: int) -> Loss:
-        slopes = record.number("under"), record.number("over"), record.floats("values", n_classes)
-        return cls(WeightedAbsolute(*slopes), n_classes)
+    def from_fields(cls, n_classes: int, under: float, over: float, values: Floats) -> Loss:  # type: ignore[override]
+        return cls(WeightedAbsolute(under, over, values), n_classes)
 
     def _cost(self, predicted: Floats, true: Floats) -> Floats:
         with np.errstate(over="ignore"):

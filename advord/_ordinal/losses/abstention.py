@@ -50,8 +50,8 @@ class Abstention(Loss):
         return {"cost": self.cost}
 
     @classmethod
-    def from_fields(cls, record: Any, n_classes: int) -> Loss:
-        return abstention(n_classes, Abstain(record.number("cost")).cost)
+    def from_fields(cls, n_classes: int, cost: float) -> Loss:  # type: ignore[override]
+        return abstention(n_classes, Abstain(cost).cost)
 
 
 class CheapAbstention(Abstention):

@@ -10,6 +10,7 @@ import numpy as np
 from advord._ordinal.pieces import Pieces, enumerate_pieces
 from advord._ordinal.pivoting import equilibria
 from advord._utils.labels import Scale
+from advord._utils.stored import require_shape
 from advord._utils.typing import Floats, Ints, Labels
 
 STORED_LOSSES: dict[str, type["Loss"]] = {}
@@ -153,9 +154,10 @@ class Loss:
         return {"matrix": self.matrix}
 
     @classmethod
-    def from_fields(cls, record: Any, n_classes: int) -> "Loss":
-        """The loss that wrote these ``fields``; ``record`` checks each as it is read."""
-        return cls(record.floats("matrix", None, n_classes))
+    def from_fields(cls, n_classes: int, matrix: Floats) -> "Loss":
+        """The loss that wrote these ``fields``. The loader checks each against its annotation."""
+        require_shape("matrix", matrix, None, n_classes)
+        return cls(matrix)
 
     def _is_a_multiple_of_one_that_does(self) -> bool:
         kinds = (kind for kind in NAMED_LOSSES.values() if kind.decides_by_potential)
@@ -196,7 +198,7 @@ class NamedLoss(Loss):
         return {}
 
     @classmethod
-    def from_fields(cls, record: Any, n_classes: int) -> Loss:
+    def from_fields(cls, n_classes: int) -> Loss:  # type: ignore[override]
         return cls(n_classes)
 
 

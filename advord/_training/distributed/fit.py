@@ -1,10 +1,10 @@
 """From a census of Dask data to a fitted model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from advord._ordinal.bases import NystroemBasis, Reduction
@@ -107,7 +107,7 @@ def _reduction(
     def among_all_rows(coef: Floats) -> tuple[KernelScores, Floats]:
         scores, shift = reduction.invert(coef)
         assert isinstance(scores, KernelScores)
-        return replace(scores, support=places), shift
+        return msgspec.structs.replace(scores, support=places), shift
 
     columns = reduction.invert(np.eye(reduction.design.n_coef))[0]
     return reduction._replace(invert=among_all_rows), columns
