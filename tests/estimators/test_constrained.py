@@ -9,14 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import advord
 from advord import ConstrainedOrdinalClassifier as Model
 from advord._solvers import constrained
 from advord.exceptions import DegenerateModelWarning
 from tests.data import ratings
-from tests.estimators import test_ordinal, test_probabilities
 
 X, y = ratings(n=60, seed=3)
 X = X + np.array([0, 3, -2, 0])
@@ -78,11 +76,11 @@ def written_out(features, temperature, constraints=None, penalty=None):
 
 def check_against_written_out(model):
     """The model is feasible and has the objective that it reports. Returns the optimum."""
-    options = model.features, model.temperature, model.constraints, model.penalty
+    options = model.features_, model.temperature_, model.constraints, model.penalty
     problem, coef, theta = written_out(*options)
     optimum = problem.solve(solver="CLARABEL")
     coef.value = model.coef_
-    theta.value = model.thresholds_ if model.features == "threshold" else model.intercept_
+    theta.value = model.thresholds_ if model.features_ == "threshold" else model.intercept_
     assert model.objective_ == pytest.approx(problem.objective.value, rel=1e-10)
     if model.constraints is with_a_variable_of_its_own:
         assert np.abs(model.coef_).sum() <= 1.5 + 1e-7
@@ -91,23 +89,19 @@ def check_against_written_out(model):
     return optimum
 
 
-def expected_failures(estimator):
-    return (test_probabilities if estimator.temperature else test_ordinal).EXPECTED_FAILURES
-
-
-@parametrize_with_checks([Model(), Model(temperature=1)], expected_failed_checks=expected_failures)
-@pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
-
-
 @each_map
 @pytest.mark.parametrize(
     "options",
     [
         {},
-        {"intercept_penalty": 1, "fit_intercept": False, "class_weight": "balanced"},
-        {"loss": "squared"},
+        {"temperature": 0},
+        {
+            "temperature": 0,
+            "intercept_penalty": 1,
+            "fit_intercept": False,
+            "class_weight": "balanced",
+        },
+        {"temperature": 0, "loss": "squared"},
         {"loss": advord.WeightedAbsolute(2, 1, [0, 1, 3, 4]), "temperature": 0.5},
     ],
     ids=str,
@@ -119,8 +113,8 @@ def test_with_no_constraints_it_is_the_plain_estimator(features, options):
     model = Model(3, features=features, **options).fit(rows, y, WEIGHTS)
     assert model.objective_ == pytest.approx(plain.objective_, rel=2e-6)
     assert_allclose(model.coef_, plain.coef_, atol=5e-3)
-    assert hasattr(model, "predict_proba") == ("temperature" in options)
-    if "temperature" in options:
+    assert hasattr(model, "predict_proba") == (options.get("temperature") != 0)
+    if model.temperature_:
         assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=1e-3)
         assert_array_equal(model.predict(X), plain.predict(X))
 

@@ -24,7 +24,7 @@ def noisy_ratings():
 
 def test_a_degenerate_optimum_names_the_temperature_that_cures_it():
     rows, labels = noisy_ratings()
-    with pytest.warns(DegenerateModelWarning, match="predicts 1 for every.*temperature=1"):
+    with pytest.warns(DegenerateModelWarning, match="predicts 1 for every.*temperature='auto'"):
         assert np.abs(paper_model().fit(rows, labels).coef_).max() < 1e-4
     assert set(paper_model(temperature=1).fit(rows, labels).predict(rows)) == {0, 1, 2}
 
@@ -33,14 +33,14 @@ def test_rings_are_told_of_the_kernel_that_cures_them():
     half = np.random.default_rng(0).normal(size=(60, 2))
     rows = np.r_[half, -half]
     labels = np.digitize(np.hypot(*rows.T), [0.9, 1.5])
-    with pytest.warns(DegenerateModelWarning, match=r"temperature=1\. Try a kernel if"):
+    with pytest.warns(DegenerateModelWarning, match=r"the default\. Try a kernel if"):
         paper_model().fit(rows, labels)
     assert paper_model(10, kernel="rbf").fit(rows, labels).score(rows, labels) > -0.1
 
 
 def test_a_column_far_from_zero_does_not_change_the_diagnosis():
     rows, labels = noisy_ratings()
-    with pytest.warns(DegenerateModelWarning, match="Set a temperature"):
+    with pytest.warns(DegenerateModelWarning, match="temperature 0 the optimum is degenerate"):
         paper_model().fit(rows + np.array([0, 1.7e12]), labels)
 
 
@@ -68,7 +68,7 @@ def test_one_row_that_differs_is_enough():
 
 def test_a_search_warns_once():
     with pytest.warns(DegenerateModelWarning) as caught:
-        Search(Cs=[0.1, 1], cv=2).fit(*noisy_ratings())
+        Search(Cs=[0.1, 1], cv=2, temperature=0).fit(*noisy_ratings())
     assert len(caught) == 1
 
 
@@ -90,6 +90,8 @@ def test_a_search_warns_if_the_score_still_rises_at_its_largest_C():
 )
 @pytest.mark.parametrize("options", [{}, {"kernel": "rbf", "gammas": [0.1]}], ids=str)
 def test_costs_in_money_tune_as_costs_in_steps_do(loss, options):
-    steps, money = (Search(loss=loss(unit), cv=3, **options).fit(X, y) for unit in (1, 1e5))
+    steps, money = (
+        Search(loss=loss(unit), cv=3, temperature=0, **options).fit(X, y) for unit in (1, 1e5)
+    )
     assert_allclose(money.C_, 1e5 * steps.C_)
     assert_array_equal(money.predict(X), steps.predict(X))

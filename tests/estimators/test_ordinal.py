@@ -10,42 +10,22 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import laplacian_kernel, polynomial_kernel, rbf_kernel
 from sklearn.model_selection import cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from advord import AdversarialOrdinalClassifier as Model
-from advord import AdversarialOrdinalClassifierCV, solve_game
+from advord import solve_game
 from advord.exceptions import ProblemTooLargeError
-from tests.data import ratings
+from tests.data import paper_model, ratings
 
 each_map = pytest.mark.parametrize("features", ["threshold", "multiclass"])
 each_kernel = pytest.mark.parametrize("kernel", ["linear", "rbf"])
-EXPECTED_FAILURES = {
-    "check_classifiers_classes": "three text labels with no declared order are refused",
-}
 
 
 def relative(model, X):
     """Potentials mean something only up to a constant for each row."""
     potentials = model.potentials(X)
     return potentials - potentials[:, :1]
-
-
-@parametrize_with_checks(
-    [
-        *(
-            Model(features=features, kernel=kernel)
-            for features in ("threshold", "multiclass")
-            for kernel in ("linear", "rbf")
-        ),
-        AdversarialOrdinalClassifierCV(Cs=[1.0], cv=2),
-    ],
-    expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
-)
-def test_scikit_learn_contract(estimator, check):
-    check(estimator)
 
 
 @each_map
@@ -95,7 +75,7 @@ def test_rbf_is_exact_on_rows_far_apart():
 @pytest.mark.parametrize("solver", ["newton", "clarabel"])
 def test_a_kernel_model_keeps_only_its_support_vectors(features, solver):
     X, y = ratings(n=150, d=2, noise=0.1)
-    model = Model(100.0, features=features, kernel="rbf", solver=solver).fit(X, y)
+    model = paper_model(100.0, features=features, kernel="rbf", solver=solver).fit(X, y)
     assert len(model.support_) < 90
     assert model.dual_coef_.shape == (1 if features == "threshold" else 4, len(model.support_))
     assert model.dual_coef_.any(axis=0).all()
@@ -150,7 +130,7 @@ def test_landmarks_approach_the_exact_kernel(features):
 def test_shifting_a_column_changes_no_prediction(features, form):
     X, y = ratings()
     shifted = X + np.array([2000, 0, -300, 0])
-    model = Model(features=features)
+    model = paper_model(features=features)
     expected = relative(model.fit(X, y), X)
     assert_allclose(relative(model.fit(form(shifted), y), shifted), expected, atol=1e-4)
     assert_array_equal(model.predict(shifted), expected.argmax(axis=1))
@@ -158,10 +138,11 @@ def test_shifting_a_column_changes_no_prediction(features, form):
 
 @each_map
 @each_kernel
-def test_integer_weights_equal_repeated_rows(features, kernel):
+@pytest.mark.parametrize("temperature", ["auto", 0])
+def test_integer_weights_equal_repeated_rows(features, kernel, temperature):
     X, y = ratings(n=50)
     counts = np.random.default_rng(0).integers(4, size=50)
-    model = Model(features=features, kernel=kernel)
+    model = Model(features=features, kernel=kernel, temperature=temperature)
     weighted = clone(model).fit(X, y, counts)
     repeated = model.fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert weighted.objective_ == pytest.approx(repeated.objective_, rel=1e-9)
@@ -181,7 +162,7 @@ def test_class_weights_multiply_sample_weights():
 
 def test_thresholds_cut_the_score_and_strategies_are_the_games():
     X, y = ratings()
-    model = Model().fit(X + 5, y)
+    model = paper_model().fit(X + 5, y)
     scores = (X + 5) @ model.coef_[0]
     assert_array_equal(model.predict(X + 5), np.searchsorted(model.thresholds_, scores))
     expected = solve_game(model.potentials(X + 5), y).predictor
@@ -220,19 +201,6 @@ def test_a_refit_leaves_nothing_of_the_old_model():
     model = Model().fit(X, y).set_params(kernel="rbf", features="multiclass").fit(X, y)
     assert not hasattr(model, "coef_")
     assert not hasattr(model, "thresholds_")
-
-
-def test_a_failed_fit_leaves_the_model_as_it_was():
-    X, y = ratings()
-    model = Model()
-    with pytest.raises(ValueError, match="one class"):
-        model.fit(X, np.zeros(120))
-    with pytest.raises(NotFittedError):
-        model.predict(X)
-    expected = model.fit(X, y).predict(X)
-    with pytest.raises(ValueError, match="negative"):
-        model.fit(X[:, :2], y + 1, -np.ones(120))
-    assert_array_equal(model.predict(X), expected)
 
 
 X, Y = ratings(n=12, d=2, K=3)

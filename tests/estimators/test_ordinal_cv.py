@@ -38,6 +38,7 @@ CS, GAMMAS = [8.0, 0.1, 1.0], [0.05, 0.5]
 )
 @pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
 def test_the_search_equals_grid_search(options, rows):
+    options = {"temperature": 0} | options
     grid = {"C": CS} | ({"gamma": GAMMAS} if options.get("kernel") in ("rbf", "poly") else {})
     expected = GridSearchCV(Model(tol=1e-9, **options), grid, cv=3).fit(rows, Y)
     search = Search(Cs=CS, gammas=GAMMAS, cv=3, tol=1e-9, **options).fit(rows, Y)

@@ -25,4 +25,4 @@ def test_each_curve_is_the_calibration_curve_of_one_threshold():
 
 def test_a_model_without_probabilities_is_refused():
     with pytest.raises(ValueError, match="temperature"):
-        plots.reliability(Model().fit(X, y), X, y)
+        plots.reliability(Model(temperature=0).fit(X, y), X, y)
