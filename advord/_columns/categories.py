@@ -1,6 +1,7 @@
 """A column's known values, kept so that a model file does not spell out the rare ones."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
@@ -21,7 +22,7 @@ Category: TypeAlias = bool | int | float | str
 _BOOLEANS = {"false": "0", "true": "1"}
 
 
-class Categories(Stored, tag="categories", frozen=True):
+class Categories(Stored, tag="categories"):
     """``stored`` has None for each rare category, and ``hashes`` their salted hashes, in order."""
 
     stored: tuple[Category | None, ...] = ()
@@ -99,7 +100,7 @@ def as_category(value: Any) -> Category:
         return value
     if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
         value = value.item()
-    if isinstance(value, float | Decimal) and abs(value) < np.inf:
+    if isinstance(value, float | Decimal) and math.isfinite(value):
         value = int(value) if value == int(value) else float(value)
         if isinstance(value, float):
             return value

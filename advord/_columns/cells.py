@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Ints, Labels
 from advord._utils.validation import issparse
 from advord._utils.words import quote
@@ -90,6 +91,16 @@ class Frame:
         """A file's frame is indexed by the file's own row numbers."""
         return self.native.index[row] if self._file else row + 1
 
+    def take(self, rows: Ints) -> Any:
+        """Some of the rows, as something that ``Frame`` takes."""
+        return self.native.iloc[rows] if self._is_pandas else self.native[rows]
+
+    def rows_that_count(self) -> "Frame":
+        if self.counts is None or self.counts.all():
+            return self
+        rows = np.flatnonzero(self.counts)
+        return Frame(self.take(rows), self.counts[rows])
+
     def cells(self, index: int, name: str, as_declared: bool = True) -> Cells:
         """A column. Without ``as_declared`` only its values matter, which is quicker to read."""
         if not as_declared and self._objects is not None:
@@ -98,18 +109,22 @@ class Frame:
             return self._from_array(self.native[:, index], name)
         if self._is_pandas:
             return self._from_pandas(self.native.iloc[:, index], name)
-        return self._from_narwhals(self.native[:, index], name)
+        return self._from_narwhals(self.native[:, int(index)], name)
 
-    def floats(self, indices: Ints) -> Floats | None:
-        """These columns at once, if that is quick and they hold only finite numbers and blanks."""
+    def copy_floats(self, indices: Ints, out: Floats, out_indices: Ints) -> bool:
+        """Copy many columns by one cast, unless that is slow or they need a closer look."""
         table = self._objects if self.matrix is None else self.matrix
         if table is None:
-            return None
+            return False
         try:
-            numbers = table[:, indices].astype(np.float64, copy=False)
+            for rows in row_blocks(self.n_rows, len(indices)):
+                numbers = table[rows, indices].astype(np.float64, copy=False)
+                if np.isinf(numbers).any():
+                    return False
+                out[rows, out_indices] = numbers
         except (TypeError, ValueError, OverflowError):
-            return None
-        return None if np.isinf(numbers).any() else numbers
+            return False
+        return True
 
     @cached_property
     def _objects(self) -> Labels | None:

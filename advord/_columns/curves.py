@@ -32,7 +32,7 @@ SIGNALS: dict[str, Callable[[Floats], Floats]] = {
 _PERIODS = {"weekday": 7.0, "time_of_year": _YEAR, "time_of_day": 1.0}
 
 
-class SignalEncoder(ColumnEncoder, tag="signal", frozen=True):
+class SignalEncoder(ColumnEncoder, tag="signal"):
     """Encodes one of the ``SIGNALS`` of a column."""
 
     reads = Quantity | Ordinal
@@ -52,7 +52,7 @@ class SignalEncoder(ColumnEncoder, tag="signal", frozen=True):
         return [column.name if self.signal == "value" else f"{column.name} ({words})"]
 
 
-class Standardised(SignalEncoder, tag="standardised", frozen=True):
+class Standardised(SignalEncoder, tag="standardised"):
     """``(x - centre) / scale``, with ``fill`` for a blank."""
 
     fill: float
@@ -72,7 +72,7 @@ class Standardised(SignalEncoder, tag="standardised", frozen=True):
         return (np.where(np.isnan(x), self.fill, x)[:, None] - self.centre) / self.scale
 
 
-class Blank(SignalEncoder, tag="blank", frozen=True):
+class Blank(SignalEncoder, tag="blank"):
     """1 for a blank, if the training rows had any."""
 
     @classmethod
@@ -84,7 +84,7 @@ class Blank(SignalEncoder, tag="blank", frozen=True):
         return self.read(values)[:, None]
 
 
-class Cycle(SignalEncoder, tag="cycle", frozen=True):
+class Cycle(SignalEncoder, tag="cycle"):
     """A coordinate for each weekday, or two harmonics of the year or of the day. A blank is 0."""
 
     def __post_init__(self) -> None:
@@ -116,7 +116,7 @@ class Cycle(SignalEncoder, tag="cycle", frozen=True):
         return [f"{name[:-1]}, {wave})" for wave in ("sin", "sin 2", "cos", "cos 2")]
 
 
-class Curve(SignalEncoder, tag="curve", frozen=True):
+class Curve(SignalEncoder, tag="curve"):
     """The mean of a signal's rank and its softly clipped z-score, so that no outlier dominates.
 
     ``ranks`` has unit variance, and is interpolated between ``knots``. A blank counts as ``fill``.
@@ -160,7 +160,7 @@ class Curve(SignalEncoder, tag="curve", frozen=True):
         return (np.interp(x, self.knots, self.ranks) + clipped)[:, None] / 2
 
 
-class Hats(SignalEncoder, tag="hats", frozen=True):
+class Hats(SignalEncoder, tag="hats"):
     """A coordinate for each quantile in ``knots``, which is 1 there and falls to 0 at the next.
 
     A weighted sum of them is any piecewise linear function. A blank is 0 in all.
@@ -195,7 +195,7 @@ class Hats(SignalEncoder, tag="hats", frozen=True):
         return [f"{column.name} ({self.relation} knot {index + 1})" for index in range(self.width)]
 
 
-class Ramps(Hats, tag="ramps", frozen=True):
+class Ramps(Hats, tag="ramps"):
     """A coordinate that rises from 0 to 1 between each two knots. A blank counts as ``fill``.
 
     With weights of one sign, their sum is any monotone piecewise linear function.

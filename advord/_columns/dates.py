@@ -43,7 +43,7 @@ _DURATION = re.compile(
 )
 
 
-class Datetime(Quantity, tag="datetime", frozen=True):
+class Datetime(Quantity, tag="datetime"):
     """Days since 1970. Zoned times are read on the clock that is ``utc_offset`` days from UTC.
 
     ``day_first`` is None unless the training rows showed how to read 01/02/2020. ``zones`` says
@@ -125,7 +125,7 @@ class Datetime(Quantity, tag="datetime", frozen=True):
         return ""
 
 
-class Duration(Quantity, tag="duration", frozen=True):
+class Duration(Quantity, tag="duration"):
     """A length of time in days. A time of day, which ``is_clock``, is the time since midnight."""
 
     kind = "duration"

@@ -22,7 +22,7 @@ _MAX_EXAMPLES = 100
 _MAX_NAMED = 8
 
 
-class Profile(Stored, tag="profile", frozen=True):
+class Profile(Stored, tag="profile"):
     """By column: the median or the commonest category, a rounded range, and the share of blanks.
 
     The range is NaN for what is not a quantity.
@@ -38,7 +38,7 @@ class Profile(Stored, tag="profile", frozen=True):
             require_shape(name, getattr(self, name), self.typical.size)
 
     @classmethod
-    def learn(cls, columns: tuple[Column, ...], numbers: Floats, counts: Any) -> Self:
+    def learn(cls, columns: list[Column], numbers: Floats, counts: Any) -> Self:
         typical, low, high = np.full((3, len(columns)), np.nan)
         blank_share = np.ones(len(columns))
         for index, column in enumerate(columns):

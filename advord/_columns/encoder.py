@@ -78,7 +78,7 @@ SPARSE = EncoderTable(
 )
 
 
-class Scaling(Stored, tag="scaling", frozen=True):
+class Scaling(Stored, tag="scaling"):
     """``Standardised`` for many ``columns`` at once, of which a table may have 100,000s."""
 
     columns: Ints
@@ -119,7 +119,7 @@ class Scaling(Stored, tag="scaling", frozen=True):
         return numbers
 
 
-class Encoder(Stored, tag="table_encoder", frozen=True):
+class Encoder(Stored, tag="table_encoder"):
     """The coordinates of ``scaling`` come first, and then those of ``parts``, column by column."""
 
     parts: tuple[AnyOf[ColumnEncoder], ...]
@@ -213,7 +213,7 @@ class Encoder(Stored, tag="table_encoder", frozen=True):
             require(part.fits(schema.columns[part.column]), "an encoder does not fit its column")
 
 
-class Preprocessing(Stored, tag="preprocessing", frozen=True):
+class Preprocessing(Stored, tag="preprocessing"):
     """From a table to the matrix of a model that takes one."""
 
     schema: Schema

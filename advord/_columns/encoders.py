@@ -32,7 +32,7 @@ class Sample(NamedTuple):
     counts: Ints
 
 
-class ColumnEncoder(Stored, tag="encoder", frozen=True):
+class ColumnEncoder(Stored, tag="encoder"):
     """Encodes the schema's column of index ``column``, which must be of the class ``reads``."""
 
     reads: ClassVar[Any] = Column
@@ -63,7 +63,7 @@ class ColumnEncoder(Stored, tag="encoder", frozen=True):
         return isinstance(column, self.reads)
 
 
-class OneHot(ColumnEncoder, tag="one_hot", frozen=True):
+class OneHot(ColumnEncoder, tag="one_hot"):
     """A coordinate for each of ``codes``, where the code after the last category's is a blank."""
 
     reads: ClassVar[Any] = Categorical
@@ -117,7 +117,7 @@ class OneHot(ColumnEncoder, tag="one_hot", frozen=True):
         return coordinates
 
 
-class CommonOneHot(OneHot, tag="common_one_hot", frozen=True):
+class CommonOneHot(OneHot, tag="common_one_hot"):
     """For a kernel: only the commonest categories."""
 
     @classmethod
@@ -127,7 +127,7 @@ class CommonOneHot(OneHot, tag="common_one_hot", frozen=True):
         yield cls(column, commonest[totals[commonest] > 0], _KERNEL_HEIGHT)
 
 
-class WordIndicators(OneHot, tag="word_indicators", frozen=True):
+class WordIndicators(OneHot, tag="word_indicators"):
     """A coordinate for each word, such as "unknown", that stands among a column's quantities."""
 
     reads = Quantity
@@ -145,7 +145,7 @@ class WordIndicators(OneHot, tag="word_indicators", frozen=True):
         return values.words.get(self.column, np.full(len(values), -1))
 
 
-class Lookup(ColumnEncoder, tag="lookup", frozen=True):
+class Lookup(ColumnEncoder, tag="lookup"):
     """A row of ``table`` for each category, then one for a blank and one for an unseen value."""
 
     reads: ClassVar[Any] = Categorical
@@ -169,7 +169,7 @@ class Lookup(ColumnEncoder, tag="lookup", frozen=True):
         return isinstance(column, Categorical) and len(self.table) == len(column.categories) + 2
 
 
-class TfIdf(ColumnEncoder, tag="tf_idf", frozen=True):
+class TfIdf(ColumnEncoder, tag="tf_idf"):
     """A coordinate for each term that two rows have: ``(1 + log count) idf``, in rows of length 1.
 
     A ticked option is simply ``idf``, which is then constant. Terms are found by ``hashes``. The
@@ -257,7 +257,7 @@ class TfIdf(ColumnEncoder, tag="tf_idf", frozen=True):
         return np.append(order, -1).astype(np.int32), np.append(self.hashes[order], 0)
 
 
-class CommonTicks(TfIdf, tag="common_ticks", frozen=True):
+class CommonTicks(TfIdf, tag="common_ticks"):
     """For a kernel: the commonest options of a tick-all answer, and nothing of other text."""
 
     max_terms = MAX_CATEGORIES

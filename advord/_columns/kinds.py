@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from advord._columns.categories import Categories, sort_key
 from advord._columns.cells import Cells
 from advord._utils.stored import Stored
 from advord._utils.typing import Floats, Ints
-from advord._utils.words import MISSING_NUMBER, fold
+from advord._utils.words import MISSING_NUMBER, fold, spell
 
 # A column with more categories than this is an id.
 MAX_CATEGORIES = 32
@@ -43,6 +43,10 @@ _ID_NAME = re.compile(
     rf"|(.* )?({_THINGS}) ?(id|no|nr|nbr|num|number)|unnamed \d+"
 )
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_THOUSANDS = {
+    decimal: re.compile(rf"(?<=\d)[{mark} '\u2019](?=(?:\d\d[{mark}])*\d{{3}}(?!\d))")
+    for decimal, mark in (".,", ",.")
+}
 _TRUTHS = {"false": 0.0, "true": 1.0}
 
 
@@ -59,7 +63,7 @@ class Parsed(NamedTuple):
     unseen: Counter[Any] | None = None
 
 
-class Column(Stored, tag="column", frozen=True):
+class Column(Stored, tag="column"):
     """A kind of column is a subclass. The first by ``priority`` to ``detect`` a column takes it.
 
     ``missing`` lists spellings, as ``fold`` gives them, that mean a blank unless they are known.
@@ -84,7 +88,7 @@ class Column(Stored, tag="column", frozen=True):
         return number
 
 
-class LeftOut(Column, tag="left_out", frozen=True):
+class LeftOut(Column, tag="left_out"):
     """``reason`` follows the column's name in a sentence."""
 
     kind = "left out"
@@ -92,7 +96,7 @@ class LeftOut(Column, tag="left_out", frozen=True):
     reason: str = ""
 
 
-class Quantity(Column, tag="quantity", frozen=True):
+class Quantity(Column, tag="quantity"):
     """A column that is read as numbers. ``words`` such as "unknown" may stand among them."""
 
     noun: ClassVar[str]
@@ -159,10 +163,20 @@ class Quantity(Column, tag="quantity", frozen=True):
         return fold(word) in MISSING_NUMBER or fold(word) in self.missing
 
 
-class Numeric(Quantity, tag="numeric", frozen=True):
+class Numeric(Quantity, tag="numeric"):
+    """With a ``decimal`` mark, a string may group its digits and have the ``unit``."""
+
     kind = "numeric"
     noun = "a number"
     priority = 10
+
+    decimal: Literal[".", ","] | None = None
+    unit: str = ""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a cast reads it."""
+        return self.decimal != "," and not self.words.stored
 
     @classmethod
     def parse(cls, values: Sequence[Any]) -> Floats:
@@ -204,7 +218,9 @@ class Numeric(Quantity, tag="numeric", frozen=True):
             parsed = Parsed(cells.array.astype(np.float64, copy=False))
         else:
             cells = as_objects(cells)
-            numbers = self.parse(cells.distinct)
+            numbers = self.parse(
+                [*map(self._plain, cells.distinct)] if self.decimal else cells.distinct
+            )
             for index in np.flatnonzero(np.isnan(numbers)):
                 numbers[index] = _TRUTHS.get(fold(cells.distinct[index]), np.nan)
             parsed = self.with_words(cells, numbers)
@@ -215,12 +231,18 @@ class Numeric(Quantity, tag="numeric", frozen=True):
             )
         return parsed
 
+    def _plain(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        amount = spell(value).replace(self.unit, "", 1).replace("\u2212", "-")
+        return _THOUSANDS[self.decimal or "."].sub("", amount).replace(self.decimal or ".", ".")
 
-class Categorical(Column, tag="categorical", frozen=True):
+
+class Categorical(Column, tag="categorical"):
     """Read as a category's index. Each value that is not one has a negative number of its own."""
 
     kind = "categorical"
-    priority = 100
+    priority = 100.0
 
     categories: Categories = Categories()
 
@@ -256,14 +278,14 @@ class Categorical(Column, tag="categorical", frozen=True):
         return "(unseen)" if number < 0 else self.categories.names[int(number)]
 
 
-class Id(Categorical, tag="id", frozen=True):
+class Id(Categorical, tag="id"):
     """Categories that are so many, or so named, that new ones are to be expected."""
 
     kind = "id"
     priority = math.inf
 
 
-class Ordinal(Categorical, tag="ordinal", frozen=True):
+class Ordinal(Categorical, tag="ordinal"):
     """Categories in a declared order. A value outside it is read as a blank."""
 
     kind = "ordinal"

@@ -36,7 +36,7 @@ from advord._utils.words import fold, listing, nearest, quote
 _MAX_NAMED = 8  # columns in one message
 
 
-class Schema(Stored, tag="schema", frozen=True):
+class Schema(Stored, tag="schema"):
     """A later frame's columns are found by name if ``by_name``, and any others by position."""
 
     columns: tuple[AnyOf[Column], ...]
@@ -50,41 +50,44 @@ class Schema(Stored, tag="schema", frozen=True):
             require_shape("typical", self.profile.typical, len(self.columns))
 
     @classmethod
-    def infer(cls, X: Any, **options: Any) -> "Schema":
+    def infer(cls, X: Any, *, counts: Ints | None = None, **options: Any) -> "Schema":
         """The schema of ``infer_and_read``."""
-        return cls.infer_and_read(X, **options).schema
+        return cls._infer(Frame(X, counts).rows_that_count(), **options).schema
 
     @classmethod
-    def infer_and_read(
+    def infer_and_read(cls, X: Any, *, counts: Ints | None = None, **options: Any) -> Values:
+        """Training rows, with the schema that they show.
+
+        ``counts`` is how many rows each stands for. The options ``categorical``, ``numeric`` and
+        ``text`` list columns of that kind, by name or position. ``names`` are a matrix's columns'.
+        """
+        frame = Frame(X, counts)
+        values = cls._infer(frame.rows_that_count(), **options)
+        return values if len(values) == frame.n_rows else values.schema.read(X, Drift())
+
+    @classmethod
+    def _infer(
         cls,
-        X: Any,
-        *,
+        frame: Frame,
         categorical: Any = None,
         numeric: Any = None,
         text: Any = None,
-        counts: Ints | None = None,
         names: Sequence[str] | None = None,
     ) -> Values:
-        """Training rows, with the schema that they show.
-
-        The three lists overrule the kinds of columns, by name or position. ``counts`` is how many
-        rows each stands for, at least 1. ``names`` are for the columns of a matrix.
-        """
-        frame = Frame(X, counts)
         labels = _names(frame, names)
+        by_name = frame.has_names or names is not None
         asked = _asked_kinds(frame, labels, categorical=categorical, numeric=numeric, text=text)
         if issparse(frame.native):
-            columns = _sparse_columns(frame, labels, asked)
-            return cls(columns, names is not None)._require_used(frame).read(frame.native)
+            schema = cls(_sparse_columns(frame, labels, asked), by_name)
+            return schema._require_used(frame).read(frame.native)
         values = Values(cls(()), np.zeros((frame.n_rows, frame.n_columns), order="F"))
-        found = []
+        columns = []
         for index, name in enumerate(labels):
             cells = frame.cells(index, name)
-            found.append(_detect(cells, asked.get(index)))
-            if not isinstance(found[-1], LeftOut):
-                _read_into(values, index, found[-1], cells)
-        profile = Profile.learn(tuple(found), values.numbers, counts)
-        schema = cls(tuple(found), frame.has_names or names is not None, profile)
+            columns.append(_detect(cells, asked.get(index)))
+            if not isinstance(columns[-1], LeftOut):
+                _read_into(values, index, columns[-1], cells)
+        schema = cls(tuple(columns), by_name, Profile.learn(columns, values.numbers, frame.counts))
         return Values(schema._require_used(frame), values.numbers, values.words, values.documents)
 
     @cached_property
@@ -139,8 +142,7 @@ class Schema(Stored, tag="schema", frozen=True):
         findings = drift or Drift()
         values = Values(self, np.zeros((frame.n_rows, len(self.columns)), order="F"))
         unread = self.used
-        if (numbers := frame.floats(sources[self._plain])) is not None:
-            values.numbers[:, self._plain] = numbers
+        if frame.copy_floats(sources[self._plain], values.numbers, self._plain):
             unread = self._others
         for index in unread.tolist():
             column = self.columns[index]
@@ -156,7 +158,7 @@ class Schema(Stored, tag="schema", frozen=True):
     @cached_property
     def _plain(self) -> Ints:
         """The columns that are nothing but numbers."""
-        return np.flatnonzero([type(one) is Numeric and not one.words for one in self.columns])
+        return np.flatnonzero([type(one) is Numeric and one.is_plain for one in self.columns])
 
     @cached_property
     def _others(self) -> Ints:

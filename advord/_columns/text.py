@@ -37,7 +37,7 @@ _ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:'[a-z]+)?|\S")
 _PAIR_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
-class Text(Column, tag="text", frozen=True):
+class Text(Column, tag="text"):
     """Read as an index into the table's ``Documents``. A tick-all answer has a ``separator``."""
 
     kind = "text"

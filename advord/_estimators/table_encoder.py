@@ -1,4 +1,4 @@
-"""The command line's preprocessing, as a scikit-learn transformer."""
+"""From a raw table to a matrix, as a scikit-learn transformer."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,52 +6,57 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from advord._io.encoder import Encoder
-from advord._io.features import select_features
-from advord._io.header import column_names
-from advord._io.options import ReadOptions
-from advord._io.preprocessing import Preprocessing
-from advord._io.python_input import as_frame, is_frame, prediction_block, training_block
-from advord._io.table_model import stacked
+from advord._columns.cells import Frame
+from advord._columns.encoder import LINEAR, Encoder, Preprocessing
+from advord._columns.schema import Schema
+from advord._columns.values import Values
+from advord._estimators.base import ModelWrapper
 from advord._utils.typing import Labels, Matrix
-from advord._utils.validation import check_sample_weight, refuse_dask, unchanged_on_failure
+from advord._utils.validation import check_sample_weight, refuse_dask
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(TransformerMixin, ModelWrapper):
     """Turn a raw table into a matrix, as ``advord fit`` does.
 
-    A blank among numbers takes their median, and the column is then standardised. Text, booleans
-    and categoricals are one-hot encoded after the numbers, with blanks as a category of their own;
-    spellings that differ only in case or spacing are one category. A column that is constant or
-    blank is left out. With many categories the matrix is sparse, unless the output is a frame.
+    Numbers come first: a blank takes the median, and the column is standardised. Categories and
+    booleans are one-hot encoded, with blanks as a category of their own. Dates give a trend and
+    their cycles, and free text gives TF-IDF weights of words and word pairs. A column that is
+    constant, blank or different in every row is left out. With free text or many categories the
+    matrix is sparse, unless the output is a frame.
 
     ``advord.save`` takes a pipeline of it before one of advord's estimators.
 
     Parameters
     ----------
     categorical : list, optional
-        Columns, by name or position, whose numbers are codes with no order.
+        Columns, by name or position, whose values are categories with no order.
+    numeric : list, optional
+        Columns of numbers, even if they look like ids.
+    text : list, optional
+        Columns of free text.
 
     Attributes
     ----------
+    kinds_ : dict
+        Each column's kind by its name, such as "numeric", "datetime" or "left out".
     n_features_in_ : int
     feature_names_in_ : array of shape (d,)
         If the columns' names are all text. A later frame's columns are then found by name.
 
     References
     ----------
-    scikit-learn's ``SimpleImputer``, ``StandardScaler`` and ``OneHotEncoder``, which it combines.
+    scikit-learn's ``SimpleImputer``, ``StandardScaler``, ``OneHotEncoder`` and
+    ``TfidfVectorizer``, whose work it combines.
 
     Examples
     --------
     >>> import pandas as pd
     >>> from advord import TableEncoder
-    >>> shops = ["east", "west", "East", None, "west"]
+    >>> shops = ["east", "west", "east", None, "west"]
     >>> X = pd.DataFrame({"hours": [1, None, 1, 5, 5], "shop": shops})
     >>> encoder = TableEncoder().fit(X)
     >>> encoder.get_feature_names_out().tolist()
@@ -61,61 +66,63 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     categorical: Any = None
+    numeric: Any = None
+    text: Any = None
+
+    @property
+    def kinds_(self) -> dict[str, str]:
+        return {column.name: column.kind for column in self.__advord_model__().schema.columns}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn each column's type, and its statistics or categories.
+        """Learn each column's kind, and its statistics, categories or vocabulary.
 
         Parameters
         ----------
-        X : pandas or polars data frame, or array of shape (n, d)
+        X : data frame, records, or matrix of shape (n, d)
         y : ignored
         sample_weight : array of shape (n,), optional
-            How many times each row counts.
+            How much each row counts in the statistics. A row of weight 0 is ignored.
 
         Returns
         -------
         self
         """
-        refuse_dask(self, X, sample_weight)
-        has_names = is_frame(X) and all(isinstance(label, str) for label in X.columns)
-        frame = as_frame(X)
-        if not has_names:
-            frame = frame.set_axis([f"x{place}" for place in range(frame.shape[1])], axis=1)
-        _refuse_containers(frame)
-        if len(frame) == 1:
-            raise ValueError("X has only 1 sample, so every column is constant.")
-        weights = check_sample_weight(sample_weight, len(frame))
-        block = training_block(frame, self.categorical).take(weights > 0)
-        encoder = Encoder.learn(select_features(block, None, {}).features, weights[weights > 0])
-        with unchanged_on_failure(self):
-            self._model = Preprocessing(encoder, list(block.columns), block.provenance.dialect)
-            self.n_features_in_ = frame.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-            if has_names:
-                self.feature_names_in_ = np.array(list(X.columns), dtype=object)
+        self._fit(X, sample_weight)
         return self
 
-    def transform(self, X: Any) -> Matrix:
-        """Encode rows. An unseen category gets a warning, and zeros in all its column's places.
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Matrix:
+        """``fit`` and ``transform``, with each column parsed once.
 
         Parameters
         ----------
-        X : data frame or array of shape (n, d)
+        X : data frame, records, or matrix of shape (n, d)
+        y : ignored
+        sample_weight : array of shape (n,), optional
 
         Returns
         -------
         array or sparse array with a column for each of ``get_feature_names_out()``
         """
-        steps, by_name = self.__advord_model__(), hasattr(self, "feature_names_in_")
+        values = self._fit(X, sample_weight)
+        has_every_row = sample_weight is None or len(values) == np.size(sample_weight)
+        return self._encode(values if has_every_row else X)
+
+    def transform(self, X: Any) -> Matrix:
+        """Encode rows. An unseen category has zeros in all its column's coordinates.
+
+        Parameters
+        ----------
+        X : data frame, records, or matrix of shape (n, d)
+
+        Returns
+        -------
+        array or sparse array with a column for each of ``get_feature_names_out()``
+        """
         refuse_dask(self, X)
-        options, names = steps.read_options(ReadOptions()), steps.by_position or []
-        block = prediction_block(X, options, names, by_name, type(self).__name__)
-        matrix = stacked(steps.estimator_inputs([block]))
-        is_framed = vars(self).get("_output", get_config()["transform_output"]) != "default"
-        return matrix.toarray() if is_framed and sparse.issparse(matrix) else matrix
+        return self._encode(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Labels:
-        """The names of the output's columns: a number column's own, or ``column=category``.
+        """The output's columns: a number column's name, ``column=category`` or ``column=word``.
 
         Parameters
         ----------
@@ -126,7 +133,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         array of str
         """
-        steps = self.__advord_model__()
+        model = self.__advord_model__()
+        schema = model.schema
         if input_features is not None:
             given = list(input_features)
             if given != list(getattr(self, "feature_names_in_", given)):
@@ -136,9 +144,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     "input_features should have length equal to the number of features "
                     f"({self.n_features_in_}); got {len(given)}."
                 )
-            names = column_names(given, "input_features")
-            steps = steps.renamed(dict(zip(steps.by_position or [], names, strict=True)))
-        return np.array(steps.names, dtype=object)
+            schema = schema.renamed([str(name) for name in given])
+        return np.array(model.encoder.feature_names(schema), dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Choose the type of the output.
@@ -155,25 +162,37 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self._output = transform
         return super().set_output(transform=transform)
 
-    def __advord_model__(self) -> Preprocessing:
-        check_is_fitted(self)
-        return self._model
-
     def __sklearn_clone__(self) -> Self:
         return super().__sklearn_clone__().set_output(transform=vars(self).get("_output"))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
+    def _fit(self, X: Any, sample_weight: Any) -> Values:
+        """Returns the rows of positive weight."""
+        refuse_dask(self, X, sample_weight)
+        frame = Frame(X)
+        weights = check_sample_weight(sample_weight, frame.n_rows)
+        is_kept = weights > 0
+        values = Schema.infer_and_read(
+            frame.native if is_kept.all() else frame.take(np.flatnonzero(is_kept)),
+            categorical=self.categorical,
+            numeric=self.numeric,
+            text=self.text,
+        )
+        schema = values.schema
+        schema.warn_of_left_out(even_constants=False)
+        self._model = Preprocessing(schema, Encoder.learn(schema, values, weights[is_kept], LINEAR))
+        self.n_features_in_ = len(schema.columns)
+        vars(self).pop("feature_names_in_", None)
+        if schema.by_name:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        return values
 
-def _refuse_containers(frame: Any) -> None:
-    """A list or a dict in a cell would become a category that is named by its spelling."""
-    for label, dtype in zip(frame.columns, frame.dtypes, strict=True):
-        for kind in set(map(type, frame[label])) if str(dtype) == "object" else ():
-            if issubclass(kind, dict | list | set | np.ndarray):
-                raise TypeError(
-                    f"Column {label!r} holds a {kind.__name__}, but each cell of the argument must "
-                    "be a string, a number or blank."
-                )
+    def _encode(self, X: Any) -> Matrix:
+        matrix = self.__advord_model__().transform(X, owner=type(self).__name__)
+        is_framed = vars(self).get("_output", get_config()["transform_output"]) != "default"
+        return matrix.toarray() if is_framed and sparse.issparse(matrix) else matrix
