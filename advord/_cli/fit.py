@@ -7,17 +7,16 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any
 
-from advord._cli.checks import check_output, check_seed_and_jobs
+from advord._cli.checks import check_seed_and_jobs
 from advord._cli.fit_report import paragraphs
 from advord._cli.loss_option import read_loss
 from advord._cli.model_options import PARAMETERS, add_model_arguments, check_model_arguments, given
+from advord._cli.output import MODEL, add_force_argument, check_output, plot
 from advord._cli.printing import print_report
 from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._cli.wording import in_flags
-from advord._utils.optional import import_extra
 from advord._workflow.options import FitOptions
 
 
@@ -26,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", metavar="COLUMN", help="the column to predict")
     parser.add_argument("--out", metavar="MODEL", help="save the model to this file")
     parser.add_argument("--plot", metavar="FILE.png", help="draw the plots that suit the model")
+    add_force_argument(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--quiet", action="store_true", help="show no progress bar")
     columns = parser.add_argument_group("labels and columns")
@@ -55,10 +55,10 @@ def run(args: argparse.Namespace) -> int:
     if args.out == "-":
         raise ValueError("--out needs a file's name: standard output carries the report.")
     if args.out is not None:
-        check_output("--out", args.out, args.file)
+        check_output("--out", args.out, MODEL, args.file, force=args.force)
     with _killed_by_ctrl_c():
         if args.plot is not None:
-            _check_plot(args)
+            check_output("--plot", args.plot, plot("fit"), args.file, args.out, force=args.force)
         from advord._storage.model_file import save
         from advord._workflow.training import fit_table
 
@@ -87,14 +87,6 @@ def _options(args: argparse.Namespace) -> FitOptions:
         "parameters": given(args, PARAMETERS),
     }
     return FitOptions(**{option.name: values[option.name] for option in fields(FitOptions)})
-
-
-def _check_plot(args: argparse.Namespace) -> None:
-    """Refuse, before any training, a picture that could not be made."""
-    if Path(args.plot).suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"--plot needs a name that ends in .png, .pdf or .svg; got {args.plot!r}.")
-    check_output("--plot", args.plot, args.file, args.out)
-    import_extra("matplotlib", "plots", "--plot")
 
 
 @contextmanager

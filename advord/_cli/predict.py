@@ -10,12 +10,13 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from advord._cli.checks import check_output
+from advord._cli.output import TAB_SUFFIXES, add_force_argument, check_output, predictions
 from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._storage.atomic import atomic_write, held_back
 from advord._utils.words import count, fold, printable, spell
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# These start as a formula does, and are none: signs alone, and a number or an amount.
+_NO_FORMULA = re.compile(r"[-+=/ ]+|[+-][$\u00a3\u20ac]?[\d.,]+([eE][+-]?\d+| ?[%\u20ac])?")
 # A spreadsheet in another locale cuts at semicolons or tabs, and some programs at any line end.
 _NEEDS_QUOTES = re.compile('[,";\t-\r\x1c-\x1e\x85\u2028\u2029]')
 
@@ -24,8 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from advord fit or advord.save")
     parser.add_argument("file", metavar="FILE", help=FILE_HELP)
     parser.add_argument(
-        "--out", default="-", metavar="CSV", help="where to write (default: standard output)"
+        "--out", default="-", metavar="FILE", help="a CSV or TSV file (default: standard output)"
     )
+    add_force_argument(parser)
     parser.add_argument(
         "--keep",
         type=comma_list,
@@ -50,29 +52,30 @@ def run(args: argparse.Namespace) -> int:
     from advord._workflow.saved_model import SavedModel, predict_table
 
     if args.out != "-":
-        check_output("--out", args.out, args.model, args.file)
+        check_output("--out", args.out, predictions(), args.model, args.file, force=args.force)
     model = SavedModel.open(args.model)
     _check_outputs(args, model.predictor)
     answers = predict_table(
         model, args.file, read_options(args), args.keep, proba=args.proba, coverage=args.interval
     )
     is_shown = args.out == "-" or (os.path.exists(args.out) and not os.path.isfile(args.out))
+    delimiter = "\t" if args.out.lower().endswith(TAB_SUFFIXES) else ","
     n_rows = first_row = last_row = 0
     # Standard output is held back too, so that a bad row cannot leave half a file behind a ">".
     with held_back(sys.stdout.buffer) if args.out == "-" else atomic_write(args.out) as file:
         for block, output in answers:
-            for name in {*map(fold, args.keep)}.intersection(map(fold, output)):
-                raise ValueError(
-                    f"--keep cannot copy a column named {name!r}: the output has its own."
-                )
             names = block.require(args.keep, " to keep")
-            if not n_rows:  # as typed, unless a name was cut at its comma
+            if not n_rows:
+                _check_columns(args, block, output)
+                # As typed, unless a name was cut at its comma.
                 header = args.keep if len(names) == len(args.keep) else names
-                file.write(_csv([[*header, *output]], is_shown))
+                file.write(
+                    _lines([[_cell(name)] for name in [*header, *output]], delimiter, is_shown)
+                )
             for name in names:
                 block.column(name).require_calculated()
             columns = [*(block.columns[name] for name in names), *output.values()]
-            file.write(_csv(zip(*(column.tolist() for column in columns), strict=True), is_shown))
+            file.write(_lines(list(map(_cells, columns)), delimiter, is_shown))
             n_rows += len(block)
             first_row, last_row = first_row or block.rows[0], block.rows[-1]
     if n_skipped := last_row - first_row + 1 - n_rows:
@@ -98,10 +101,27 @@ def _check_outputs(args: argparse.Namespace, predictor: Any) -> None:
         )
 
 
-def _csv(rows: Iterable[Iterable[Any]], is_shown: bool) -> bytes:
+def _check_columns(args: argparse.Namespace, block: Any, output: Iterable[str]) -> None:
+    if clashes := set(map(fold, args.keep)).intersection(map(fold, output)):
+        raise ValueError(
+            f"--keep cannot copy a column named {min(clashes)!r}: the output has its own."
+        )
+    if args.out != "-":  # only now can another program's predictions be told from ours
+        check_output("--out", args.out, predictions(block.find), force=args.force)
+
+
+def _lines(columns: list[list[str]], delimiter: str, is_shown: bool) -> bytes:
     """``is_shown`` says that the text may reach a terminal, directly or through a pipe."""
-    text = "".join((",".join(map(_cell, row)) or '""') + "\n" for row in rows)
+    lines = map(delimiter.join, zip(*columns, strict=True))
+    text = "\n".join([line or '""' for line in lines]) + "\n"
     return (printable(text) if is_shown else text).encode(errors="backslashreplace")
+
+
+def _cells(column: Any) -> list[str]:
+    values = column.tolist()
+    if column.dtype == "float64":  # most probabilities differ, so a cache would only cost
+        return [repr(value) if 0 < value < 1 else _cell(value) for value in values]
+    return list(map(_cell, values))
 
 
 @lru_cache(maxsize=2048, typed=True)
@@ -112,6 +132,6 @@ def _cell(value: Any) -> str:
     if isinstance(value, Decimal):
         value = format(value, "f")
     text = value if isinstance(value, str) else spell(value)
-    if fold(text).startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text):
+    if fold(text).startswith(("=", "+", "-", "@")) and not _NO_FORMULA.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -5,10 +5,13 @@ import json
 import sys
 from pathlib import Path
 
-from advord._cli.checks import check_output, check_seed_and_jobs
+from advord._cli.checks import check_seed_and_jobs
+from advord._cli.output import add_force_argument, check_output, report_file
 from advord._experiments import EXPERIMENTS, find_experiment
 
 _INTERRUPTED = 130
+_MARKDOWN = report_file(".md", "Each figure is the mean ± standard error of")
+_CSV = report_file(".csv", "dataset,model,mean,stderr,published,")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print a list of objects in place of the tables")
     add("--markdown", type=Path, metavar="FILE", help="also write the tables here")
     add("--csv", type=Path, metavar="FILE", help="also write a row for each set and model here")
+    add_force_argument(parser)
     add("--seed", type=int, default=0, help="seeds the splits and artificial data (default: 0)")
     add("--jobs", type=int, default=-1, metavar="N", help="processes to use (default: every core)")
     add("--quiet", action="store_true", help="show no progress bar")
@@ -37,9 +41,9 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--data must be a folder, and {args.data} is not one.")
     check_seed_and_jobs(args)
     if args.markdown is not None:
-        check_output("--markdown", args.markdown)
+        check_output("--markdown", args.markdown, _MARKDOWN, force=args.force)
     if args.csv is not None:
-        check_output("--csv", args.csv, args.markdown)
+        check_output("--csv", args.csv, _CSV, args.markdown, force=args.force)
     import pooch
 
     from advord._experiments import report

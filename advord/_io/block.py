@@ -1,14 +1,14 @@
 """Consecutive rows of a file, whose columns are found by name."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from advord._io.column import Column, Words
+from advord._io.column import UNNAMED, Column, Words
 from advord._io.numbers import Cells, as_cells  # noqa: F401
 from advord._io.options import Provenance
 from advord._utils.typing import Floats, Ints, Matrix
@@ -87,6 +87,21 @@ class Block:
         frame = pd.DataFrame(columns, index, copy=False)
         frame.attrs["source"] = self.provenance.name
         return frame
+
+    def feature_names(
+        self, target: str | None, set_aside: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        """The other columns that have a name, and why each of the rest is left out."""
+        names = []
+        left_out = dict(set_aside)
+        for name in self.columns:
+            if name == target or name in left_out:
+                continue
+            if not name.startswith(UNNAMED):
+                names.append(name)
+            elif not self.column(name).is_empty():
+                left_out[name] = "has no name"
+        return names, left_out
 
     def place(self, name: str, index: Any) -> str:
         """Where a cell is, for a message."""

@@ -25,6 +25,8 @@ from advord._io.options import Provenance
 from advord._utils.typing import Floats, Ints
 from advord._utils.words import MISSING, count, fold, listing, quote, spell
 
+# Stands, before its index, for the name of a column that has none, as in pandas.
+UNNAMED = "Unnamed: "
 # Stands, before its address, for a workbook's formula that has no saved value.
 UNCALCULATED = "#UNCALCULATED! "
 
@@ -62,6 +64,10 @@ class Column:
     def locate(self, index: Any) -> str:
         """Where a cell is, for a message."""
         return f"{self.provenance.name}, row {self.rows[index]}, column {quote(self.name)}"
+
+    def is_empty(self) -> bool:
+        """Whether no cell holds anything that shows."""
+        return not any(map(spell, self._distinct[1]))
 
     def typed(self) -> Any:
         """The array that ``Block.frame`` holds for this column."""

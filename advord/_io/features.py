@@ -9,6 +9,7 @@ import numpy as np
 
 from advord._io.block import Block, Words
 from advord._io.header import UNNAMED, is_filled
+from advord._io.libsvm import pick_indices
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.words import quote, spell
 
@@ -105,17 +106,6 @@ def _select_columns(table: Block, target: str | None, set_aside: Mapping[str, st
 def side_by_side(columns: list[Floats], n_rows: int) -> Floats:
     """The columns as a matrix, even if there are none."""
     return np.column_stack(columns) if columns else np.empty((n_rows, 0))
-
-
-def pick_indices(matrix: Matrix, indices: Ints) -> Matrix:
-    """Those columns of a CSR matrix, at a cost that does not grow with its width."""
-    entries = matrix.tocoo()
-    order = np.argsort(indices)
-    places = order[np.searchsorted(indices, entries.col, sorter=order).clip(max=len(order) - 1)]
-    kept = indices[places] == entries.col
-    return type(matrix)(
-        (entries.data[kept], (entries.row[kept], places[kept])), (matrix.shape[0], len(indices))
-    )
 
 
 def _select_indices(table: Block, ignore: Mapping[str, str]) -> Selection:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import Any, TypeAlias
 
-from advord._io.column import UNCALCULATED
+from advord._io.column import UNCALCULATED, UNNAMED
 from advord._io.numbers import any_number, is_number, split_unit
 from advord._io.options import Provenance
 from advord._utils.words import MISSING_NUMBER, fold, quote, spell
@@ -14,7 +14,6 @@ Row: TypeAlias = tuple[int, Sequence[Any]]
 
 SAMPLE_ROWS = 60
 MAX_COLUMNS = 1_000_000
-UNNAMED = "Unnamed: "
 
 _YEARS = range(1900, 2101)
 _MOST_HEADER_ROWS = 5  # under the names; survey tools write two

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from advord._io.block import Block
 from advord._io.options import Provenance
 from advord._io.sources import take_text
-from advord._utils.words import quote
+from advord._utils.typing import Ints, Matrix
+from advord._utils.words import count, quote
 
 LABEL = "label"
 
@@ -40,6 +41,46 @@ def libsvm_blocks(
         if rows:
             features, labels = _parse_rows(rows, provenance.name)
             yield Block(provenance, np.array(list(rows)), {LABEL: labels}, features)
+
+
+def libsvm_columns(
+    blocks: Iterable[Block], names: list[str], by_position: list[str] | None, needs_text: bool
+) -> Iterator[tuple[Block, Matrix | None]]:
+    """Each block, and if it is of a LIBSVM file, the sparse columns that stand for ``names``."""
+    indices = None
+    first = 0
+    for block in blocks:
+        if block.sparse is None:
+            yield block, None
+            continue
+        source = block.provenance.name
+        has_zero = bool((block.sparse.indices == 0).any())
+        if needs_text:
+            raise ValueError(
+                f"{source} is LIBSVM text, which cannot hold this model's text columns."
+            )
+        if indices is None:
+            first = 0 if has_zero else 1
+            by_name = {name: index for index, name in enumerate(by_position or (), first)}
+            indices = np.array([by_name[name] if by_name else int(name) for name in names])
+        last = first + len(by_position or ()) - 1
+        if by_position and (block.sparse.shape[1] - 1 > last or (has_zero and first)):
+            raise ValueError(
+                f"{source} has LIBSVM indices outside {first} to {last}, which stand for the "
+                f"model's {count(len(by_position), 'column')} in order."
+            )
+        yield block, pick_indices(block.sparse, indices)
+
+
+def pick_indices(matrix: Matrix, indices: Ints) -> Matrix:
+    """Those columns of a CSR matrix, at a cost that does not grow with its width."""
+    entries = matrix.tocoo()
+    order = np.argsort(indices)
+    columns = order[np.searchsorted(indices, entries.col, sorter=order).clip(max=len(order) - 1)]
+    kept = indices[columns] == entries.col
+    return type(matrix)(
+        (entries.data[kept], (entries.row[kept], columns[kept])), (matrix.shape[0], len(indices))
+    )
 
 
 def _parse_rows(rows: dict[int, str], name: str) -> tuple[Any, Any]:

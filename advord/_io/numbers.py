@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
@@ -66,7 +66,7 @@ def as_cells(values: Any) -> Cells:
     series = pd.Series(values, dtype=object)
     cells = ["" if empty else cell for cell, empty in zip(series, series.isna(), strict=True)]
     types = {type(cell) for cell in cells if not isinstance(cell, str) or cell}
-    for family, convert in (date, pd.to_datetime), (timedelta, pd.to_timedelta):
+    for family, convert in (datetime, pd.to_datetime), (timedelta, pd.to_timedelta):
         if types and all(issubclass(one, family) for one in types):
             with suppress(ValueError, OverflowError):  # several zones, or a year out of range
                 return convert(cells).array

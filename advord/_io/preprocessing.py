@@ -11,7 +11,8 @@ import numpy as np
 from advord._io.block import Block
 from advord._io.dialect import Dialect
 from advord._io.encoder import Encoder
-from advord._io.features import Features, pick_indices, side_by_side
+from advord._io.features import Features, side_by_side
+from advord._io.libsvm import libsvm_columns
 from advord._io.options import ReadOptions
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Matrix
@@ -98,33 +99,6 @@ def unseen_message(name: str, n_rows: int, rows_by_value: Counter[str]) -> str:
         f"Column {quote(name)} has an unseen category in {count(n_rows, 'row')}, such as "
         f"{examples}. It counts as none of the categories of the training rows."
     )
-
-
-def libsvm_columns(
-    blocks: Iterable[Block], names: list[str], by_position: list[str] | None, needs_text: bool
-) -> Iterator[tuple[Block, Matrix | None]]:
-    """Each block, and if it is of a LIBSVM file, the sparse columns that stand for ``names``."""
-    indices, first = None, 0
-    for block in blocks:
-        if block.sparse is None:
-            yield block, None
-            continue
-        source, has_zero = block.provenance.name, bool((block.sparse.indices == 0).any())
-        if needs_text:
-            raise ValueError(
-                f"{source} is LIBSVM text, which cannot hold this model's text columns."
-            )
-        if indices is None:
-            first = 0 if has_zero else 1
-            places = {name: index for index, name in enumerate(by_position or (), first)}
-            indices = np.array([places[name] if places else int(name) for name in names])
-        last = first + len(by_position or ()) - 1
-        if by_position and (block.sparse.shape[1] - 1 > last or (has_zero and first)):
-            raise ValueError(
-                f"{source} has LIBSVM indices outside {first} to {last}, which stand for the "
-                f"model's {count(len(by_position), 'column')} in order."
-            )
-        yield block, pick_indices(block.sparse, indices)
 
 
 def _finite(encoder: Encoder, features: Features, block: Block) -> Matrix:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy import sparse
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 
 from advord import plots
-from advord._storage.atomic import atomic_write
+from advord._storage.atomic import save_figure
 from advord._utils.labels import cumulative
 from advord._workflow.learner import MatrixLearner
 from advord._workflow.predictors import Report
@@ -46,8 +45,7 @@ def write_figure(path: str, fit: TableFit) -> None:
         draw(ax=ax)
         if title:
             ax.set_title(title)
-    with atomic_write(path) as file:
-        figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=110)
+    save_figure(figure, path, "fit")
 
 
 def _panels(fit: TableFit) -> Iterator[Panel]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from advord._utils.optional import import_extra
+from advord._utils.words import printable
 
 # From Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -26,6 +27,8 @@ def axes_or_new(ax: Any) -> Any:
 def label_text(label: Any) -> str:
     """A label or a column's name, short enough to draw, and never read as mathematics."""
     text = f"{label:.10g}" if isinstance(label, float | np.floating) else str(label)
+    # Control characters, and these two that are no characters, would make an SVG file invalid.
+    text = printable(text).replace("\ufffe", "").replace("\uffff", "")
     if len(text) > _LONGEST_LABEL:
         half = _LONGEST_LABEL // 2
         text = f"{text[:half]}…{text[1 - half :]}"
