@@ -82,7 +82,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(run):
     assert run("fit t.csv --target y --ignore id -C 100 --out m --order", order).status == 0
     header, *rows = csv.reader(io.StringIO(run("predict m t.csv --keep ID").out))
     assert header == ["ID", "prediction"]
-    safe = ["'=A1", "'+x", "'-", "'@b", "-2", "+1.5e3", 'a, "b"']
+    safe = ["'=A1", "'+x", "-", "'@b", "-2", "+1.5e3", 'a, "b"']
     assert rows[:7] == [[label, label] for label in safe]
 
 

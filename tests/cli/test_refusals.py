@@ -112,6 +112,6 @@ def test_predict_and_evaluate(run, monkeypatch, command, content, message):
     run("fit t.csv --target y --order a,b,c --folds 2 --out m")
     Path("cut").write_bytes(Path("m").read_bytes()[:-30])
     Path("new").write_text(content)
-    Path("old").write_text("earlier predictions")
+    Path("old").write_text("prediction\nearlier\n")
     monkeypatch.setattr(tables, "BLOCK_CELLS", 20)  # so that rows are written before the bad one
     assert_refused(run, command, message)
