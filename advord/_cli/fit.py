@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any
 
-from advord._cli.checks import check_seed_and_jobs
 from advord._cli.fit_report import paragraphs
 from advord._cli.loss_option import read_loss
 from advord._cli.model_options import PARAMETERS, add_model_arguments, check_model_arguments, given
@@ -51,7 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_model_arguments(args)
-    check_seed_and_jobs(args)
     if args.out == "-":
         raise ValueError("--out needs a file's name: standard output carries the report.")
     if args.out is not None:

@@ -5,7 +5,6 @@ import json
 import sys
 from pathlib import Path
 
-from advord._cli.checks import check_seed_and_jobs
 from advord._cli.output import add_force_argument, check_output, report_file
 from advord._experiments import EXPERIMENTS, find_experiment
 
@@ -39,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.data is not None and not args.data.is_dir():
         raise ValueError(f"--data must be a folder, and {args.data} is not one.")
-    check_seed_and_jobs(args)
     if args.markdown is not None:
         check_output("--markdown", args.markdown, _MARKDOWN, force=args.force)
     if args.csv is not None:
