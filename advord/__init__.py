@@ -28,6 +28,7 @@ _HOMES = {
     "save": "_storage.model_file",
     "solve_game": "_games",
     "surrogate_loss": "_games",
+    "verify_formula": "_games",
     "verify_games": "_games",
 }
 _MODULES = ("baselines", "datasets", "exceptions", "metrics", "modeling", "plots", "torch")
@@ -52,6 +53,7 @@ __all__ = [
     "save",
     "solve_game",
     "surrogate_loss",
+    "verify_formula",
     "verify_games",
 ]
 
@@ -67,6 +69,7 @@ if _TYPE_CHECKING:
         derive_surrogate,
         solve_game,
         surrogate_loss,
+        verify_formula,
         verify_games,
     )
     from advord._gaussian.moments import ClassMoments

@@ -1,9 +1,11 @@
-"""``advord derive``: print a loss's closed form, and whether ``argmax f`` is consistent for it."""
+"""``advord derive``: print a loss's closed form, its consistency and its regret constant."""
 
 import argparse
 import json
 
 from advord._cli.loss_option import add_loss_arguments, read_game_loss
+
+_NO_VERDICT = "The actions are not the labels, so argmax f is no decision for this loss."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,10 +32,12 @@ def run(args: argparse.Namespace) -> int:
     surrogate = risk.surrogate()
     if not args.json:  # first, since the verdict can still be refused
         print(f"The surrogate loss has {len(surrogate.offsets):,} pieces:\n\n{surrogate}\n")
-    verdict = decide_consistency(risk)
+    verdict = decide_consistency(risk) if risk.predicts_labels else None
     if args.json:
-        answer = vars(surrogate) | vars(verdict)
+        answer = vars(surrogate) | (vars(verdict) if verdict is not None else {"consistent": None})
+        if answer.get("regret_constant") is not None:
+            answer["regret_constant"] = str(answer["regret_constant"])  # JSON has no infinity
         print(json.dumps(answer, default=lambda fractions: fractions.astype(str).tolist()))
     else:
-        print(verdict)
+        print(_NO_VERDICT if verdict is None else verdict)
     return 0

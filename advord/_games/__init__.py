@@ -2,7 +2,15 @@
 
 from advord._games.consistency import check_consistency
 from advord._games.derivation import derive_surrogate
+from advord._games.formula import verify_formula
 from advord._games.solve import solve_game, surrogate_loss
 from advord._games.verify import verify_games
 
-__all__ = ["check_consistency", "derive_surrogate", "solve_game", "surrogate_loss", "verify_games"]
+__all__ = [
+    "check_consistency",
+    "derive_surrogate",
+    "solve_game",
+    "surrogate_loss",
+    "verify_formula",
+    "verify_games",
+]

@@ -1,11 +1,12 @@
 """The closed form of any loss's game, as a maximum of affine pieces."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from advord._ordinal.inputs import exact_matrix, implied_n_classes
+from advord._ordinal.inputs import implied_n_classes, intended_matrix
 from advord._ordinal.pieces import list_corners, require_few_entries
 from advord._ordinal.rational import as_integers, quotients
 from advord._utils.typing import Exact
@@ -66,27 +67,42 @@ class BayesRisk:
     weights: Exact  # a corner is its row over the row's sum
     is_bayes: np.ndarray  # [corner, action]
 
+    @property
+    def predicts_labels(self) -> bool:
+        return self.matrix.shape[0] >= self.matrix.shape[1]
+
+    @cached_property
+    def corners(self) -> Exact:
+        return quotients(self.weights, self.weights.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def risks(self) -> Exact:
+        """The Bayes risk at each corner."""
+        costs = (self.matrix[self.is_bayes.argmax(axis=1)] * self.weights).sum(axis=1)
+        return quotients(costs, self.weights.sum(axis=1) * self.scale)
+
     def surrogate(self) -> DerivedSurrogate:
-        totals = self.weights.sum(axis=1)
-        risks = (self.matrix[self.is_bayes.argmax(axis=1)] * self.weights).sum(axis=1)
-        corners = quotients(self.weights, totals[:, None])
-        return DerivedSurrogate(corners, quotients(risks, totals * self.scale))
+        return DerivedSurrogate(self.corners, self.risks)
 
 
-def bayes_risk(loss: Any, n_classes: int | None) -> BayesRisk:
+def count_classes(loss: Any, n_classes: int | None) -> int:
     if n_classes is None and (n_classes := implied_n_classes(loss)) is None:
         raise ValueError(f"Pass n_classes: the loss {loss!r} does not say how many there are.")
     check_number("n_classes", n_classes, minimum=1, integer=True)
+    return n_classes
+
+
+def bayes_risk(loss: Any, n_classes: int | None) -> BayesRisk:
+    n_classes = count_classes(loss, n_classes)
     try:
         require_few_entries(n_classes, n_classes)
-        matrix, scale = as_integers(exact_matrix(loss, n_classes))
+        matrix, scale = as_integers(intended_matrix(loss, n_classes))
         require_few_entries(*matrix.shape)
         weights, is_bayes = list_corners(matrix)
     except ProblemTooLargeError as reason:
         raise ProblemTooLargeError(
             f"This loss is too large to derive with {n_classes:,} classes: {reason}. Use fewer "
-            "classes, and fractions where floats such as 0.1 break the loss's ties. Single games "
-            "can be solved exactly at this size."
+            "classes. Single games can be solved exactly at this size."
         ) from None
     supports = [np.flatnonzero(row).tolist() for row in weights]
     firsts = quotients(weights[range(len(weights)), [s[0] for s in supports]], weights.sum(axis=1))
@@ -103,8 +119,8 @@ def derive_surrogate(loss: Any, n_classes: int | None = None) -> DerivedSurrogat
     Parameters
     ----------
     loss : str, Abstain, WeightedAbsolute or matrix
-        As for :func:`surrogate_loss`. A float counts at its exact value, so give a tenth as
-        ``Fraction(1, 10)``.
+        As for :func:`surrogate_loss`. Floats are read as the simple fractions that they round,
+        such as 1/3; a ``Fraction`` is taken as it is.
     n_classes : int, optional
         Needed unless the loss is a matrix or has level values.
 

@@ -1,11 +1,54 @@
-"""The value and an equilibrium of each example's game."""
+"""The value and an equilibrium of each example's game, in floats or in fractions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from advord._games.batch import exact_batch, float_batch
-from advord._games.lp import solve_by_lp, warn_if_inexact
-from advord._utils.validation import check_choice
+import numpy as np
+from numpy.typing import NDArray
+
+from advord._games.lp import Answer, solve_by_lp, warn_if_inexact
+from advord._ordinal.inputs import check_potentials, exact_matrix, exact_potentials
+from advord._ordinal.losses import Loss, resolve_loss
+from advord._ordinal.rational import as_fractions, as_integers, exact_equilibrium
+from advord._utils.typing import Ints
+from advord._utils.validation import check_choice, check_number
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Each row's highest potential is 0, so that a large offset costs no digits."""
+
+    matrix: NDArray[Any]
+    potentials: NDArray[Any]
+    head_start: NDArray[Any]  # -f_y
+    single: bool
+
+    @classmethod
+    def levelled(cls, matrix: NDArray[Any], F: NDArray[Any], ranks: Ints, single: bool) -> Self:
+        F = F - F.max(axis=1, keepdims=True)
+        return cls(matrix, F, -F[np.arange(len(F)), ranks], single)
+
+    def solve_exactly(self) -> Answer:
+        """For a batch of fractions."""
+        games = (exact_equilibrium(*as_integers(self.matrix + f)) for f in self.potentials)
+        return Answer(*(np.array(part, dtype=object) for part in zip(*games, strict=True)))
+
+
+def float_batch(potentials: Any, y: Any, loss: Any, temperature: float) -> tuple[Batch, Loss]:
+    F, ranks, single = check_potentials(potentials, y)
+    game = resolve_loss(loss, F.shape[1], temperature)
+    return Batch.levelled(game.matrix, F, ranks, single), game
+
+
+def exact_batch(potentials: Any, y: Any, loss: Any, temperature: float) -> Batch:
+    check_number("temperature", temperature, strict=False)
+    if temperature:
+        raise ValueError(
+            "An exact answer needs temperature 0: the soft game's value holds logarithms, so it "
+            "is not a fraction. Leave out the temperature, or take the answer in floats."
+        )
+    F, ranks, single = exact_potentials(potentials, y)
+    return Batch.levelled(exact_matrix(loss, F.shape[1], as_fractions), F, ranks, single)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +107,8 @@ def solve_game(
         "exact" answers in ``fractions.Fraction``, at temperature 0. It takes integers, fractions,
         and floats at their exact values, in the potentials and in the loss.
     solver : str, optional
-        The cvxpy solver for the LP. The default is Clarabel, and then SciPy's HiGHS on any game
-        that it leaves inexact. An inexact answer warns.
+        The cvxpy solver for the LP. The default is Clarabel; a game that it leaves inexact goes
+        to SciPy's HiGHS, and then to exact arithmetic. A named solver's inexact answer warns.
 
     Returns
     -------
@@ -96,7 +139,8 @@ def solve_game(
             values, predictor, adversary = answer = solve_by_lp(F, game, solver)
             warn_if_inexact(F, game, answer)
         else:
-            values, (predictor, adversary) = game.value(F), game.strategies(F)
+            values = game.value(F)
+            predictor, adversary = game.strategies(F)
     values = values + batch.head_start
     if batch.single:
         return GameSolution(values.item(), predictor[0], adversary[0])

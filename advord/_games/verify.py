@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tabulate import tabulate
 
-from advord._games.batch import Answer, Batch, exact_batch, float_batch
-from advord._games.exploitability import exploitability, hard_exploitability
-from advord._games.lp import solve_by_lp
+from advord._games.lp import Answer, exploitability, hard_exploitability, solve_by_lp, unit_of
+from advord._games.solve import Batch, exact_batch, float_batch
+from advord._ordinal.pivoting import ROUNDING, allowance, resolution
 from advord._ordinal.rational import as_fractions
 from advord._utils.typing import Floats
 from advord._utils.validation import check_choice, check_number
@@ -28,6 +28,8 @@ class GameReport:
     predictor_exploitability: NDArray[Any]
     adversary_exploitability: NDArray[Any]
     tol: Any
+    unit: Any
+    _rounding: Any  # what floats of this size cannot resolve, for each game
 
     @property
     def errors(self) -> NDArray[Any]:
@@ -36,8 +38,8 @@ class GameReport:
 
     @property
     def worst(self) -> int:
-        """The row of the game with the largest error."""
-        return int(self.errors.argmax())
+        """The row of the game with the largest error beyond rounding."""
+        return int((self.errors - self._rounding).argmax())
 
     @property
     def max_error(self) -> Any:
@@ -45,7 +47,7 @@ class GameReport:
 
     @property
     def ok(self) -> bool:
-        return bool(self.max_error <= self.tol)
+        return bool((self.errors - self._rounding <= self.tol * self.unit).all())
 
     @property
     def _discrepancies(self) -> NDArray[Any]:
@@ -57,12 +59,13 @@ class GameReport:
         shown = np.sort(np.argsort(-np.nan_to_num(errors, nan=np.inf), kind="stable")[:_ROWS_SHOWN])
         rows = [("game", "value", "LP value", "largest error")]
         rows += [
-            (str(i), f"{values[i]:.8f}", f"{lp_values[i]:.8f}", f"{errors[i]:.1e}") for i in shown
+            (str(i), f"{values[i]:#.9g}", f"{lp_values[i]:#.9g}", f"{errors[i]:.1e}") for i in shown
         ]
         count = f"{len(errors):,} game{'s' * (len(errors) > 1)}"
         if len(errors) > len(shown):
             count += f" (the worst {len(shown)} shown)"
-        summary = f"{count}, largest error {float(self.max_error):.1e}, tol {float(self.tol):g}"
+        allowed = float(self.tol * self.unit)
+        summary = f"{count}, largest error {float(self.max_error):.1e}, tol {allowed:g}"
         part = Answer._fields[self._discrepancies[:, self.worst].argmax()]
         failure = f"FAILED: {summary}; the worst is the {part} of game {self.worst}"
         table = tabulate(rows, tablefmt="plain", stralign="right", disable_numparse=True)
@@ -101,12 +104,13 @@ def verify_games(
         is exact if you bring an answer that holds a ``Fraction``, or bring one with ``tol=0``,
         unless you also name a temperature or a solver.
     tol : float, default=1e-6
-        The largest absolute error that passes.
+        The largest error that passes, in the loss's unit: the cost of a label's cheapest mistake,
+        for the median label, or the temperature if that is more. Floats may also round.
 
     Returns
     -------
     report
-        With ``ok``, ``max_error`` and ``worst``, the row where that occurs; and for each game
+        With ``ok``, ``unit``, ``max_error`` and ``worst``, the row where that occurs; and per game
         ``values``, ``lp_values``, ``predictor_exploitability``, ``adversary_exploitability`` and
         ``errors``. It prints as a table.
     """
@@ -126,6 +130,9 @@ def verify_games(
         answer = _with_claims(own, batch, claims, as_fractions)
         judged = answer._replace(value=reference.value)
         exploits = hard_exploitability(batch.potentials, batch.matrix, judged)
+        unit = resolution(batch.matrix)
+        rounding: Any = 0
+        tol = as_fractions("tol", tol).item()
     else:
         batch, game = float_batch(potentials, y, loss, temperature)
         F = batch.potentials
@@ -134,7 +141,10 @@ def verify_games(
         reference = solve_by_lp(F, game, solver)
         # Against our value, so that a wrong one of the user's is not blamed on right strategies.
         exploits = exploitability(F, game, answer._replace(value=own.value))
-    return GameReport(answer.value, reference.value + batch.head_start, *exploits, tol)
+        unit = unit_of(game)
+        rounding = allowance(game.matrix, F, 0) + ROUNDING * batch.head_start if tol else 0
+    lp_values = reference.value + batch.head_start
+    return GameReport(answer.value, lp_values, *exploits, tol, unit, rounding)
 
 
 def _with_claims(

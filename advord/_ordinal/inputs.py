@@ -1,11 +1,12 @@
 """The potentials, ranks and losses that the games and the cvxpy models take, checked."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from advord._ordinal.losses import Abstain, WeightedAbsolute, resolve_loss
-from advord._ordinal.rational import as_fractions
+from advord._ordinal.losses import WeightedAbsolute, resolve_loss
+from advord._ordinal.rational import as_fractions, unrounded, unrounded_costs
 from advord._utils.typing import Exact, Floats, Ints
 
 
@@ -46,21 +47,27 @@ def exact_potentials(potentials: Any, y: Any) -> tuple[Exact, Ints, bool]:
     return np.atleast_2d(F), ranks, single
 
 
-def exact_matrix(loss: Any, n_classes: int) -> Exact:
-    """The costs ``[action, label]`` for a user's ``loss=`` argument."""
-    if np.array(loss, dtype=object).ndim:
-        matrix = as_fractions("loss", loss)
-        resolve_loss(np.zeros(matrix.shape), n_classes)  # checks the shape
-        return matrix
-    matrix = as_fractions("loss", resolve_loss(loss, n_classes).matrix)
-    if isinstance(loss, Abstain):
-        matrix[-1] = as_fractions("cost", [loss.cost])
-    if isinstance(loss, WeightedAbsolute):
-        under, over = as_fractions("loss", [loss.under, loss.over])
-        values = as_fractions("values", loss.values or range(n_classes))
-        too_low = values - values[:, None]
-        return np.maximum(under * too_low, -over * too_low)
+def exact_matrix(loss: Any, n_classes: int, read: Callable[[str, Any], Exact]) -> Exact:
+    """The costs ``[action, label]`` for a user's ``loss=``, whose numbers ``read`` makes exact."""
+    if not np.array(loss, dtype=object).ndim:
+        return resolve_loss(loss, n_classes).exact_matrix(read)
+    matrix = read("loss", loss)
+    resolve_loss(np.zeros(matrix.shape), n_classes)  # checks the shape
     return matrix
+
+
+def intended_matrix(loss: Any, n_classes: int) -> Exact:
+    """The costs in fractions, without the rounding that floats have brought into them."""
+    costs = np.array(loss, dtype=object)
+    if not costs.ndim or not any(isinstance(cost, float | np.floating) for cost in costs.flat):
+        return exact_matrix(loss, n_classes, unrounded)
+    exact_matrix(loss, n_classes, as_fractions)  # checks the numbers and the shape
+    matrix = unrounded_costs(loss)
+    if resolve_loss(loss, n_classes).slopes is None:
+        return matrix
+    # Distances between arbitrary levels add up exactly, though no simple fraction shows it.
+    under, over = matrix[0, 1], matrix[1, 0]
+    return exact_matrix(WeightedAbsolute(under, over, matrix[0] / under), n_classes, as_fractions)
 
 
 def implied_n_classes(loss: Any) -> int | None:

@@ -12,13 +12,12 @@ and Thrall, 1953). Ties need no special care.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import gcd
 
 import numpy as np
 
-from advord._ordinal.rational import as_fractions, as_integers
+from advord._ordinal.rational import as_integers, unrounded_costs
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Exact, Floats, Ints
 from advord.exceptions import ProblemTooLargeError
@@ -36,8 +35,6 @@ MAX_WORK = 40_000_000
 _WORK_PER_CUT_RAY = 500
 _FLOPS_PER_UNIT = 1000
 _BITS_PER_UNIT = 128  # multiplying takes time in the square of the length
-_SIMPLE_DENOMINATOR = 10**6
-_ROUNDING = Fraction(1, 2**48)  # sixteen units in the last place
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +62,7 @@ def _corners(entries: bytes, n_classes: int) -> Floats | None:
     matrix = np.frombuffer(entries).reshape(-1, n_classes)
     try:
         require_few_entries(*matrix.shape)
-        weights, _ = list_corners(as_integers(_unrounded_regret(matrix))[0])
+        weights, _ = list_corners(as_integers(unrounded_costs(matrix))[0])
     except ProblemTooLargeError:
         return None
     corners = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float64)
@@ -73,24 +70,6 @@ def _corners(entries: bytes, n_classes: int) -> Floats | None:
     corners[corners < 1e-12] = 0
     corners = corners[np.unique(corners.round(11), axis=0, return_index=True)[1]]
     return corners / corners.sum(axis=1, keepdims=True) if len(corners) <= MAX_PIECES else None
-
-
-def _unrounded_regret(matrix: Floats) -> Exact:
-    """The matrix shifted and scaled, which moves no corner, with its simple fractions restored.
-
-    In floats 0.1 + 0.2 is not 0.3, and every tie that breaks so would multiply the corners.
-    """
-    floors = matrix.min(axis=0)
-    spread = max(as_fractions("loss", matrix.max(axis=0)) - as_fractions("loss", floors)) or 1
-
-    @cache
-    def unrounded(entry: float, floor: float) -> Fraction:
-        regret = (Fraction(entry) - Fraction(floor)) / spread
-        simple = regret.limit_denominator(_SIMPLE_DENOMINATOR)
-        rounding = _ROUNDING * Fraction(max(abs(entry), abs(floor))) / spread
-        return simple if abs(simple - regret) <= rounding else regret
-
-    return np.frompyfunc(unrounded, 2, 1)(matrix, floors)
 
 
 @dataclass

@@ -4,11 +4,16 @@ A library LP over a batch picks among tied strategies by what else is in the bat
 must not depend on that. This also leaves cvxpy free to be the independent check.
 """
 
+from typing import Any
+
 import numpy as np
 
+from advord._ordinal.rational import as_fractions, as_integers, exact_equilibrium
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Ints
 
+ROUNDING = 2.0**-46  # of the largest number in a sum of a few dozen
+_EXACT_ENOUGH = 1e-9  # of the loss's resolution; a game further from an equilibrium is redone
 _COST_TOLERANCE = 1e-13
 _PIVOT_TOLERANCE = 100 * _COST_TOLERANCE
 _REPACK_SHARE = 0.75  # solved games idle in their block until only this share still runs
@@ -26,7 +31,39 @@ def equilibria(matrix: Floats, potentials: Floats) -> tuple[Floats, Floats]:
     shares = np.empty((len(potentials), sum(matrix.shape)))
     for rows in row_blocks(len(potentials), matrix.size, _BLOCK_BYTES):
         shares[rows] = _solve(regret[:, :, None] + shifted[rows].T[:, None])
-    return shares[:, : len(matrix)], shares[:, len(matrix) :]
+    predictor, adversary = shares[:, : len(matrix)], shares[:, len(matrix) :]
+    # The tolerances are shares of the largest cost, which can hide the smaller ones altogether.
+    levelled = potentials - potentials.max(axis=1, keepdims=True)
+    conceded = (predictor @ matrix + levelled).max(axis=1)
+    secured = (adversary @ matrix.T).min(axis=1) + (adversary * levelled).sum(axis=1)
+    is_inexact = ~(conceded - secured <= allowance(matrix, levelled, _EXACT_ENOUGH))
+    for row in np.flatnonzero(is_inexact & np.isfinite(levelled).all(axis=1)):
+        _, predictor[row], adversary[row] = solve_in_fractions(matrix, levelled[row])
+    return predictor, adversary
+
+
+def solve_in_fractions(matrix: Floats, potentials: Floats) -> tuple[Any, Any, Any]:
+    """One game's value and strategies, for floats that a solver in floats cannot resolve."""
+    payoff = as_fractions("loss", matrix) + as_fractions("potentials", potentials)
+    return exact_equilibrium(*as_integers(payoff))
+
+
+def resolution(matrix: Any) -> Any:
+    """The unit of every tolerance: the cost of a label's cheapest mistake, for the median label.
+
+    It is 1 for the absolute, squared and zero-one losses, and a few extreme costs do not move it.
+    """
+    regrets = matrix - matrix.min(axis=0)
+    is_mistake = regrets * round(1 / ROUNDING) > abs(matrix)
+    columns = zip(regrets.T, is_mistake.T, strict=True)
+    cheapest = sorted(costs[chosen].min() for costs, chosen in columns if chosen.any())
+    return cheapest[(len(cheapest) - 1) // 2] if cheapest else abs(matrix).max() or 1
+
+
+def allowance(matrix: Floats, potentials: Floats, tol: float) -> Floats:
+    """``tol`` in the loss's unit, plus each game's rounding. The highest potentials are 0."""
+    in_play = np.minimum(-potentials.min(axis=1), np.ptp(matrix))
+    return tol * resolution(matrix) + ROUNDING * (in_play + abs(matrix.min(axis=0)).max())
 
 
 def _solve(payoffs: Floats) -> Floats:
@@ -51,7 +88,8 @@ def _solve(payoffs: Floats) -> Floats:
             tableau, variables = tableau.compress(running, -1), variables.compress(running, -1)
             games, running = games[running], running[running]
         _pivot(tableau, variables[:n_actions], variables[n_actions:], np.flatnonzero(running))
-    raise ValueError("A game did not solve; the loss matrix's entries differ too much in size.")
+    shares[games] = np.nan  # rounding has made these cycle, so they are left to exact arithmetic
+    return shares
 
 
 def _pivot(tableau: Floats, nonbasic: Ints, basic: Ints, live: Ints) -> None:

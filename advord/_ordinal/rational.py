@@ -5,13 +5,17 @@ reducing a ``Fraction`` after every operation.
 """
 
 from fractions import Fraction
-from math import gcd, lcm
+from functools import cache, lru_cache
+from math import gcd, isqrt, lcm
 from numbers import Rational
 from typing import Any
 
 import numpy as np
 
 from advord._utils.typing import Exact
+
+_ROUNDING_ULPS = 16  # what a few operations may have done to a float, in units of its last place
+_CHANCE = Fraction(1, 256)  # about how often an arbitrary number passes for a simple fraction
 
 
 def as_fractions(name: str, numbers: Any) -> Exact:
@@ -45,29 +49,106 @@ def quotients(numerators: Exact, denominators: Any) -> Exact:
     return np.frompyfunc(Fraction, 2, 1)(numerators, denominators)
 
 
+def unrounded(name: str, numbers: Any) -> Exact:
+    """As ``as_fractions``, with each float read as the simple fraction that it rounds."""
+    return np.vectorize(_simplified, otypes=[object])(
+        as_fractions(name, numbers), _rounding(numbers)
+    )
+
+
+def unrounded_costs(costs: Any) -> Exact:
+    """A loss matrix in fractions, with the ties restored that rounding has broken.
+
+    In floats 0.1 + 0.2 is not 0.3, which would split corners and flip verdicts. Ties depend only
+    on the ratios of the regrets, so those are simplified, in whatever unit the costs are given.
+    """
+    matrix = as_fractions("loss", costs)
+    errors = _rounding(costs)
+    if not errors.any():
+        return matrix
+    cheapest = matrix.argmin(axis=0), np.arange(matrix.shape[1])
+    floors = np.vectorize(_simplified, otypes=[object])(matrix[cheapest], errors[cheapest])
+    regrets = matrix - matrix[cheapest]
+    errors = errors + errors[cheapest]
+    regrets[regrets <= errors] = Fraction(0)
+    if not regrets.any():
+        return regrets + floors
+    distinct = sorted(set(zip(regrets[regrets > 0], errors[regrets > 0], strict=True)))
+    unit, unit_error = distinct[(len(distinct) - 1) // 2]  # an extreme one would lose digits
+
+    @cache
+    def in_units(regret: Fraction, error: Fraction) -> Fraction:
+        return _simplified(regret / unit, (error + unit_error * regret / unit) / unit)
+
+    return np.frompyfunc(in_units, 2, 1)(regrets, errors) * _simplified(unit, unit_error) + floors
+
+
+def _rounding(numbers: Any) -> Exact:
+    """How far each number may be from what was meant: 0 unless it is a float."""
+
+    @lru_cache(maxsize=None, typed=True)
+    def error(number: Any) -> Fraction:
+        if not isinstance(number, float | np.floating) or not number:
+            return Fraction(0)
+        return Fraction(float(np.spacing(abs(number)))) * _ROUNDING_ULPS
+
+    # An array of objects would turn float32 into float, and forget how coarse it is.
+    array = numbers if isinstance(numbers, np.ndarray) else np.array(numbers, dtype=object)
+    errors = [error(number) for number in array.flat]
+    return np.array(errors, dtype=object).reshape(array.shape)
+
+
+def _simplified(number: Fraction, error: Fraction) -> Fraction:
+    """A simple fraction within ``error``, or else the shortest decimal of the nearest float."""
+    if not error or (number.denominator == 1 and error < 1):
+        return number
+    simple = number.limit_denominator(max(isqrt(int(_CHANCE / error)), 1))
+    if abs(simple - number) <= error < 1:
+        return simple
+    return Fraction(repr(float(number))) if abs(number) < np.finfo(float).max else number
+
+
 def exact_equilibrium(payoff: Exact, scale: int = 1) -> tuple[Fraction, Exact, Exact]:
     """The value and both strategies of ``min_p max_q p' (payoff / scale) q``, for integers.
 
-    With the payoffs P shifted to be positive, the simplex method maximises sum(x) subject to
-    P' x <= 1. Then p is x, scaled, and q is its dual.
+    With the payoffs P shifted to be positive, maximise sum(x) subject to P' x <= 1. Then p is x,
+    scaled, and q is its dual.
     """
     n_rows, n_columns = payoff.shape
-    shift = scale - payoff.min()
-    tableau = np.full((n_columns + 1, n_rows + 1), scale, dtype=object)
-    tableau[:-1, :-1], tableau[-1, :-1], tableau[-1, -1] = payoff.T + shift, -scale, 0
-    nonbasic, basic = list(range(n_rows)), list(range(n_rows, n_rows + n_columns))
-    denominator, stalled = scale, False
-    while improving := [i for i in range(n_rows) if tableau[-1, i] < 0]:
+    shift = 1 - payoff.min()
+    total, primal, dual = exact_lp([1] * n_rows, payoff.T + shift, [1] * n_columns)
+    return (1 / total - shift) / scale, primal / total, dual / total
+
+
+def exact_lp(gains: Any, matrix: Exact, limits: Any) -> tuple[Fraction, Exact, Exact]:
+    """Maximise ``gains @ x`` with ``matrix @ x <= limits`` and ``x >= 0``: value, x and dual.
+
+    All are integers, no limit is negative, and the maximum is finite.
+    """
+    n_limits, n_variables = matrix.shape
+    tableau = np.zeros((n_limits + 1, n_variables + 1), dtype=object)
+    tableau[:-1, :-1] = matrix
+    tableau[:-1, -1] = limits
+    tableau[-1, :-1] = [-gain for gain in gains]
+    nonbasic = list(range(n_variables))
+    basic = list(range(n_variables, n_variables + n_limits))
+    denominator = 1
+    stalled = False
+    while improving := [i for i in range(n_variables) if tableau[-1, i] < 0]:
         # Only steps of length zero can cycle, and under Bland's rule they cannot.
         column = min(improving, key=(nonbasic if stalled else tableau[-1]).__getitem__)
         row = _ratio_test(tableau[:-1, -1], tableau[:-1, column], basic)
         stalled = tableau[row, -1] == 0
         tableau, denominator = _pivot(tableau, denominator, row, column)
         nonbasic[column], basic[row] = basic[row], nonbasic[column]
-    primal, dual = np.zeros((2, n_rows + n_columns), dtype=object)
-    primal[basic], dual[nonbasic], total = tableau[:-1, -1], tableau[-1, :-1], tableau[-1, -1]
-    value = Fraction(denominator * scale - shift * total, total * scale)
-    return value, quotients(primal[:n_rows], total), quotients(dual[n_rows:], total)
+    primal, dual = np.zeros((2, n_variables + n_limits), dtype=object)
+    primal[basic] = tableau[:-1, -1]
+    dual[nonbasic] = tableau[-1, :-1]
+    return (
+        Fraction(tableau[-1, -1], denominator),
+        quotients(primal[:n_variables], denominator),
+        quotients(dual[n_variables:], denominator),
+    )
 
 
 def _ratio_test(amounts: Exact, rates: Exact, basic: list[int]) -> int:

@@ -51,12 +51,15 @@ class ConstrainedProblem:
 
     def __init__(self, problem: Problem, centre: Floats, restrictions: Restrictions) -> None:
         assert isinstance(problem.design, DesignMatrix)
-        self.problem, self.design, features = problem, problem.design, problem.features
+        self.problem = problem
+        self.design = problem.design
+        features = problem.features
         self._data = TrainingSet.of(problem)
         self._coef = coef = cp.Variable((features.n_scores, self.design.n_coef), name="coef")
         self._theta = cp.Variable(features.n_theta, name="theta") if features.n_theta else None
         self._flat: cp.Expression = cp.vec(coef, order="C")
-        ridge, offsets = cp.sum_squares(coef) / 2, None
+        ridge = cp.sum_squares(coef) / 2
+        offsets = None
         if self._theta is not None:
             self._flat = cp.hstack([self._flat, self._theta])
             ridge += problem.rho * cp.sum_squares(self._theta) / 2
@@ -68,12 +71,16 @@ class ConstrainedProblem:
 
     def state(self) -> tuple[cp.Problem, Epigraph]:
         """The whole problem, and the games whose multipliers are its adversary."""
-        X, centre, features = self.design.X, self.design.centre, self.problem.features
-        n_rows, loss = X.shape[0], self.problem.loss
+        X = self.design.X
+        centre = self.design.centre
+        features = self.problem.features
+        loss = self.problem.loss
+        n_rows = X.shape[0]
         require_training_size(n_rows, X.size, min(X.shape), features.n_scores, loss, _TOO_LARGE)
         # Scores of their own keep each row of X from being repeated for every label.
         scores = cp.Variable((n_rows, features.n_scores))
-        F, links = scores @ features.A.T, [scores == X @ self._coef.T]
+        F = scores @ features.A.T
+        links = [scores == X @ self._coef.T]
         if centre is not None:
             links.append((shift := cp.Variable(features.n_scores)) == self._coef @ centre)
             F -= across(features.A @ shift, n_rows).T
@@ -110,12 +117,12 @@ class ConstrainedProblem:
             return self._current()
         moves = [cp.sum(cp.abs(variable - variable.value)) for variable in self._variables]
         outcome = solve_tightly(self._restricted(cp.sum(moves)), None)
-        return self._current() if _is_accurate(outcome) else None
+        return self._current() if _is_accurate(outcome) and self._is_feasible() else None
 
     def mismatch(self, distributions: Floats) -> Floats:
         """The adversary's moments less the data's, for each score's weights and then for theta."""
-        problem, features = self.problem, self.problem.features
-        excess = problem.row_C[:, None] * (distributions - self._data.observed)
+        features = self.problem.features
+        excess = self.problem.row_C[:, None] * (distributions - self._data.observed)
         by_coef = self.design.combine(excess @ features.A)
         return np.r_[by_coef.T.ravel(), excess.sum(axis=0) @ features.B]
 
@@ -143,7 +150,8 @@ class ConstrainedProblem:
     def pruned(self, feasible: Feasible, floor: float) -> Feasible | None:
         """The same with weights below ``floor`` at zero, if that still meets the constraints."""
         self._assign(feasible.values)
-        allowed, coef = max(self._violation(), _VIOLATION), feasible.point.coef.T
+        allowed = max(self._violation(), _VIOLATION)
+        coef = feasible.point.coef.T
         self._coef.value = np.where(np.abs(coef) < floor, 0.0, coef)
         return self._current() if self._violation() <= allowed else None
 
@@ -167,6 +175,15 @@ class ConstrainedProblem:
         with np.errstate(all="ignore"):
             return np.max([np.max(each.violation()) for each in self._constraints], initial=0.0)
 
+    def _is_feasible(self) -> bool:
+        """Whether each constraint holds to the solver's accuracy, whatever the solver claims."""
+        with np.errstate(all="ignore"):
+            return all(
+                np.max(each.violation())
+                <= _RESIDUAL * max(1, *(np.abs(side.value).max() for side in each.args))
+                for each in self._constraints
+            )
+
     def _current(self) -> Feasible:
         theta = np.zeros(0) if self._theta is None else np.array(self._theta.value)
         with np.errstate(all="ignore"):  # outside the penalty's domain
@@ -188,7 +205,7 @@ def _checked_constraints(function: Any, coef: Any, theta: Any) -> list[cp.Constr
                 "constraints(coef, theta) must return a list of cvxpy constraints, such as "
                 f"[coef >= 0]; got {constraint!r}."
             )
-        if not constraint.is_dcp():
+        if not constraint.is_dcp() or _holds_finite_set(constraint):
             raise ValueError(
                 f"A constraint is non-convex, or not convex by cvxpy's DCP rules: {constraint}"
             )
@@ -203,11 +220,19 @@ def _checked_penalty(function: Any, coef: Any, theta: Any) -> cp.Expression:
             "penalty(coef, theta) must return one scalar cvxpy expression, such as "
             f"cp.norm1(coef); got {penalty!r}."
         )
-    if not penalty.is_convex():
+    if not penalty.is_convex() or _holds_finite_set(penalty):
         raise ValueError(
             f"The penalty is non-convex, or not convex by cvxpy's DCP rules: {penalty}"
         )
     return cp.sum(penalty)
+
+
+def _holds_finite_set(node: Any) -> bool:
+    """cvxpy's rules pass a ``FiniteSet``, whose boolean variables a conic solver then relaxes."""
+    parts = getattr(node, "args", ())
+    if isinstance(node, cp.Problem):
+        parts = [node.objective, *node.constraints]
+    return isinstance(node, cp.FiniteSet) or any(map(_holds_finite_set, parts))
 
 
 def _checked_variables(problem: cp.Problem) -> list[cp.Variable]:

@@ -10,7 +10,7 @@ from scipy import sparse
 from advord._ordinal.inputs import check_potentials, check_ranks
 from advord._ordinal.losses import resolve_loss
 from advord._utils.typing import Floats
-from advord._utils.validation import check_sample_weight
+from advord._utils.validation import check_number, check_sample_weight
 from advord.modeling._backend import ClarabelProblem, require_size
 from advord.modeling._players import (
     across,
@@ -21,7 +21,6 @@ from advord.modeling._players import (
     state_adversary,
 )
 from advord.modeling._training_set import (
-    check_coefficient,
     check_joint_features,
     require_training_size,
 )
@@ -53,8 +52,8 @@ def moment_game(
     y: Any,
     *,
     loss: Any = "absolute",
-    slack: float | cp.Parameter = 0.0,
-    norm: Any = 2,
+    slack: Any = 0.0,
+    norm: Any = None,
     sample_weight: Any = None,
 ) -> MomentGame:
     """``max_q min_p E[L(p, q)]`` subject to ``|E_q[phi] - E_data[phi]| <= slack``: Eq. (2).
@@ -69,10 +68,12 @@ def moment_game(
     y : array of shape (n,)
         The labels, as ranks from 0.
     loss : str, Abstain, WeightedAbsolute or matrix, default="absolute"
-    slack : float or cvxpy.Parameter, default=0.0
-        How far the adversary's moments may be from the data's.
-    norm : {1, 2, numpy.inf}, default=2
-        The norm that measures this.
+    slack : float, array of shape (m,) or cvxpy.Parameter, default=0.0
+        How far the adversary's moments may be from the data's. With one for each feature, each
+        moment is measured in units of its own slack, and the penalty is ``|slack * w|``.
+    norm : {1, 2, numpy.inf}, optional
+        The norm that measures this. By default it is 2 for one slack, and for an array
+        ``numpy.inf``, which keeps each moment within its own slack.
     sample_weight : array of shape (n,), optional
         The weights of the rows in every mean.
 
@@ -83,7 +84,9 @@ def moment_game(
     """
     pairs, n_rows, n_classes = check_joint_features(phi)
     observed = np.eye(n_classes)[check_ranks(y, n_rows, n_classes)]
-    check_coefficient("slack", slack, strict=False)
+    slack = _checked_slack(slack, pairs.shape[1])
+    if norm is None:
+        norm = np.inf if slack.shape else 2
     if isinstance(norm, bool) or np.ndim(norm) or norm not in (1, 2, np.inf, "inf"):
         raise ValueError(f"norm must be 1, 2 or numpy.inf; got {norm!r}.")
     shares = check_sample_weight(sample_weight, n_rows)
@@ -94,14 +97,26 @@ def moment_game(
     adversary = state_adversary(n_rows, game)
     excess = cp.vec(adversary.distribution - observed, order="C")
     moments = pairs.T @ cp.multiply(np.repeat(shares, n_classes), excess)
-    constraints = list(adversary.constraints)
-    mismatch: cp.Expression = cp.Constant(np.zeros(moments.shape))
-    if isinstance(slack, cp.Parameter) or slack > 0:  # a ball of radius 0 has no interior
-        mismatch = cp.Variable(moments.shape, name="mismatch")
-        constraints.append(cp.norm(mismatch, norm) <= slack)
-    constraints.append(link := mismatch == moments)
+    direction = cp.Variable(moments.shape)  # in the unit ball, which has an interior at any slack
+    link = cp.multiply(slack, direction) == moments
+    constraints = [*adversary.constraints, cp.norm(direction, norm) <= 1, link]
     problem = ClarabelProblem(cp.Maximize(shares @ adversary.risk), constraints)
     return MomentGame(problem, adversary.distribution, link)
+
+
+def _checked_slack(slack: Any, n_features: int) -> Any:
+    if not isinstance(slack, cp.Parameter):
+        for each in np.array(slack, dtype=object).flat:
+            check_number("slack", each, strict=False)
+        slack = np.asarray(slack, dtype=np.float64)
+    elif not slack.is_nonneg():
+        raise ValueError(f"slack must hold numbers or be cp.Parameter(nonneg=True); got {slack!r}.")
+    if slack.shape not in ((), (n_features,)):
+        raise ValueError(
+            f"slack must be one number, or one for each of the {n_features} features; got shape "
+            f"{slack.shape}."
+        )
+    return slack
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +157,8 @@ def game_lp(potentials: Any, y: Any, *, loss: Any = "absolute", temperature: flo
     """
     F, ranks, single = check_potentials(potentials, y)
     game = resolve_loss(loss, F.shape[1], temperature)
-    L, (n_games, n_classes) = game.matrix, F.shape
+    L = game.matrix
+    n_games, n_classes = F.shape
     require_size(n_games * L.size, "advord.solve_game solves a large batch in blocks.")
     advantage = F - F[np.arange(n_games), ranks, None]
     batch = () if single else (n_games,)

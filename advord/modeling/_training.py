@@ -11,10 +11,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._ordinal.problem import Certificate, Point, Solution
 from advord._utils.kernels import checked_gram, require_square
+from advord._utils.typing import Floats
 from advord.modeling._backend import (
     ClarabelProblem,
     clarabel_attempts,
@@ -76,6 +78,35 @@ class DualQP:
         require_stated(self.problem, stated.problem)
         return stated.data.judge(stated.design).certify(stated.solution())
 
+    def potentials(self, gram: Any) -> Floats:
+        """The solved model's potentials for new rows, from their kernel with the training rows.
+
+        Parameters
+        ----------
+        gram : array of shape (new rows, n), or (new rows, K, n, K) for a joint kernel
+
+        Returns
+        -------
+        array of shape (new rows, K)
+            For the absolute loss without a temperature, the highest is the prediction.
+        """
+        require_stated(self.problem, self._stated.problem)
+        data = self._stated.data
+        n_rows, n_classes = data.observed.shape
+        gram = gram.toarray() if sparse.issparse(gram) else np.asarray(gram, dtype=np.float64)
+        shape = (n_classes, n_rows, n_classes) if data.is_joint else (n_rows,)
+        if gram.shape[1:] != shape:
+            raise ValueError(
+                "gram must hold the kernel between new rows and the training rows, in shape "
+                f"(new rows, {', '.join(map(str, shape))}); got {gram.shape}."
+            )
+        if not np.isfinite(gram).all():
+            raise ValueError("gram contains NaN or infinity.")
+        point = self._stated.solution().point
+        scores = gram.reshape(-1, len(point.coef)) @ point.coef
+        A, B = data.features.A, data.features.B
+        return scores.reshape(len(gram), A.shape[1]) @ A.T + B @ point.theta
+
 
 def dual_qp(
     gram: Any,
@@ -121,8 +152,9 @@ def dual_qp(
     Returns
     -------
     model
-        With ``problem``, ``certify()``, and the (n, K) expressions ``alpha`` and ``beta`` (None
-        unless the loss is absolute) and ``adversary``, whose rows are distributions.
+        With ``problem``, ``certify()``, ``potentials(gram)`` for new rows, and the (n, K)
+        expressions ``alpha`` and ``beta`` (None unless the loss is absolute) and ``adversary``,
+        whose rows are distributions.
     """
     gram = gram if hasattr(gram, "ndim") else np.asarray(gram, dtype=np.float64)
     if features != "joint":
@@ -131,7 +163,8 @@ def dual_qp(
         n_classes = joint_classes(n_classes, gram.shape[1])
     else:
         raise ValueError(f"A joint kernel must have shape (n, K, n, K); got {gram.shape}.")
-    n_rows, side = gram.shape[0], prod(gram.shape[: gram.ndim // 2])
+    n_rows = gram.shape[0]
+    side = prod(gram.shape[: gram.ndim // 2])
     options = features, fit_intercept, intercept_penalty, sample_weight, loss, temperature
     data = training_set(n_rows, y, n_classes, C, *options)
     n_scores = 1 if data.is_joint else data.features.n_scores
@@ -154,8 +187,10 @@ def state_dual(design: Design, data: TrainingSet) -> StatedDual:
         by_score = cp.reshape(mismatch, (mismatch.size, 1), order="C")
         row_C = np.repeat(data.row_C, data.loss.n_classes)
     else:
-        by_score, row_C = mismatch @ data.features.A, data.row_C
-    by_row, n_scores = cp.Variable(by_score.shape), by_score.shape[1]
+        by_score = mismatch @ data.features.A
+        row_C = data.row_C
+    by_row = cp.Variable(by_score.shape)
+    n_scores = by_score.shape[1]
     constraints = [*adversary.constraints, by_row == by_score]
     row_weights = cp.multiply(np.broadcast_to(row_C[:, None], by_row.shape), by_row)
     coef_link = theta_link = None

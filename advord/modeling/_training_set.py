@@ -106,7 +106,10 @@ def training_set(
     temperature: float,
 ) -> TrainingSet:
     weights = check_sample_weight(sample_weight, n_rows)
-    check_coefficient("C", C, strict=True)
+    if not isinstance(C, cp.Expression):
+        check_number("C", C)
+    elif not (isinstance(C, cp.Parameter) and C.shape == () and C.is_nonneg()):
+        raise ValueError(f"C must be a number or cp.Parameter(nonneg=True); got {C!r}.")
     check_number("intercept_penalty", intercept_penalty)
     check_choice("features", features, ("threshold", "multiclass", "joint"))
     if n_classes is not None:
@@ -122,14 +125,6 @@ def training_set(
     mapping = feature_map("multiclass" if is_joint else features, n_classes, fit_intercept)
     row_C, factor = (weights, C) if isinstance(C, cp.Parameter) else (C * weights, 1.0)
     return TrainingSet(ranks, row_C, mapping, float(intercept_penalty), game, factor, is_joint)
-
-
-def check_coefficient(name: str, value: Any, *, strict: bool) -> None:
-    """Require a number, or a parameter that cvxpy knows to be a non-negative scalar."""
-    if not isinstance(value, cp.Expression):
-        check_number(name, value, strict=strict)
-    elif not (isinstance(value, cp.Parameter) and value.shape == () and value.is_nonneg()):
-        raise ValueError(f"{name} must be a number or cp.Parameter(nonneg=True); got {value!r}.")
 
 
 def joint_features(X: Any, n_classes: int, *, features: str = "threshold") -> Floats:

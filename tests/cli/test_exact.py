@@ -61,6 +61,8 @@ def test_derive_prints_the_formula_and_the_verdict(capsys):
     derived = answer(capsys, "derive --classes 2")
     assert derived["corners"] == [["1", "0"], ["0", "1"], ["1/2", "1/2"]]
     assert derived["consistent"] is True
+    assert derived["regret_constant"] == "2"
+    assert answer(capsys, "derive --classes 3 --loss squared")["regret_constant"] == "inf"
     assert answer(capsys, "derive --classes 2 --abstain-cost 1/3")["bayes_actions"]
 
 

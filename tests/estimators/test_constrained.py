@@ -199,6 +199,11 @@ def test_constraints_that_leave_nothing_to_learn_warn():
         ({"penalty": lambda w, t: cp.Variable()}, "is unbounded"),
         ({"penalty": lambda w, t: -cp.log(cp.Variable())}, "is unbounded"),
         ({"constraints": lambda w, t: [cp.norm1(w) >= 1]}, "constraint is non-convex"),
+        ({"constraints": lambda w, t: [cp.FiniteSet(w[0], [0, 1, 2])]}, "constraint is non-convex"),
+        (
+            {"penalty": lambda w, t: cp.transforms.indicator([cp.FiniteSet(w[0], [0, 1])])},
+            "penalty is non-convex",
+        ),
         ({"penalty": lambda w, t: -cp.norm1(w)}, "penalty is non-convex"),
         ({"constraints": lambda w, t: [w == cp.Variable(integer=True)]}, "integer.*non-convex"),
         ({"constraints": lambda w, t: [w >= cp.Parameter(name="floor")]}, "floor"),

@@ -174,7 +174,7 @@ def test_each_verdict_checks_out_independently(seed):
 def test_consistent_losses(loss, K):
     verdict = advord.check_consistency(loss, K)
     assert verdict.consistent is True
-    assert verdict.distribution is verdict.potentials is None
+    assert verdict.regret_constant < np.inf
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def _hard_loss(loss: Any, n_classes: int) -> Loss:
     if isinstance(loss, str) and loss in NAMED_LOSSES:
         return NAMED_LOSSES[loss](n_classes)
     if isinstance(loss, Abstain):
-        return abstention(n_classes, float(loss.cost), (loss.label,))
+        return abstention(n_classes, loss.cost, (loss.label,))
     if isinstance(loss, WeightedAbsolute):
         return Weighted(loss, n_classes)
     try:

@@ -1,5 +1,6 @@
 """The absolute error and its weighted forms, whose game is two maxima at any number of levels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from advord._ordinal.losses.base import Loss, NamedLoss, Slopes, two_point_mix
 from advord._ordinal.pieces import Pieces
 from advord._utils.labels import Scale
-from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.typing import Exact, Floats, Ints, Labels
 from advord._utils.validation import check_number
 
 MAE_IN_UNITS = "mean absolute error"
@@ -112,6 +113,7 @@ class Weighted(TwoMaxima):
                 f"WeightedAbsolute has {len(given)} values, but there are {n_classes} levels. If "
                 "some level has no rows, declare them all with classes=[...]."
             )
+        self._stated = stated
         self.slopes = Slopes(float(stated.under), float(stated.over), np.array(given, np.float64))
         super().__init__(self._cost(self.slopes.values[:, None], self.slopes.values))
         if not np.isfinite(self.matrix).all():
@@ -127,6 +129,12 @@ class Weighted(TwoMaxima):
             return None
         loss = cls(WeightedAbsolute(under, over, values / under), len(values))
         return loss if np.allclose(loss.matrix, matrix, rtol=1e-12, atol=0) else None
+
+    def exact_matrix(self, read: Callable[[str, Any], Exact]) -> Exact:
+        under, over = read("loss", [self._stated.under, self._stated.over])
+        values = read("values", self._stated.values or range(self.n_classes))
+        too_low = values - values[:, None]
+        return np.maximum(under * too_low, -over * too_low)
 
     def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
         """A number that training never saw lies between its neighbours, or one step beyond."""

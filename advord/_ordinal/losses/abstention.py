@@ -1,5 +1,6 @@
 """The zero-one loss with an option to abstain."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from advord._ordinal.losses.base import Loss, two_point_mix
 from advord._ordinal.pieces import MAX_PIECES, Pieces
 from advord._utils.labels import Scale
-from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.typing import Exact, Floats, Ints, Labels
 from advord._utils.validation import check_number
 
 
@@ -39,8 +40,14 @@ class Abstention(Loss):
     ignores_order = True
 
     def __init__(self, n_classes: int, cost: float, extra_actions: tuple[Any, ...]) -> None:
-        super().__init__(np.vstack([1 - np.eye(n_classes), [cost] * n_classes]), extra_actions)
-        self.cost = cost
+        super().__init__(
+            np.vstack([1 - np.eye(n_classes), [float(cost)] * n_classes]), extra_actions
+        )
+        self.cost = float(cost)
+        self._stated_cost = cost
+
+    def exact_matrix(self, read: Callable[[str, Any], Exact]) -> Exact:
+        return read("loss", [*self.matrix[:-1].astype(int), [self._stated_cost] * self.n_classes])
 
     def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
         is_wrong = actions != scale.fractional_ranks(labels)

@@ -1,5 +1,6 @@
 """What every loss can do, from its matrix alone."""
 
+from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from numbers import Real
@@ -11,7 +12,7 @@ from advord._ordinal.pieces import Pieces, enumerate_pieces
 from advord._ordinal.pivoting import equilibria
 from advord._utils.labels import Scale
 from advord._utils.stored import require_shape
-from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.typing import Exact, Floats, Ints, Labels
 
 STORED_LOSSES: dict[str, type["Loss"]] = {}
 NAMED_LOSSES: dict[str, type["NamedLoss"]] = {}
@@ -66,6 +67,10 @@ class Loss:
     def pieces(self) -> Pieces | None:
         """The value as a maximum of affine functions, or None if it takes too many."""
         return enumerate_pieces(self.matrix)
+
+    def exact_matrix(self, read: Callable[[str, Any], Exact]) -> Exact:
+        """The matrix in fractions. ``read(name, numbers)`` makes the user's numbers exact."""
+        return read("loss", self.matrix)
 
     @property
     def is_absolute(self) -> bool:
