@@ -205,7 +205,7 @@ def _shrunk(judge: _Judge, failure: _Failure) -> _Failure:
     while True:
         before = failure
         f = failure[0]
-        failure = simplest(np.vstack(roundings(np.array([f, f - f.max(), f / 2, 0 * f]))))
+        failure = simplest(roundings(np.array([f, f - f.max(), f / 2, 0 * f])).reshape(-1, len(f)))
         for index in range(len(f)):
             values = roundings(failure[0][index] * _SHRINKAGES).ravel()
             failure = simplest(np.where(np.arange(len(f)) == index, values[:, None], failure[0]))

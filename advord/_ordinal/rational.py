@@ -88,9 +88,8 @@ def _rounding(numbers: Any) -> Exact:
 
     @lru_cache(maxsize=None, typed=True)
     def error(number: Any) -> Fraction:
-        if not isinstance(number, float | np.floating) or not number:
-            return Fraction(0)
-        return Fraction(float(np.spacing(abs(number)))) * _ROUNDING_ULPS
+        is_rounded = isinstance(number, float | np.floating) and number != 0
+        return Fraction(float(np.spacing(abs(number))) if is_rounded else 0) * _ROUNDING_ULPS
 
     # An array of objects would turn float32 into float, and forget how coarse it is.
     array = numbers if isinstance(numbers, np.ndarray) else np.array(numbers, dtype=object)

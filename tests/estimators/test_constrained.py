@@ -187,6 +187,18 @@ def test_signs_and_an_l1_penalty_give_exact_zeros():
         assert 0 < np.count_nonzero(Model(**options).fit(X, y).coef_) < 4
 
 
+def test_a_point_that_breaks_a_constraint_is_never_certified(monkeypatch):
+    """Even if the solver drops the constraint, and reports success."""
+    from advord.modeling._constrained import ConstrainedProblem
+
+    def without_constraints(self, objective, more=()):
+        return cp.Problem(cp.Minimize(objective), list(more))
+
+    monkeypatch.setattr(ConstrainedProblem, "_restricted", without_constraints)
+    with pytest.raises(ValueError, match="no parameters that meet the constraints"):
+        Model(constraints=lambda coef, theta: [coef >= 1]).fit(X, y)
+
+
 def test_constraints_that_leave_nothing_to_learn_warn():
     with pytest.warns(DegenerateModelWarning, match="constraints"):
         Model(constraints=lambda coef, theta: coef == 0, temperature=1).fit(X, y)

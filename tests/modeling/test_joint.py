@@ -94,6 +94,45 @@ def test_eq_2_bounds_the_loss_under_every_distribution_that_matches():
     assert -worst.fun == pytest.approx(value, abs=1e-6)
 
 
+@pytest.mark.parametrize(("norm", "dual_norm"), [(None, 1), (2, 2), (1, np.inf)])
+def test_a_slack_for_each_feature_weighs_its_penalty(norm, dual_norm):
+    phi, y, _ = any_features(0)
+    slack = np.array([0, 0.02, 0.1, 50])
+    game = modeling.moment_game(phi, y, slack=slack.tolist(), norm=norm)
+    value = game.problem.solve()
+    w = game.weights()
+    penalty = np.linalg.norm(slack * w, dual_norm)
+    assert value == pytest.approx(advord.surrogate_loss(phi @ w, y).mean() + penalty, abs=1e-6)
+    mismatch = np.einsum("ij,ijk->k", game.adversary.value - np.eye(3)[y], phi) / len(y)
+    assert (abs(mismatch) <= slack + 1e-7).all()
+    parameter = cp.Parameter(4, nonneg=True, value=slack)
+    again = modeling.moment_game(phi, y, slack=parameter, norm=norm)
+    assert again.problem.solve() == pytest.approx(value, abs=1e-6)
+    with pytest.raises(ValueError, match="each of the 4 features"):
+        modeling.moment_game(phi, y, slack=slack[:3])
+
+
+@pytest.mark.parametrize("temperature", [0, 1])
+@pytest.mark.parametrize("features", ["threshold", "multiclass", "joint"])
+def test_eq_10_predicts_as_the_primal_does(features, temperature):
+    phi, y, weights = any_features(1)
+    new = any_features(2, n=7)[0]
+    if features != "joint":
+        phi, new = phi[:, 0], new[:, 0]
+    options = {"features": features, "temperature": temperature, "sample_weight": weights, "C": 3}
+    primal = modeling.primal_problem(phi, y, **options)
+    dual = modeling.dual_qp(np.inner(phi, phi), y, **options)
+    with pytest.raises(ValueError, match="has not been solved"):
+        dual.potentials(np.inner(new, phi))
+    primal.problem.solve()
+    dual.problem.solve()
+    w = np.r_[primal.coef.value.ravel(), [] if primal.theta is None else primal.theta.value]
+    joint = new if features == "joint" else modeling.joint_features(new, 3, features=features)
+    assert_allclose(dual.potentials(np.inner(new, phi)), joint @ w, atol=2e-3)
+    with pytest.raises(ValueError, match="new rows"):
+        dual.potentials(np.inner(phi, new))
+
+
 def test_slack_may_be_a_parameter():
     phi, y, _ = any_features(3)
     game = modeling.moment_game(phi, y, slack=(slack := cp.Parameter(nonneg=True)))
