@@ -1,41 +1,50 @@
 """The one loader. It opens a file as frozen values, which predict without scikit-learn."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from advord._io.encoder import Encoder
-from advord._io.preprocessing import Preprocessing, TableInputs
+from advord._columns.encoder import Encoder, Scaling
+from advord._columns.kinds import Numeric
+from advord._columns.schema import Schema
+from advord._io.dialect import Dialect
 from advord._io.target import Target
 from advord._storage import kinds
 from advord._storage.archive import DamagedError, read_archive
 from advord._storage.migrations import migrated
+from advord._storage.tables import TableInputs
 from advord._storage.values import from_plain, readable, require_known_fields, require_levels
 from advord._utils.memory import require_memory
 from advord._utils.stored import AnyOf
 from advord._utils.typing import Matrix
+from advord._utils.validation import issparse
 
 # What a migration or a value's own check raises for a field of the wrong type or shape.
 _MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_BYTES_PER_COLUMN = 400  # of a schema, with the column's name
 
 
 @dataclass(frozen=True, eq=False)
 class FrozenFile:
-    """A table goes through ``inputs``, and then each of ``steps``, to the frozen ``model``."""
+    """A table goes through ``inputs`` to the frozen ``model``."""
 
     format_version: int
     kind: str  # of the estimator
     model: Any
     parameters: dict[str, Any]  # JSON values, for a person to read
     inputs: TableInputs
-    by_name: bool  # or else the columns are taken in order
-    steps: tuple[Callable[[Matrix], Matrix], ...] = ()
     step_kinds: tuple[str, ...] = ()  # of a pipeline
     target: Target | None = None
+
+    @property
+    def by_name(self) -> bool:
+        """Whether the model finds its columns by name, or else takes them in order."""
+        return self.inputs.schema.by_name
 
 
 def read_contents(path: str | os.PathLike[str]) -> tuple[kinds.Contents, int]:
@@ -72,33 +81,44 @@ def refusing_damage(path: str | os.PathLike[str], errors: Any = _MISFITS) -> Ite
 def load_frozen(path: str | os.PathLike[str]) -> FrozenFile:
     """What a prediction needs of a file. It raises what ``load`` does."""
     contents, version = read_contents(path)
-    if isinstance(contents, kinds.Estimator):
-        return _frozen(contents, version)
-    inner = _frozen(contents.estimator, version)
-    if isinstance(contents, kinds.Table):
-        return replace(inner, inputs=contents.inputs, by_name=True, target=contents.target)
-    first = contents.steps[0]
-    return replace(
-        inner,
-        inputs=first.model if isinstance(first, kinds.Encoding) else _as_they_are(first),
-        by_name=first.feature_names is not None,
-        steps=tuple(step for step in contents.steps if isinstance(step, kinds.Scaler)),
-        step_kinds=tuple(step.tag for step in contents.steps),
-    )
-
-
-def _frozen(estimator: kinds.Estimator, version: int) -> FrozenFile:
+    estimator = contents if isinstance(contents, kinds.Estimator) else contents.estimator
     parameters = {name: readable(plain) for name, plain in estimator.parameters.items()}
     if isinstance(estimator, kinds.Search):
         parameters = {"C": estimator.best_C, "gamma": estimator.best_gamma} | parameters
-    by_name = estimator.feature_names is not None
-    inputs = _as_they_are(estimator)
-    return FrozenFile(version, estimator.tag, estimator.model, parameters, inputs, by_name)
+    file = partial(FrozenFile, version, estimator.tag, estimator.model, parameters)
+    if isinstance(contents, kinds.Table):
+        return file(contents.inputs, target=contents.target)
+    if isinstance(contents, kinds.Estimator):
+        return file(_inputs_of(estimator))
+    steps: list[Any] = [step for step in contents.steps if isinstance(step, kinds.Scaler)]
+    if isinstance(estimator, kinds.Auto):
+        steps.append(partial(_read_matrix, estimator.model.schema))
+    inputs = replace(_inputs_of(contents.steps[0]), steps=tuple(steps))
+    return file(inputs, step_kinds=tuple(step.tag for step in contents.steps))
 
 
-def _as_they_are(fitted: kinds.Fitted) -> Preprocessing:
-    """For columns that were given as numbers: no scaling, and nothing to fill cells with."""
-    require_memory(128 * fitted.n_features, "This model", "It has too many columns.")
-    names = fitted.feature_names or [f"x{j}" for j in range(fitted.n_features)]
-    zeros = np.zeros(fitted.n_features)
-    return Preprocessing(Encoder(names, zeros + np.nan, zeros, zeros + 1, {}, False), names)
+def _inputs_of(first: kinds.Fitted) -> TableInputs:
+    """The way from a file to a model that was fitted in Python, whose first step this is."""
+    if isinstance(first, kinds.Encoding):
+        return _python_inputs(first.model.schema, first.model.encoder)
+    if isinstance(first, kinds.Auto):
+        return _python_inputs(first.model.schema, None)
+    # The columns were given as numbers, so there is no scaling, and nothing to fill a blank with.
+    width = first.n_features
+    require_memory(_BYTES_PER_COLUMN * width, "This model", "It has too many columns.")
+    names = first.feature_names or [f"x{index}" for index in range(width)]
+    schema = Schema(tuple(map(Numeric, names)), by_name=first.feature_names is not None)
+    scaling = Scaling(np.arange(width), np.full(width, np.nan), np.zeros(width), np.ones(width))
+    return _python_inputs(schema, Encoder((), scaling))
+
+
+def _python_inputs(schema: Schema, encoder: Encoder | None) -> TableInputs:
+    """Only a schema from format 2 knows units or a decimal mark, which its frames could have."""
+    numbers = [column for column in schema.columns if isinstance(column, Numeric)]
+    units = tuple((one.name, one.unit) for one in numbers if one.unit and schema.by_name)
+    decimal = "," if any(column.decimal == "," for column in numbers) else None
+    return TableInputs(schema, encoder, Dialect(decimal=decimal, units=units), schema.names)
+
+
+def _read_matrix(schema: Schema, X: Matrix) -> Any:
+    return schema.read(X.toarray() if issparse(X) else X)

@@ -13,13 +13,16 @@ import msgspec
 import numpy as np
 import scipy
 
+from advord._columns.encoder import Preprocessing
+from advord._ensemble.model import AutoModel
 from advord._estimators.fitted import with_model
 from advord._gaussian.model import GaussianModel
-from advord._io.preprocessing import Preprocessing
-from advord._io.table_model import TableModel, parts_of
+from advord._io.dialect import Dialect
+from advord._io.options import are_rows, is_delimiter
 from advord._io.target import Target
 from advord._ordinal.model import OrdinalModel
 from advord._ordinal.problem import Point
+from advord._storage.tables import TableInputs, TableModel, parts_of
 from advord._storage.values import read_parameter, subclasses, write_parameter
 from advord._utils.kernels import KERNELS
 from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape
@@ -173,6 +176,14 @@ class Search(Ordinal, tag="ordinal_search", kw_only=True):
         return search
 
 
+class Auto(Estimator, tag="auto", kw_only=True):
+    """``AutoOrdinalClassifier``."""
+
+    class_name = "AutoOrdinalClassifier"
+
+    model: AutoModel
+
+
 class GaussianError(Estimator, tag="gaussian_error", kw_only=True):
     """``GaussianErrorClassifier``."""
 
@@ -204,9 +215,13 @@ class Encoding(Step, tag="table_encoder", kw_only=True):
 
     model: Preprocessing
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(len(self.model.schema.columns) == self.n_features, "schema lacks a column")
+
     @property
     def n_outputs(self) -> int:
-        return len(self.model.names)
+        return self.model.encoder.width
 
     def restore(self) -> Any:
         return with_model(super().restore(), self.model)
@@ -307,16 +322,33 @@ class Pipeline(Stored, tag="pipeline"):
 
 
 class Table(Stored, tag="table"):
-    """A model of ``advord fit``."""
+    """A model of ``advord fit``. The automatic model has its own schema and no ``preprocessing``.
+
+    ``by_position`` names the column that each LIBSVM index stands for, and is null if the columns
+    are named by those indices.
+    """
 
     estimator: AnyOf[Estimator]
-    inputs: Preprocessing
+    preprocessing: Preprocessing | None
+    dialect: Dialect
+    by_position: list[str] | None
     target: Target
 
     def __post_init__(self) -> None:
         model = self.estimator.model
-        fits = len(self.inputs.names) == self.estimator.n_features and model.converged is not None
-        require(fits, "estimator does not fit the columns")
+        require(model.converged is not None, "estimator has seen only one class")
+        if self.preprocessing is None:
+            require(hasattr(model, "schema"), "preprocessing is missing")
+        else:
+            fits = self.preprocessing.encoder.width == self.estimator.n_features
+            require(fits and not hasattr(model, "schema"), "estimator does not fit the columns")
+        schema = self.inputs.schema
+        names = {schema.names[index] for index in schema.used}
+        if self.by_position is None:
+            require(all(map(str.isdecimal, names)), "by_position is missing")
+        else:
+            require(names <= set(self.by_position), "by_position lacks a column")
+        _check_dialect(self.dialect)
         levels = self.target.levels
         require_shape("target.levels", levels, len(model.scale.levels))
         agree = set(levels.tolist()) == set(model.scale.levels.tolist())
@@ -324,6 +356,20 @@ class Table(Stored, tag="table"):
         if self.target.edges is not None:
             require_shape("target.edges", self.target.edges, len(levels) - 1)
             require((self.target.edges[1:] > self.target.edges[:-1]).all(), "edges must rise")
+
+    @classmethod
+    def of(cls, model: TableModel) -> Self:
+        inputs, target = parts_of(model)
+        encoder = inputs.encoder
+        preprocessing = None if encoder is None else Preprocessing(inputs.schema, encoder)
+        estimator = _stored_estimator(model.estimator)
+        return cls(estimator, preprocessing, inputs.dialect, inputs.by_position, target)
+
+    @property
+    def inputs(self) -> TableInputs:
+        schema = (self.preprocessing or self.estimator.model).schema
+        encoder = None if self.preprocessing is None else self.preprocessing.encoder
+        return TableInputs(schema, encoder, self.dialect, self.by_position)
 
     def restore(self) -> TableModel:
         return TableModel(self.estimator.restore(), self.inputs, self.target)
@@ -337,11 +383,17 @@ def stored(model: Any) -> Contents:
     from sklearn import pipeline
 
     if isinstance(model, TableModel):
-        parts: Any = parts_of(model)
-        return Table(_stored_estimator(model.estimator), *parts)
+        return Table.of(model)
     if type(model) is pipeline.Pipeline:
         return Pipeline.of(model)
     return _stored_estimator(model)
+
+
+def _check_dialect(dialect: Dialect) -> None:
+    require(dialect.delimiter is None or is_delimiter(dialect.delimiter), "delimiter is not one")
+    require(are_rows(dialect.header_rows or ()), "header_rows must count rows, and rise")
+    require(0 <= dialect.skip_rows < 2**31, "skip_rows is out of range")
+    require(dialect.decimal in (None, ".", ","), "decimal is not a decimal mark")
 
 
 def _stored_estimator(estimator: Any) -> Estimator:

@@ -4,11 +4,14 @@ These functions are the only record of formats 1 and 2. They may assume that a f
 of the right type: the loader turns any failure into the refusal of a damaged file.
 """
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from advord._io.dialect import Dialect
 from advord._ordinal.features import feature_map
+from advord._storage.tables import spellings
 from advord._storage.values import from_plain, require_room_for_levels
 from advord._utils.stored import require
 from advord._utils.typing import Floats, Ints
@@ -91,7 +94,7 @@ def _fitted(old: Fields) -> Fields:
         case "auto":
             return new | {"model": _auto(old)}
         case "table_encoder":
-            return new | {"model": _preprocessing(old)}
+            return new | {"model": _preprocessing(old, by_name=old["feature_names"] is not None)}
         case "standard_scaler":
             return new | _kept(old, "means", "variances", "scales", "counts")
     return new | {"model": _gaussian(old)}
@@ -219,19 +222,85 @@ def _auto(old: Fields) -> Fields:
 
 
 def _table(old: Fields) -> Fields:
+    is_auto = old["estimator"]["kind"] == "auto"
     return {
         "type": "table",
         "estimator": _fitted(old["estimator"]),
-        "inputs": _preprocessing(old),
+        "preprocessing": None if is_auto else _preprocessing(old, by_name=True),
+        "dialect": _dialect(old["estimator"] if is_auto else old),
+        "by_position": old["column_order"],
         "target": _kept(old["target"], "name", "levels", "declared", edges="bin_edges"),
     }
 
 
-def _preprocessing(old: Fields) -> Fields:
-    encoder = _kept(old["number_columns"], "fill", "centre", "scale", number_names="names")
-    categories = {column["name"]: column["categories"] for column in old["text_columns"]}
-    encoder |= {"categories": categories, "is_sparse": old["sparse"]}
-    return {"encoder": encoder, "by_position": old["column_order"], "dialect": _dialect(old)}
+def _preprocessing(old: Fields, by_name: bool) -> Fields:
+    """The numbers, scaled, and then a 0/1 column for each category, where "" was the blank."""
+    numbers = old["number_columns"]
+    columns = {name: {"type": "numeric", "name": name} for name in numbers["names"]}
+    codes = {}
+    for column in old["text_columns"]:
+        known = [text for text in column["categories"] if text]
+        by_text = {text: code for code, text in enumerate([*known, ""])}
+        codes[column["name"]] = [by_text[text] for text in column["categories"]]
+        columns[column["name"]] = _categorical("categorical", column["name"], known)
+    order = old["column_order"] or []
+    columns = {name: _left_out(name, "is blank or constant") for name in order} | columns
+    index = {name: position for position, name in enumerate(columns)}
+    scaled = np.array([index[name] for name in numbers["names"]], dtype=np.int64)
+    encoder = {
+        "parts": [
+            {"type": "one_hot", "column": index[name], "codes": np.array(own, dtype=np.int64)}
+            for name, own in codes.items()
+        ],
+        "scaling": {"columns": scaled, **_kept(numbers, "fill", "centre", "scale")},
+        "is_sparse": old["sparse"],
+    }
+    return {"schema": _schema(list(columns.values()), by_name, old), "encoder": encoder}
+
+
+def _schema(columns: list[Fields], by_name: bool, old: Fields) -> Fields:
+    """A frame's text was cleaned as a file's is, so each column gets the dialect's spellings."""
+    dialect = from_plain(_dialect(old), Dialect)
+    return {
+        "columns": [one | spellings(one["type"], one["name"], dialect) for one in columns],
+        "by_name": by_name,
+    }
+
+
+def _categorical(kind: str, name: str, categories: list[str]) -> Fields:
+    return {"type": kind, "name": name, "categories": {"stored": categories}}
+
+
+def _left_out(name: str, reason: str) -> Fields:
+    return {"type": "left_out", "name": name, "reason": reason}
+
+
+def _auto_columns(old: Fields) -> tuple[Fields, Fields]:
+    """The schema and the encoder of an automatic model."""
+    columns = [_auto_column(column) for column in old["columns"]]
+    curve = ("column", "signal", "knots", "ranks", "fill", "centre", "spread")
+    parts = [
+        {"type": "lookup", **_kept(feature, "column", "table")}
+        if "table" in feature
+        else {"type": "curve", **_kept(feature, *curve)}
+        for feature in old["features"]
+    ]
+    return _schema(columns, old["by_name"], old), {"parts": parts}
+
+
+def _auto_column(old: Fields) -> Fields:
+    name = old["name"]
+    if old["left_out"]:
+        return _left_out(name, old["left_out"])
+    if old["kind"] == "date":
+        # Other dates than those of the stored format had to be written year first.
+        order = re.match(r"[^%]*%([dm]).*%[dm]", re.sub(r"%[aA]", "", old["date_format"]))
+        day_first = order and order[1] == "d"
+        return {"type": "datetime", "name": name, "day_first": day_first, "zones": "any"}
+    if old["kind"] in ("text", "ordered"):
+        kind = "categorical" if old["kind"] == "text" else "ordinal"
+        return _categorical(kind, name, old["categories"])
+    return {"type": {"number": "numeric", "duration": "duration"}[old["kind"]], "name": name}
 
 
 def _dialect(old: Fields) -> Fields:

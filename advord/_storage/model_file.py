@@ -5,7 +5,7 @@ from typing import Any
 
 from advord._storage.archive import with_arrays, write_archive
 from advord._storage.frozen import contents_of, read_contents, refusing_damage
-from advord._storage.kinds import stored
+from advord._storage.kinds import Contents, Encoding, Pipeline, stored
 from advord._storage.values import to_plain
 
 
@@ -33,10 +33,10 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     try:
         plain = to_plain(contents, arrays)
         # No file is written that would not open.
-        contents_of(with_arrays(plain, arrays.__getitem__))
+        reopened = contents_of(with_arrays(plain, arrays.__getitem__))
     except ValueError as error:
         raise ValueError(f"This model cannot be saved: {error}.") from error
-    write_archive(plain, arrays, path)
+    write_archive(_renamed(plain, _rare_names(contents, reopened)), arrays, path)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -61,3 +61,26 @@ def load(path: str | os.PathLike[str]) -> Any:
     contents, _ = read_contents(path)
     with refusing_damage(path):
         return contents.restore()
+
+
+def _rare_names(contents: Contents, reopened: Any) -> dict[str, str]:
+    """The encoder's names that spell a rare category, and what a file calls them.
+
+    A pipeline that passes frames hands those names on to its later steps, which keep them.
+    """
+    if not (isinstance(contents, Pipeline) and isinstance(contents.steps[0], Encoding)):
+        return {}
+    names = zip(
+        contents.steps[0].model.feature_names, reopened.steps[0].model.feature_names, strict=True
+    )
+    return {before: after for before, after in names if before != after}
+
+
+def _renamed(plain: Any, names: dict[str, str]) -> Any:
+    if not names:
+        return plain
+    if isinstance(plain, dict):
+        return {names.get(key, key): _renamed(item, names) for key, item in plain.items()}
+    if isinstance(plain, list | tuple):
+        return [_renamed(item, names) for item in plain]
+    return names.get(plain, plain)

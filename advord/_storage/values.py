@@ -63,6 +63,8 @@ def to_plain(value: Any, arrays: dict[str, Any]) -> Any:
 
     def write(item: Any) -> Any:
         if isinstance(item, np.ndarray) and item.dtype in (np.float64, np.int64):
+            if item.shape == (0,):  # common among the columns, and not worth a member each
+                return TypedArray(item.dtype.name, [])
             return array_reference(item, arrays)
         return _write(item)
 

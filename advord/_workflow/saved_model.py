@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -80,8 +79,7 @@ class SavedModel:
             own, skipped = inputs.by_position or [], [(target or self.target).name, *weights, *keep]
             found = _columns_in_order(len(own), first, skipped)
             inputs = inputs.renamed(dict(zip(own, found, strict=True)))
-        for block, X in inputs.encode(chain([first], blocks)):
-            yield block, reduce(lambda rows, step: step(rows), self.file.steps, X)
+        return inputs.encode(chain([first], blocks))
 
 
 def predict_table(

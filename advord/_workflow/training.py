@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
-from advord._io.table_model import TableModel
+from advord._storage.tables import TableModel
 from advord._workflow.auto_learner import AutoLearner
 from advord._workflow.folds import Sample
 from advord._workflow.labelled import LabelledRows, read_labelled

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from advord._io.table_model import TableModel
+from advord._storage.tables import TableModel
 
 
 def layers(model: Any) -> Iterator[Any]:
