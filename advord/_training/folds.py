@@ -3,19 +3,20 @@
 Equal rows are merged first, so a frequency table and its repeated rows get the same folds.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
-from advord._training.subjects import Column, subject_among
+from advord._columns.values import Values
+from advord._training.subjects import matrix_columns, subject_among
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.validation import issparse
 
 # A row with this many times the repeats that chance gives is a copy, whatever the other rows do.
 _IMPLAUSIBLE_RATIO = 10
@@ -24,15 +25,13 @@ _CROWDED = 8
 # With fewer distinct rows, the table as a whole is no evidence of copying.
 _FEWEST_PATTERNS = 20
 _SIGNIFICANT_Z = 3
+_LEAST_EXCESS = 0.2  # as a share of chance's repeats; slight correlations give less
 # Independent rows that should give this many equal pairs give none less than 1% of the time.
 _FEWEST_MISSING_PAIRS = 5
 # A few large groups that differ in their mean still teach much about the rows within them.
 _MOST_DESIGN_EFFECT = 5.0
 # Ratios of weights are rounded to this, so that a change of unit leaves them equal bit for bit.
 _WEIGHT_BITS = 30
-# Of a large matrix, only some columns are searched for a subject and for the odds of a repeat.
-_MOST_MATRIX_CELLS = 10**7
-_FEWEST_MATRIX_COLUMNS = 20
 _MOST_OBSERVATIONS = 2**53  # beyond this, a float cannot count
 
 
@@ -72,6 +71,21 @@ class Sample:
         with ``counts``. A row with no weight or no count is left out.
         """
         return _merged(columns, ranks, weights, counts, groups)[0]
+
+    @classmethod
+    def of_values(
+        cls,
+        values: Values,
+        ranks: Ints,
+        weights: Floats | None = None,
+        counts: Floats | Ints | None = None,
+        groups: Ints | None = None,
+    ) -> "Sample":
+        """As ``of``, from the columns that a table's schema uses."""
+        if not issparse(values.numbers):
+            return cls.of(_visible_columns(values), ranks, weights, counts, groups)
+        cells = (column.cells for column in matrix_columns(values.numbers))
+        return _merged(cells, ranks, weights, counts, groups, _row_numbers(values.numbers))[0]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -165,7 +179,7 @@ def matrix_folds(
     X: Matrix, ranks: Ints, groups: Ints | None, n_folds: int, seed: int = 0
 ) -> list[tuple[Ints, Ints]] | None:
     """The training and test rows of each fold, or None if the rows are independent anyway."""
-    columns = list(_matrix_columns(X))
+    columns = list(matrix_columns(X))
     if groups is None and (subject := subject_among(columns, ranks)):
         groups = subject.groups
     cells = (column.cells for column in columns)
@@ -177,6 +191,16 @@ def matrix_folds(
     each_fold = np.indices(rows_in_fold.shape)[1]
     fold[np.argsort(entry, kind="stable")] = each_fold.ravel().repeat(rows_in_fold.ravel())
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+
+
+def _visible_columns(values: Values) -> Iterable[Any]:
+    """All that a model can see of the rows. It cannot tell one unseen category from another."""
+    nominal = set(values.schema.of_kind("categorical", "id"))
+    for index in values.schema.used.tolist():
+        cells: Any = values.column(index)
+        if index in values.words:
+            cells = _numbered(cells, values.words[index])
+        yield np.maximum(cells, -1) if index in nominal else cells
 
 
 def _merged(
@@ -197,7 +221,9 @@ def _merged(
     counts = counts[kept]
     ratios = _rounded(weights[kept] / weights[kept].max())
     codes = (_numbered(np.asarray(column)[kept]) for column in columns)
-    pattern, expected = _patterns(codes, counts, pattern)
+    pattern, expected = _patterns(
+        codes, counts, None if pattern is None else _numbered(pattern[kept])
+    )
     subjects = np.zeros_like(ranks) if groups is None else _numbered(groups[kept])
     entry = _numbered(pattern, ranks, subjects, ratios)
     first = np.unique(entry, return_index=True)[1]
@@ -227,7 +253,7 @@ def _patterns(columns: Iterable[Ints], counts: Ints, given: Ints | None) -> tupl
     pattern = np.zeros(len(counts), dtype=np.intp) if given is None else given
     expected = np.full(len(counts), float(n_others))
     for codes in columns:
-        expected *= (np.bincount(codes, counts)[codes] - 1) / n_others
+        expected *= _repeats(codes, counts) / n_others
         if given is None:
             pattern = _numbered(pattern, codes)
         if pattern.max() + 1 == counts.sum():  # nothing repeats
@@ -237,19 +263,34 @@ def _patterns(columns: Iterable[Ints], counts: Ints, given: Ints | None) -> tupl
 
 def _is_copied(pattern: Ints, ranks: Ints, n_rows: Ints, expected: Floats, has_groups: bool) -> Any:
     """For each entry, whether its features repeat in a way that chance does not explain."""
-    repeats = np.bincount(pattern, n_rows)[pattern] - 1
+    repeats = _repeats(pattern, n_rows)
     is_copied = repeats > _IMPLAUSIBLE_RATIO * expected
     if has_groups:  # whose rows are alike anyway, which the two tests below would take for copying
         return is_copied
     if _is_tabulated(pattern, ranks, n_rows):
         return repeats > 0
-    is_rare = expected < _CROWDED
+    is_rare = (expected < _CROWDED) & (pattern.max() + 1 >= _FEWEST_PATTERNS)
     by_chance = n_rows[is_rare] @ expected[is_rare]
+    # Correlated columns repeat more often. Repeats with another label are no copies, and show it.
+    unlike = n_rows[is_rare] @ (repeats - _repeats(_numbered(pattern, ranks), n_rows))[is_rare]
+    by_chance = np.clip(
+        unlike / max(1 - _agreement(ranks, n_rows), 1e-9), by_chance, _IMPLAUSIBLE_RATIO * by_chance
+    )
     excess = n_rows[is_rare] @ repeats[is_rare] - by_chance
     # Each pair of equal rows is counted from both ends, which doubles the Poisson variance.
-    if pattern.max() + 1 >= _FEWEST_PATTERNS and excess > _SIGNIFICANT_Z * np.sqrt(2 * by_chance):
+    if excess > max(_SIGNIFICANT_Z * np.sqrt(2 * by_chance), _LEAST_EXCESS * by_chance):
         is_copied |= is_rare & (repeats > 0)
     return is_copied
+
+
+def _repeats(keys: Ints, n_rows: Ints) -> Floats:
+    """How many other rows have each entry's key."""
+    return np.bincount(keys, n_rows)[keys] - 1.0
+
+
+def _agreement(ranks: Ints, n_rows: Ints) -> float:
+    """The chance that two unrelated rows have one label."""
+    return float(np.sum((np.bincount(ranks, n_rows) / n_rows.sum()) ** 2))
 
 
 def _is_tabulated(pattern: Ints, ranks: Ints, n_rows: Ints) -> bool:
@@ -259,9 +300,8 @@ def _is_tabulated(pattern: Ints, ranks: Ints, n_rows: Ints) -> bool:
     """
     if n_rows.max() > 1 or _numbered(pattern, ranks).max() + 1 < len(ranks):
         return False
-    sizes = np.bincount(pattern)
-    agreement = np.sum((np.bincount(ranks) / len(ranks)) ** 2)
-    return bool(agreement * (sizes @ (sizes - 1)) / 2 >= _FEWEST_MISSING_PAIRS)
+    n_pairs = _repeats(pattern, n_rows).sum() / 2
+    return bool(_agreement(ranks, n_rows) * n_pairs >= _FEWEST_MISSING_PAIRS)
 
 
 def _linked(subjects: Ints, pattern: Ints, is_copied: Any) -> Ints:
@@ -269,8 +309,8 @@ def _linked(subjects: Ints, pattern: Ints, is_copied: Any) -> Ints:
     n_subjects = subjects.max() + 1
     n_nodes = n_subjects + pattern.max() + 1
     ends = subjects[is_copied], n_subjects + pattern[is_copied]
-    graph = sparse.coo_array((np.ones(is_copied.sum()), ends), shape=(n_nodes, n_nodes))
-    units = _numbered(connected_components(graph, directed=False)[1][subjects])
+    graph = scipy.sparse.coo_array((np.ones(is_copied.sum()), ends), shape=(n_nodes, n_nodes))
+    units = _numbered(scipy.sparse.csgraph.connected_components(graph, directed=False)[1][subjects])
     return units if 2 * np.bincount(units).max() <= len(units) else subjects
 
 
@@ -289,33 +329,11 @@ def _rounded(ratios: Floats) -> Floats:
 
 def _row_numbers(X: Matrix) -> Ints:
     """A number for each distinct row of a matrix."""
-    if sparse.issparse(X):
-        X = sparse.csr_array(X).sorted_indices()
+    if issparse(X):
+        X = scipy.sparse.csr_array(X).sorted_indices()
         X.eliminate_zeros()
         spans = map(slice, X.indptr[:-1], X.indptr[1:])
         keys = [hash((X.indices[span].tobytes(), X.data[span].tobytes())) for span in spans]
     else:
         keys = [hash((row + 0.0).tobytes()) for row in X]  # the sum turns -0.0 into 0.0
     return pd.factorize(np.array(keys))[0]
-
-
-def _matrix_columns(X: Matrix) -> Iterator[Column]:
-    """The columns, with each run of one-hot indicators as the one column that it encodes."""
-    n_rows, width = X.shape
-    chosen = np.arange(min(width, max(_MOST_MATRIX_CELLS // n_rows, _FEWEST_MATRIX_COLUMNS)))
-    if sparse.issparse(X):
-        X = sparse.csc_array(X)
-        chosen = np.sort(np.argsort(-np.diff(X.indptr), kind="stable")[chosen])
-    category = np.zeros(n_rows)
-    for index in chosen:
-        cells = X[:, [index]].toarray().ravel() if sparse.issparse(X) else X[:, index]
-        is_set = cells > cells.min()
-        if (cells[is_set] < cells.max()).any():
-            yield Column("", cells, is_categorical=False)
-            continue
-        if category[is_set].any():
-            yield Column("", category, is_categorical=True)
-            category = np.zeros(n_rows)
-        category[is_set] = index + 1
-    if category.any():
-        yield Column("", category, is_categorical=True)

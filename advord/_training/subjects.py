@@ -3,13 +3,16 @@
 A model can learn a subject's label by heart, so folds that split subjects flatter it.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
-from advord._utils.typing import Floats, Ints
+from advord._columns.kinds import is_named_as_id
+from advord._columns.values import Values
+from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.validation import issparse
 
 # A column with fewer values is a set of categories, all of which a new row will find in training.
 _FEWEST_SUBJECTS = 10
@@ -21,11 +24,9 @@ _SOME = 0.1
 _MOST = 0.5
 _NEARLY_ALL = 0.8
 _MOST_COMPARED = 30  # other columns, which are plenty for a mean
-_SUBJECT_WORD = re.compile(
-    r"(^|[\W_])(id|subject|subj|patient|participant|respondent|person|individual|user|customer"
-    r"|client|student|pupil|employee|household|rater|reviewer|author)$",
-    re.IGNORECASE,
-)
+# Of a large matrix, only some columns are searched for a subject and for the odds of a repeat.
+_MOST_MATRIX_CELLS = 10**7
+_FEWEST_MATRIX_COLUMNS = 20
 
 
 class Column(NamedTuple):
@@ -34,6 +35,7 @@ class Column(NamedTuple):
     name: str
     cells: Floats
     is_categorical: bool
+    may_be_subject: bool = True
 
 
 class Subject(NamedTuple):
@@ -43,16 +45,49 @@ class Subject(NamedTuple):
     groups: Ints
 
 
-def subject_among(columns: Sequence[Column], ranks: Ints, counts: Any = None) -> Subject | None:
-    """The column whose values best predict the label and the other columns, if it is a subject's.
+def find_subject(values: Values, ranks: Ints, counts: Any = None) -> Subject | None:
+    """The subject of a table's rows, if a column names one. A count of 0 leaves a row out."""
+    if issparse(values.numbers):
+        return None
+    columns = []
+    for index in values.schema.used.tolist():
+        column = values.schema.columns[index]
+        is_categorical = column.kind in ("categorical", "id", "text")
+        may_be_subject = column.kind in ("categorical", "id", "numeric")
+        columns.append(Column(column.name, values.column(index), is_categorical, may_be_subject))
+    return subject_among(columns, ranks, counts)
 
-    Rows whose count is 0 are no evidence.
-    """
+
+def matrix_columns(X: Matrix) -> Iterator[Column]:
+    """The columns, with each run of one-hot indicators as the one column that it encodes."""
+    n_rows, width = X.shape
+    chosen = np.arange(min(width, max(_MOST_MATRIX_CELLS // n_rows, _FEWEST_MATRIX_COLUMNS)))
+    if issparse(X):
+        X = scipy.sparse.csc_array(X)
+        chosen = np.sort(np.argsort(-np.diff(X.indptr), kind="stable")[chosen])
+    category = np.zeros(n_rows)
+    for index in chosen:
+        cells = X[:, [index]].toarray().ravel() if issparse(X) else X[:, index]
+        is_set = cells > cells.min()
+        if (cells[is_set] < cells.max()).any():
+            yield Column("", cells, is_categorical=False)
+            continue
+        if category[is_set].any():
+            yield Column("", category, is_categorical=True)
+            category = np.zeros(n_rows)
+        category[is_set] = index + 1
+    if category.any():
+        yield Column("", category, is_categorical=True)
+
+
+def subject_among(columns: Sequence[Column], ranks: Ints, counts: Any = None) -> Subject | None:
+    """The column whose values best predict the label and the other columns, if a subject."""
     counts = np.ones(len(ranks)) if counts is None else np.asarray(counts, dtype=np.float64)
     label = Column("", ranks.astype(np.float64), is_categorical=False)
-    best, best_likeness = None, -np.inf
+    best = None
+    best_likeness = -np.inf
     for column in columns:
-        groups = _groups(column, counts)
+        groups = _groups(column, counts) if column.may_be_subject else None
         if groups is None:
             continue
         others = [other for other in columns[: _MOST_COMPARED + 1] if other is not column]
@@ -85,8 +120,8 @@ def _likeness(
     """How alike the rows of a group are, or None if the groups are not subjects."""
     n_groups = np.count_nonzero(np.bincount(groups, counts))
     are_small = counts.sum() <= _MOST_ROWS_EACH * n_groups
-    # "userId" has its last word after a capital.
-    is_named = bool(_SUBJECT_WORD.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", column.name)))
+    are_many = n_groups >= _MANY_SUBJECTS
+    is_named = is_named_as_id(column.name) and (are_small or are_many)
     is_nominal = column.is_categorical or is_named
     if not (is_nominal or are_small):
         return None
@@ -94,8 +129,9 @@ def _likeness(
     of_others = [_intraclass_correlation(other, groups, counts) for other in others]
     of_features = float(np.mean(of_others)) if others else 0.0
     if is_nominal:
-        enough = _SOME if n_groups >= _MANY_SUBJECTS else _NEARLY_ALL
-        is_subject = is_named or of_features >= _MOST or (are_small and of_label >= enough)
+        enough = _SOME if are_many else _NEARLY_ALL
+        are_alike = of_features >= (_MOST if are_small or are_many else _NEARLY_ALL)
+        is_subject = is_named or are_alike or (are_small and of_label >= enough)
     else:
         is_subject = of_features >= _NEARLY_ALL and _are_arbitrary(groups, others, counts)
     return of_label + of_features if is_subject else None
