@@ -191,13 +191,16 @@ class GaussianError(Estimator, tag="gaussian_error", kw_only=True):
 
     model: GaussianModel
 
+    @classmethod
+    def fields_of(cls, fitted: Any) -> dict[str, Any]:
+        model = fitted.__advord_model__()
+        return {"model": model.without_rows() if hasattr(model, "without_rows") else model}
 
-class GaussianAUC(Estimator, tag="gaussian_auc", kw_only=True):
+
+class GaussianAUC(GaussianError, tag="gaussian_auc"):
     """``GaussianAUCClassifier``."""
 
     class_name = "GaussianAUCClassifier"
-
-    model: GaussianModel
 
 
 class Step(Fitted, kw_only=True):
