@@ -36,11 +36,13 @@ _ZONE_NAME = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|(?<=[\dM]) (?!GMT)[A-Z]{2,3}T$")
 _CLOCK = re.compile(
     r"(-?)(\d+)(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|(?= ?[ap])) ?(?:([ap])\.?m\.?)?"
 )
-_UNIT = r"days?|hours?|hr|minutes?|min|seconds?|sec"
+_UNIT = r"days?|hours?|hr?|minutes?|min|seconds?|sec"
 _DURATION = re.compile(
     rf"-?(?:[\d.]+ ?(?:{_UNIT}),? ?)+(?:\+?\d+:\d\d:[\d.]+)?|-?(?:\d+[dhms] ?){{2,}}"
     r"|-?P(?:\d+D)?T[\d.HMS]+"
 )
+# "5m" may be metres, unless the column is known to hold durations.
+_ANY_UNIT = re.compile(rf"{_DURATION.pattern}|-?[\d.]+ ?(?:[DWms]|ms)")
 
 
 class Datetime(Quantity, tag="datetime"):
@@ -153,7 +155,7 @@ class Duration(Quantity, tag="duration"):
         if cells.array is not None and cells.array.dtype.kind == "m":
             return Parsed(cells.array / _DAY)
         cells = as_objects(cells)
-        days = self.parse(cells.distinct)
+        days = np.array([_seconds(one, _ANY_UNIT) for one in cells.distinct]) / _SECONDS_A_DAY
         bare = (
             "is a bare number, and the training rows were durations. Give its unit, as in '90 min'."
         )
@@ -208,11 +210,11 @@ def _days_since_1970(values: Sequence[Any], day_first: bool) -> Floats:
             moments = pd.to_datetime(
                 texts, format="mixed", dayfirst=swapped, utc=True, errors="coerce", cache=False
             )
-        days[indices] = (moments.values - _EPOCH) / _DAY
+        days[indices] = (moments.tz_localize(None).to_numpy() - _EPOCH) / _DAY
     return days
 
 
-def _seconds(value: Any) -> float:
+def _seconds(value: Any, written: re.Pattern[str] = _DURATION) -> float:
     if isinstance(value, dt.time):
         value = value.isoformat()
     if isinstance(value, dt.timedelta | np.timedelta64):
@@ -223,6 +225,6 @@ def _seconds(value: Any) -> float:
         sign, hours, minutes, seconds, half = match.groups("0")
         hour = float(hours) if half == "0" else float(hours) % 12 + 12 * (half == "p")
         return (-1 if sign else 1) * (3600 * hour + 60 * int(minutes) + float(seconds))
-    if _DURATION.fullmatch(value.strip()):
+    if written.fullmatch(value.strip()):
         return pd.to_timedelta(value, errors="coerce").total_seconds()
     return np.nan

@@ -109,7 +109,7 @@ class Drift:
         half = (self._n_rows - n_blank) / 2
         are_many = half >= _MANY_ROWS / 2
         is_blank = n_blank / self._n_rows > profile.blank_share + 0.5
-        is_blank &= self._n_rows >= _MANY_ROWS
+        is_blank &= n_blank >= _MANY_ROWS / 2
         is_shrunk = (n_shrunk == 2 * half) & (n_shrunk_nonzero > half)
         is_very_far = n_very_far > half
         findings = []

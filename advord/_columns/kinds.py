@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -47,6 +48,7 @@ _THOUSANDS = {
     decimal: re.compile(rf"(?<=\d)[{mark} '\u2019](?=(?:\d\d[{mark}])*\d{{3}}(?!\d))")
     for decimal, mark in (".,", ",.")
 }
+_NO_WORDS = Categories()
 _TRUTHS = {"false": 0.0, "true": 1.0}
 
 
@@ -63,7 +65,7 @@ class Parsed(NamedTuple):
     unseen: Counter[Any] | None = None
 
 
-class Column(Stored, tag="column"):
+class Column(Stored, tag="column", omit_defaults=True):
     """A kind of column is a subclass. The first by ``priority`` to ``detect`` a column takes it.
 
     ``missing`` lists spellings, as ``fold`` gives them, that mean a blank unless they are known.
@@ -101,7 +103,7 @@ class Quantity(Column, tag="quantity"):
 
     noun: ClassVar[str]
 
-    words: Categories = Categories()
+    words: Categories = _NO_WORDS
 
     @classmethod
     def parse(cls, values: Sequence[Any]) -> Floats:
@@ -129,7 +131,9 @@ class Quantity(Column, tag="quantity"):
             return None
         words = sorted(words, key=lambda index: -cells.counts[index])[:_MAX_WORDS]
         words.sort(key=lambda index: sort_key(spelled[index]))
-        return Categories.learn([spelled[index] for index in words], cells.counts[words])
+        return (
+            Categories.learn([spelled[index] for index in words], cells.counts[words]) or _NO_WORDS
+        )
 
     def with_words(self, cells: Cells, by_value: Floats, faults: Sequence[str] = ()) -> Parsed:
         """The column, from a number for each value. ``faults`` has any reason to refuse one.
@@ -176,7 +180,13 @@ class Numeric(Quantity, tag="numeric"):
     @property
     def is_plain(self) -> bool:
         """Whether a cast reads it."""
-        return self.decimal != "," and not self.words.stored
+        return self.decimal != "," and not (self.words or (self.missing and self._missing_numbers))
+
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        """Codes such as -999."""
+        numbers = (_as_number(self._plain(spelling)) for spelling in self.missing)
+        return [number for number in numbers if not math.isnan(number)]
 
     @classmethod
     def parse(cls, values: Sequence[Any]) -> Floats:
@@ -186,7 +196,7 @@ class Numeric(Quantity, tag="numeric"):
     def detect(cls, cells: Cells) -> Column | None:
         if cells.array is not None and cells.array.dtype.kind not in "iuf":
             return None
-        words = Categories() if cells.array is not None else cls.find_words(cells)
+        words = _NO_WORDS if cells.array is not None else cls.find_words(cells)
         if words is None or _are_codes(cells.distinct):
             return None
         column = cls(cells.name, words=words)
@@ -211,7 +221,7 @@ class Numeric(Quantity, tag="numeric"):
             raise ValueError(
                 f"{cells.first_of(cells.counts > 0)} is not a number, nor is any cell."
             )
-        return cls(cells.name, words=words or Categories())
+        return cls(cells.name, words=words or _NO_WORDS)
 
     def read(self, cells: Cells) -> Parsed:
         if cells.array is not None and cells.array.dtype.kind in "iuf":
@@ -224,6 +234,9 @@ class Numeric(Quantity, tag="numeric"):
             for index in np.flatnonzero(np.isnan(numbers)):
                 numbers[index] = _TRUTHS.get(fold(cells.distinct[index]), np.nan)
             parsed = self.with_words(cells, numbers)
+        if self.missing:
+            is_missing = np.isin(parsed.numbers, self._missing_numbers)
+            parsed = parsed._replace(numbers=np.where(is_missing, np.nan, parsed.numbers))
         if (is_infinite := np.isinf(parsed.numbers)).any():
             raise ValueError(
                 f"{cells.where(is_infinite.argmax())}: infinity is not a finite number. Replace it "

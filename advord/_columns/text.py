@@ -1,5 +1,6 @@
 """Free text and tick-all answers: how they are recognised, and split into terms."""
 
+import heapq
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import pandas as pd
 
 from advord._columns.categories import salt_from, salted_hashes
 from advord._columns.cells import Cells
-from advord._columns.kinds import MAX_CATEGORIES, Column, Parsed
+from advord._columns.kinds import MAX_CATEGORIES, Column, Parsed, is_named_as_id
 from advord._utils.stored import require
 from advord._utils.typing import Ints
 from advord._utils.words import spell
@@ -22,6 +23,10 @@ _MIN_TEXTS = 15  # fewer different values are categories, however long
 _SENTENCE_WORDS = 6  # longer than a name or a title, so it is text even if every value repeats
 _PHRASE_WORDS = 1.5  # shorter values are codes
 _NEW_SHARE = 0.1  # of the rows, whose phrase no other row has; with fewer, phrases are categories
+_NAME_WORDS = 3
+_NAME_SHARE = 0.8  # of the values; some people's names do not look like one
+_OPTION_SHARE = 0.75  # a tick-all question has at most this many options for each different answer
+_MOBILITY = 1.3  # and an option turns up at this many positions in the list, on average
 _SEPARATORS = ";|,"
 _NUMERAL = re.compile(r"\D{0,4}(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|[\d.]+,\d+)\D{0,4}")
 
@@ -56,20 +61,22 @@ class Text(Column, tag="text"):
         column = cls.declared(cells)
         if column.separator:
             return column
-        n_words = np.mean([_n_words(text) for text in _sample(cells)])
-        new_share = np.count_nonzero(cells.counts == 1) / cells.counts.sum()
-        are_sentences = n_words >= _SENTENCE_WORDS and len(cells.distinct) > MAX_CATEGORIES
-        are_phrases = n_words >= _PHRASE_WORDS and new_share > _NEW_SHARE
-        return (
-            column if are_sentences or (are_phrases and len(cells.distinct) >= _MIN_TEXTS) else None
-        )
+        texts = _sample(cells)
+        n_words = np.mean([_n_words(text) for text in texts])
+        if n_words >= _SENTENCE_WORDS and len(cells.distinct) > MAX_CATEGORIES:
+            return column
+        are_phrases = n_words >= _PHRASE_WORDS and len(cells.distinct) >= _MIN_TEXTS
+        are_often_new = np.count_nonzero(cells.counts == 1) > _NEW_SHARE * cells.counts.sum()
+        are_names = is_named_as_id(cells.name) or np.mean([*map(_is_name, texts)]) > _NAME_SHARE
+        return column if are_phrases and are_often_new and not are_names else None
 
     @classmethod
     def declared(cls, cells: Cells) -> Self:
         """The column as text, whatever else it might be taken for."""
         texts = [spell(value) for value in _sample(cells)]
         separator = next((mark for mark in _SEPARATORS if _is_tick_all(texts, mark)), "")
-        return cls(cells.name, separator=separator, salt=salt_from(texts))
+        first = heapq.nsmallest(_SAMPLE_SIZE, map(str, cells.factorized[1]))  # in any row order
+        return cls(cells.name, separator=separator, salt=salt_from(first))
 
     def read(self, cells: Cells) -> Parsed:
         texts = [one if isinstance(one, str) else spell(one) for one in cells.factorized[1]]
@@ -174,10 +181,19 @@ def _options(text: str, separator: str) -> list[str]:
 
 
 def _is_tick_all(texts: list[str], separator: str) -> bool:
-    """Whether these distinct answers are lists, of varying length, of fewer options."""
+    """Whether these distinct answers are lists of a smaller number of options."""
     lists = [text for text in texts if separator in text]
     if len(lists) < len(texts) / 3 or (separator == "," and all(map(_NUMERAL.fullmatch, lists))):
         return False
     answers = [_options(text, separator) for text in texts]
     n_options = len(set(chain.from_iterable(answers)))
-    return len({len(answer) for answer in answers}) > 1 and n_options <= 0.75 * len(texts)
+    # In "Paris, France" there are always two parts, and each keeps its position.
+    n_positioned = len({pair for answer in answers for pair in enumerate(answer)})
+    are_lists = n_positioned >= _MOBILITY * n_options or len(set(map(len, answers))) > 1
+    return are_lists and n_options <= _OPTION_SHARE * len(texts)
+
+
+def _is_name(text: str) -> bool:
+    """As in "Ada King" and "patient 17"."""
+    words = text.split()
+    return len(words) <= _NAME_WORDS and (text.istitle() or words[-1].isdecimal())

@@ -187,7 +187,7 @@ class TableEncoder(TransformerMixin, ModelWrapper):
         schema.warn_of_left_out(even_constants=False)
         self._model = Preprocessing(schema, Encoder.learn(schema, values, weights[is_kept], LINEAR))
         self.n_features_in_ = len(schema.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.by_name:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         return values
