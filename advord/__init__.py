@@ -23,7 +23,9 @@ _HOMES = {
     "WeightedAbsolute": "_ordinal.losses",
     "check_consistency": "_games",
     "derive_surrogate": "_games",
+    "explain": "_inspection.shapley",
     "load": "_storage.model_file",
+    "marginal_effects": "_inspection.effects",
     "read_table": "_io.tables",
     "save": "_storage.model_file",
     "solve_game": "_games",
@@ -48,7 +50,9 @@ __all__ = [
     "WeightedAbsolute",
     "check_consistency",
     "derive_surrogate",
+    "explain",
     "load",
+    "marginal_effects",
     "read_table",
     "save",
     "solve_game",
@@ -74,6 +78,8 @@ if _TYPE_CHECKING:
     )
     from advord._gaussian.moments import ClassMoments
     from advord._gaussian.objectives import F_AUC, F_error
+    from advord._inspection.effects import marginal_effects
+    from advord._inspection.shapley import explain
     from advord._io.tables import read_table
     from advord._ordinal.losses import Abstain, WeightedAbsolute
     from advord._storage.model_file import load, save

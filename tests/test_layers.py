@@ -14,8 +14,8 @@ PACKAGE = Path(__file__).resolve().parents[1] / "advord"
 LAYERS = [
     ["__main__", "_cli"],
     ["_experiments", "_workflow"],
-    ["_storage", "datasets", "plots", "torch"],
-    ["_estimators", "baselines", "_inspection"],
+    ["_storage", "datasets", "plots", "torch", "_inspection"],
+    ["_estimators", "baselines"],
     ["_ensemble"],
     ["_training"],
     ["_games", "_solvers"],

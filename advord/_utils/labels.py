@@ -190,7 +190,7 @@ def _dtype_order(y: Any) -> list[Any] | None:
         y = y.to_pandas()
     dtype = getattr(y, "dtype", None)
     if hasattr(dtype, "pyarrow_dtype"):  # pandas keeps Arrow's order only in a Categorical
-        return _dtype_order(y.array.__arrow_array__())
+        return _dtype_order(getattr(y, "array", y).__arrow_array__())
     if dtype is None and len(getattr(y, "dtypes", ())) == 1:  # a data frame of one column
         dtype = next(iter(y.dtypes))
     if dtype is not None and (getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"):

@@ -3,7 +3,7 @@
 Each function draws on ``ax``, or else on a new figure, and returns the axes.
 """
 
-from advord.plots._effects import effects
+from advord.plots._effects import effects, forest
 from advord.plots._game import game
 from advord.plots._losses import loss_along_score, loss_contours
 from advord.plots._regions import decision_regions
@@ -14,6 +14,7 @@ from advord.plots._training import gap_history, search_surface
 __all__ = [
     "decision_regions",
     "effects",
+    "forest",
     "game",
     "gap_history",
     "loss_along_score",

@@ -12,7 +12,7 @@ from advord._ordinal.losses import Loss, resolve_loss
 from advord._ordinal.model import decide
 from advord._utils.typing import Floats, Ints
 from advord._utils.validation import check_number
-from advord.plots._models import estimator_with
+from advord._inspection.raw_table import estimator_with
 from advord.plots._style import (
     BLUE,
     GREEN,

@@ -24,13 +24,13 @@ def axes_or_new(ax: Any) -> Any:
     return pyplot.subplots(figsize=(6.4, 4.4), layout="constrained")[1]
 
 
-def label_text(label: Any) -> str:
+def label_text(label: Any, longest: int = _LONGEST_LABEL) -> str:
     """A label or a column's name, short enough to draw, and never read as mathematics."""
     text = f"{label:.10g}" if isinstance(label, float | np.floating) else str(label)
     # Control characters, and these two that are no characters, would make an SVG file invalid.
     text = printable(text).replace("\ufffe", "").replace("\uffff", "")
-    if len(text) > _LONGEST_LABEL:
-        half = _LONGEST_LABEL // 2
+    if len(text) > longest:
+        half = longest // 2
         text = f"{text[:half]}…{text[1 - half :]}"
     return text.replace("$", r"\$")
 

@@ -23,6 +23,8 @@ X, RANKS = ratings(n=90)
 Y = np.array([1, 2, 4, 8])[RANKS]
 CS, GAMMAS = [8.0, 0.1, 1.0], [0.05, 0.5]
 
+pytestmark = pytest.mark.filterwarnings("ignore:The search's best point")
+
 
 @pytest.mark.parametrize(
     ("options", "rows"),
@@ -54,7 +56,8 @@ def test_one_gram_matrix_for_each_gamma(monkeypatch):
     calls, rbf = [], kernels._rbf
     monkeypatch.setattr(kernels, "_rbf", lambda A, *rest: calls.append(len(A)) or rbf(A, *rest))
     Search(kernel="rbf", Cs=CS, gammas=GAMMAS).fit(X, Y)
-    assert calls == [len(X)] * (len(GAMMAS) + 1)
+    assert calls.count(len(X)) == len(GAMMAS) + 1
+    assert sum(calls) < len(X) * (len(GAMMAS) + 2)  # the rest is the check for a constant model
 
 
 def test_the_default_search_refines_around_its_best_coarse_point():
