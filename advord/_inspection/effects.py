@@ -97,7 +97,9 @@ def marginal_effects(
     for contrast in refit.contrasts():
         found = refit.effect(contrast, outcomes.astype(np.float64))
         if found.fault:
-            name = contrast.column if contrast.name == SLOPE else f"{contrast.column}: {contrast.name}"
+            name = (
+                contrast.column if contrast.name == SLOPE else f"{contrast.column}: {contrast.name}"
+            )
             faults.setdefault(found.fault, []).append(name)
         low, high = found.interval(coverage)
         table = {"column": contrast.column, "contrast": contrast.name}

@@ -16,7 +16,7 @@ from advord._columns.kinds import Numeric
 from advord._columns.schema import Schema
 from advord._columns.values import Values
 from advord._estimators.table_encoder import TableEncoder
-from advord._storage.tables import TableModel
+from advord._io.table_model import TableModel
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 from advord._utils.validation import refuse_dask
 
@@ -79,23 +79,29 @@ class RawTable:
         return np.asarray(getattr(self.estimator, "levels_", self.estimator.classes_))
 
     @cached_property
-    def parts(self) -> list[Values]:
-        """Each table as the model reads it."""
-        if self._reader is None:
-            return [self._schema_of_any_model.read(table) for table in self.tables]
-        return [self._reader(table) for table in self.tables]
-
-    @cached_property
     def values(self) -> Values:
-        return Values.concatenate(self.parts)
+        """The rows as the model reads them, or else as advord would."""
+        if self._reader is None:
+            return Schema.infer_and_read(self._gathered(np.indices(self._pooled.shape)[0]))
+        return Values.concatenate(self._parts)
+
+    @property
+    def lengths(self) -> list[int]:
+        return list(map(len, self.tables if self._reader is None else self._parts))
+
+    @property
+    def names(self) -> list[str]:
+        if self._reader is not None:
+            return self.values.schema.names
+        numbered = [f"x{index}" for index in range(self._pooled.shape[1])]
+        return list(map(str, getattr(self._pooled, "columns", numbered)))
 
     @property
     def used(self) -> Ints:
         """The columns that may bear on the model."""
-        schema = self.values.schema
-        return np.arange(len(schema.columns)) if self._reader is None else schema.used
+        return np.arange(len(self.names)) if self._reader is None else self.values.schema.used
 
-    def inputs(self, values: Values) -> Matrix:
+    def _inputs(self, values: Values) -> Matrix:
         """What the innermost estimator is given for these rows."""
         rows: Any = values
         if isinstance(self.model, TableModel):
@@ -112,7 +118,7 @@ class RawTable:
         if self._reader is None:
             X = estimator_input(self.model, self._gathered(sources))
         else:
-            X = self.inputs(self.values.gather(sources))
+            X = self._inputs(self.values.gather(sources))
         ranks = pd.Index(self.levels)
         if hasattr(self.estimator, "predict_proba"):
             return self.estimator.predict_proba(X) @ ranks.get_indexer(self.estimator.classes_)
@@ -146,12 +152,15 @@ class RawTable:
         return Schema(tuple(Numeric(str(name)) for name in names), by_name).read
 
     @cached_property
-    def _schema_of_any_model(self) -> Schema:
-        return Schema.infer(self.tables[0])
+    def _parts(self) -> list[Values]:
+        assert self._reader is not None
+        return [self._reader(table) for table in self.tables]
 
     @cached_property
     def _pooled(self) -> Any:
-        frames = [nw.from_native(table, eager_only=True, pass_through=True) for table in self.tables]
+        frames = [
+            nw.from_native(table, eager_only=True, pass_through=True) for table in self.tables
+        ]
         if isinstance(frames[0], nw.DataFrame):
             return nw.concat([frame.select(frames[0].columns) for frame in frames])
         return np.vstack(frames)

@@ -102,7 +102,11 @@ class Sandwich:
         self._shifts = self._corrected_for_leverage(self._group_sums(residuals) @ self._inverse)
 
     def average(
-        self, outcomes: Floats, X: Floats, baseline: Floats | None = None, counted: Floats | float = 1.0
+        self,
+        outcomes: Floats,
+        X: Floats,
+        baseline: Floats | None = None,
+        counted: Floats | float = 1.0,
     ) -> Estimate:
         """The mean of ``probabilities @ outcomes`` at the rows X, less that at ``baseline``.
 
@@ -193,7 +197,9 @@ class Sandwich:
 def _identified_features(n_levels: int, one_score: bool) -> FeatureMap:
     """With a score for each level, the first is held at 0, since only their differences count."""
     thresholds = feature_map("threshold", n_levels, True)
-    return thresholds if one_score else FeatureMap("contrasts", np.eye(n_levels)[:, 1:], thresholds.B)
+    return (
+        thresholds if one_score else FeatureMap("contrasts", np.eye(n_levels)[:, 1:], thresholds.B)
+    )
 
 
 def _lies_along(vector: Floats, directions: Floats) -> bool:

@@ -66,11 +66,11 @@ def explain(model: Any, X: Any, background: Any = None) -> Any:
             "has none. Use AdversarialOrdinalClassifier with its default temperature, or "
             "AutoOrdinalClassifier."
         )
-    n_pooled, width = table.values.shape
-    rows = np.arange(len(table.parts[0]))
-    compared = np.arange(n_pooled - len(table.parts[-1]), n_pooled)
-    shares = shapley_values(table.expected_ranks, rows, compared, table.used, width)
-    return _like(X, pd.DataFrame(shares, columns=table.values.schema.names))
+    pooled = np.arange(sum(table.lengths))
+    rows = pooled[: table.lengths[0]]
+    compared = pooled[-table.lengths[-1] :]
+    shares = shapley_values(table.expected_ranks, rows, compared, table.used, len(table.names))
+    return _like(X, pd.DataFrame(shares, columns=table.names))
 
 
 def shapley_values(
@@ -107,7 +107,9 @@ class _Walker:
 
     def ranks_of(self, rows: Ints) -> Floats:
         blocks = row_blocks(len(rows), self._width)
-        return np.concatenate([self._function(rows[b, None].repeat(self._width, 1)) for b in blocks])
+        return np.concatenate(
+            [self._function(rows[b, None].repeat(self._width, 1)) for b in blocks]
+        )
 
     def mean_credits(self, rows: Ints, references: Ints, orders: Ints) -> Floats:
         """Each row's mean over the walks from all of these references."""

@@ -78,7 +78,9 @@ def effects(
     chosen = _chosen(table, weights, columns)
     axes = _new_axes(len(chosen)) if axes is None else np.ravel(axes)
     if len(axes) < len(chosen):
-        raise ValueError(f"axes must hold {len(chosen)} Axes, one for each column; got {len(axes)}.")
+        raise ValueError(
+            f"axes must hold {len(chosen)} Axes, one for each column; got {len(axes)}."
+        )
     panels = axes[: len(chosen)]
     for ax, index in zip(panels, chosen, strict=True):
         curve = _spread(table, weights, index) if refit is None else _interval(table, refit, index)
@@ -128,7 +130,9 @@ def forest(effects: Any, *, ax: Any = None) -> Any:
     ax.spines[["top", "right"]].set_visible(False)
     outcome = "the level's probability" if "level" in effects else "the expected level"
     coverage = effects.attrs.get("coverage")
-    ax.set_xlabel(f"Change in {outcome}" + (f"\n({100 * coverage:g}% confidence)" if coverage else ""))
+    ax.set_xlabel(
+        f"Change in {outcome}" + (f"\n({100 * coverage:g}% confidence)" if coverage else "")
+    )
     return ax
 
 
@@ -208,7 +212,9 @@ def _interval(table: RawTable, refit: Refit, index: int) -> Curve:
     ranks = np.arange(len(table.levels), dtype=np.float64)[:, None]
     found = np.empty((3, len(points)))
     for i, point in enumerate(points):
-        average = refit.sandwich.average(ranks, refit.design(refit.values.with_column(index, point)))
+        average = refit.sandwich.average(
+            ranks, refit.design(refit.values.with_column(index, point))
+        )
         found[:, i] = np.concatenate([average.estimate, *average.interval(_COVERAGE)])
     return Curve(column, points, *found)
 

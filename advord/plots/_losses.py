@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from advord._games import surrogate_loss
+from advord._inspection.raw_table import estimator_with
 from advord._ordinal.features import feature_map
 from advord._ordinal.inputs import check_ranks
 from advord._ordinal.losses import Loss, resolve_loss
 from advord._ordinal.model import decide
 from advord._utils.typing import Floats, Ints
 from advord._utils.validation import check_number
-from advord._inspection.raw_table import estimator_with
 from advord.plots._style import (
     BLUE,
     GREEN,

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_consistent_length
 
+from advord._inspection.raw_table import estimator_with
 from advord._utils.labels import Scale, as_labels, declared_scale
 from advord._utils.memory import require_memory, row_blocks
 from advord._utils.typing import Floats, Ints
 from advord._utils.validation import check_number, refuse_dask
-from advord._inspection.raw_table import estimator_with
 from advord.plots._style import ORDERED_COLOURS, axes_or_new, label_text
 
 _MARKERS = "os^Dv"

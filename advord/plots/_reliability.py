@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from advord._inspection.raw_table import estimator_input, estimator_with
 from advord._utils.typing import Floats, Labels
 from advord._utils.validation import check_number
-from advord._inspection.raw_table import estimator_input, estimator_with
 from advord.plots._style import GREY, ORDERED_COLOURS, axes_or_new, label_text, legend_below
 
 _MOST_CURVES = 8

@@ -8,8 +8,8 @@ from scipy.stats import norm
 from advord._gaussian.model import Scores
 from advord._gaussian.moments import collect_scores
 from advord._gaussian.objectives import error_slopes
-from advord._utils.typing import Floats
 from advord._inspection.raw_table import estimator_input, estimator_with
+from advord._utils.typing import Floats
 from advord.plots._style import BLUE, VERMILION, axes_or_new, label_text, legend_below
 
 _MOST_BINS = 60

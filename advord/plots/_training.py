@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from advord._utils.typing import Floats
 from advord._inspection.raw_table import estimator_with
+from advord._utils.typing import Floats
 from advord.plots._style import BLUE, GREY, ORDERED_COLOURS, VERMILION, axes_or_new, legend_below
 
 _SMALLEST_GAP = 1e-16  # a logarithmic axis has no place for an exact zero

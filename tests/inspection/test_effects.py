@@ -86,8 +86,9 @@ def test_a_date_has_a_trend_by_the_day_and_blanks_bend_no_slope():
     expected = effects(X.assign(income=7 * days))["estimate"][0]
     assert effects(dated)["estimate"][0] == pytest.approx(expected, rel=1e-4)
     hidden = X.assign(income=X["income"].where(X["income"] < 55_000))
-    found = effects(hidden).iloc[0]
-    assert found["low"] < effects()["estimate"][0] < found["high"]
+    is_filled = hidden["income"].notna()
+    expected = effects(X[is_filled], y[is_filled]).iloc[0]
+    assert abs(effects(hidden)["estimate"][0] - expected["estimate"]) < expected["std_error"] / 2
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,9 @@ def test_values_are_shapleys_and_add_up(model):
     ranks = expected_ranks(model, X)
     assert_allclose(sampled.sum(axis=1), ranks - ranks.mean(), atol=1e-10)
     assert_allclose(sampled.iloc[0], by_definition(model, X.iloc[0], X), atol=0.02)
-    assert_allclose(explain(model, pl.from_pandas(X[:3]), pl.from_pandas(X)), sampled[:3], atol=1e-10)
+    assert_allclose(
+        explain(model, pl.from_pandas(X[:3]), pl.from_pandas(X)), sampled[:3], atol=1e-10
+    )
 
 
 @pytest.mark.parametrize("n_background", [1, 37, 3000])
@@ -89,6 +91,7 @@ def test_columns_follow_the_table_and_unused_ones_have_zero():
     assert_allclose(found[X.columns], explain(linear().fit(X, y), X))
 
 
+@pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
 def test_a_bare_model_takes_an_array_and_one_without_probabilities_is_refused():
     rows = StandardScaler().fit_transform(X[["income", "dose"]])
     model = advord.AdversarialOrdinalClassifier().fit(rows, y)
