@@ -26,7 +26,9 @@ def simulate(n_draws: int) -> None:
         for name, noise in ("logit", stats.logistic), ("probit", stats.norm):
             found = 100 * coverages(design, noise, n_draws, n_groups=n_groups)
             label = f"{design}, {n_groups} groups" if n_groups else design
-            rows.append([label, name, *(f"{x:.1f}" for x in (found.mean(), min(found), max(found)))])
+            rows.append(
+                [label, name, *(f"{x:.1f}" for x in (found.mean(), min(found), max(found)))]
+            )
     print(markdown_table(["Design", "Truth", "Coverage, %", "Least", "Most"], rows))
 
 

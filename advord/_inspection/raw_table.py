@@ -16,7 +16,7 @@ from advord._columns.kinds import Numeric
 from advord._columns.schema import Schema
 from advord._columns.values import Values
 from advord._estimators.table_encoder import TableEncoder
-from advord._io.table_model import TableModel
+from advord._storage.tables import TableModel
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 from advord._utils.validation import refuse_dask
 
