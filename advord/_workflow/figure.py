@@ -15,7 +15,6 @@ from advord._utils.labels import cumulative
 from advord._workflow.learner import MatrixLearner
 from advord._workflow.predictors import Report
 from advord._workflow.training import TableFit
-from advord.plots._effects import draw_effects
 from advord.plots._reliability import draw_reliability
 from advord.plots._style import BLUE, GREY, label_text
 
@@ -164,7 +163,7 @@ def _effects(model: Any, values: Any, places: list[int], ax: Any) -> None:
     figure, n_rows = ax.figure, -(-len(places) // 3)
     ax.remove()
     axes = [figure.add_subplot(n_rows, min(len(places), 3), i + 1) for i in range(len(places))]
-    draw_effects(model, values, places, axes)
+    plots.effects(model, values, columns=len(places), axes=axes)
     figure.suptitle("Effects of the main columns")
 
 
