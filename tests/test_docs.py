@@ -66,7 +66,7 @@ def test_the_reference_lists_every_public_name():
     for module in modules:
         if HAS_TORCH or module != "advord.torch":
             for name in import_module(module).__all__:
-                assert re.search(rf"[~`]{module}\.{name}\b", reference), name
+                assert re.search(rf"[~` ]{module}\.{name}\b", reference), name
 
 
 def test_the_readme_lists_every_page():

@@ -1,6 +1,8 @@
 """Sphinx's settings. Its source is the whole clone, so that links work on GitHub and here alike."""
 
+import re
 import shutil
+import sys
 from pathlib import Path
 
 from pygments.lexers.special import TextLexer
@@ -9,6 +11,13 @@ import advord
 
 HERE = Path(__file__).parent
 NAVIGATION = HERE / "navigation.md"
+sys.path.insert(0, str(HERE))
+MODULE_TARGET = r"""\g<0>
+```{eval-rst}
+.. py:module:: \1
+.. currentmodule:: None
+```
+"""
 
 project = "advord"
 release = advord.__version__
@@ -25,6 +34,7 @@ exclude_patterns = [".*", "build", "advord", "benchmarks", "tests"]
 templates_path = [str(HERE / "templates")]
 extensions = [
     "myst_nb",
+    "name_links",
     "numpydoc",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
@@ -47,6 +57,7 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = f"advord {release}"
 html_static_path = ["static"]
+html_search_scorer = str(HERE / "scorer.js")
 html_css_files = ["site.css"]
 html_show_copyright = html_show_sourcelink = html_copy_source = False
 copybutton_exclude = ".linenos, .gp, .go"
@@ -56,6 +67,11 @@ def add_navigation(app, docname, source):
     if docname == root_doc:
         app.env.note_dependency(NAVIGATION)
         source[0] += "\n" + NAVIGATION.read_text(encoding="utf-8")
+    elif docname == "docs/equations":  # so that a search for an equation finds this page first
+        numbers = sorted(set(re.findall(r"Eq\. \(\d+\)", source[0])))
+        source[0] = "".join(f"```{{index}} ! {number}\n```\n" for number in numbers) + source[0]
+    elif docname == "docs/api":
+        source[0] = re.sub(r"^## (advord\.\w+)\n", MODULE_TARGET, source[0], flags=re.MULTILINE)
     elif docname == "notebooks/README":
         source[0] += "\n```{toctree}\n:glob:\n:hidden:\n\n*\n```\n"
 
