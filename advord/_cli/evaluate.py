@@ -2,8 +2,9 @@
 
 import argparse
 
-from advord._cli.printing import Report, confusion_table, error_table, print_report, rows_line
+from advord._cli.printing import Report, print_report
 from advord._cli.reading import FILE_HELP, add_reading_arguments, read_options
+from advord._cli.report import confusion_table, error_table, rows_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target", metavar="COLUMN", help="the labels' column (default: the one that fit used)"
     )
-    parser.add_argument("--weights", metavar="COLUMN", help="how many times each row counts")
+    parser.add_argument("--weights", metavar="COLUMN", help="survey weights")
+    parser.add_argument("--counts", metavar="COLUMN", help="how many observations each row is")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_reading_arguments(parser)
 
@@ -21,7 +23,8 @@ def run(args: argparse.Namespace) -> int:
     from advord._workflow.saved_model import SavedModel, evaluate_table
 
     model = SavedModel.open(args.model)
-    report = evaluate_table(model, args.file, read_options(args), args.target, args.weights)
+    reading = read_options(args)
+    report = evaluate_table(model, args.file, reading, args.target, args.weights, args.counts)
     print_report(report, _paragraphs, args.json)
     return 0
 

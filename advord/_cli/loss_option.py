@@ -21,13 +21,14 @@ def numbers(text: str) -> list[Fraction | float]:
     return [number(item) for item in text.split(",")]
 
 
-def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
+def add_loss_arguments(parser: argparse.ArgumentParser, others: tuple[str, ...] = ()) -> None:
     """Add ``--loss`` and the options of abstention and of the weighted absolute loss."""
     group = parser.add_argument_group("loss")
     group.add_argument(
         "--loss",
-        help="absolute (the default), squared, zero_one, abstain, or a file that holds a matrix "
-        "of costs with a row for each prediction and a column for each label",
+        help=f"absolute (the default), squared, zero_one, {', '.join((*others, 'abstain'))}, or a "
+        "file that holds a matrix of costs with a row for each prediction and a column for each "
+        "label",
     )
     group.add_argument(
         "--abstain-cost",
@@ -51,7 +52,7 @@ def add_loss_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_loss(args: argparse.Namespace, exact: bool = False) -> Any:
+def read_loss(args: argparse.Namespace, exact: bool = False, others: tuple[str, ...] = ()) -> Any:
     """A name, an ``Abstain``, a ``WeightedAbsolute``, or the ``LossMatrix`` that a file holds."""
     from advord._ordinal.losses import NAMED_LOSSES, Abstain
 
@@ -70,11 +71,12 @@ def read_loss(args: argparse.Namespace, exact: bool = False) -> Any:
         return Abstain(cost, label=args.abstain_label or "abstain")
     if abstains:
         raise ValueError(f"--abstain-cost and --abstain-label need --loss abstain, not {given}.")
-    if name in NAMED_LOSSES:
+    names = dict.fromkeys((*NAMED_LOSSES, *others))
+    if name in names:
         return name
     if not os.path.exists(given):
         raise ValueError(
-            f"--loss takes {', '.join(NAMED_LOSSES)}, abstain, or a file that holds a matrix of "
+            f"--loss takes {', '.join(names)}, abstain, or a file that holds a matrix of "
             f"costs; {given!r} is none of these."
         )
     from advord._io.loss_matrix import read_loss_matrix

@@ -5,8 +5,8 @@ import json
 from textwrap import shorten
 from typing import Any
 
-from advord._cli.model_report import certificate_line, columns_table, learnt_tables, target_line
 from advord._cli.printing import Report, aligned, print_report
+from advord._cli.report import certificate_line, columns_table, learnt_tables, target_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from advord._workflow.description import describe_model
-    from advord._workflow.saved_model import SavedModel
+    from advord._workflow.saved_model import SavedModel, describe_model
 
     print_report(describe_model(SavedModel.open(args.model)), _paragraphs, args.json)
     return 0
@@ -25,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
 def _paragraphs(report: Report) -> list[str]:
     outputs = ["labels"]
     outputs += ["probabilities (--proba)"] * report["has_probabilities"]
-    outputs += ["ranges (--interval)"] * report["has_intervals"]
+    outputs += ["intervals (--interval)"] * report["has_intervals"]
     kinds = ", then ".join([*report["steps"], report["kind"]])
     settings = [(k, _value(v)) for k, v in report["parameters"].items() if v is not None]
     return [

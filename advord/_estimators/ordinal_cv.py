@@ -38,8 +38,8 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
     ----------
     Cs, gammas : list of float, optional
         The values to try. One that is left out is searched as the paper does, in two stages: a
-        coarse grid, then a finer one around its best point. The default Cs scale with the loss.
-        Gamma concerns "rbf", "laplacian" and "poly" only.
+        coarse grid, then a finer one around its best point. The default Cs scale with the loss,
+        and go on upward while the score rises. Gamma concerns "rbf", "laplacian" and "poly" only.
     cv : int, splitter or list of splits, default=5
         An int gives stratified folds that keep a group, or a row and its copies, together. A class
         may be rarer than the folds.
@@ -107,9 +107,10 @@ class AdversarialOrdinalClassifierCV(AdversarialClassifier):
             quiet = replace(spec, verbose=False)
             scoring = self._scoring(is_weighted=bool((data.sample_weight != 1).any()))
             search = Search(data, quiet, folds, self.n_jobs, bool(self.verbose), scoring=scoring)
-            search.in_two_stages(*grids)
+            search.run(*grids)
             check_search(search)
-            check_range_of_C(search)
+            if self.Cs is not None:
+                check_range_of_C(search)
             best = search.best
             self.cv_results_ = search.cv_results_
             self.C_ = best.C

@@ -285,7 +285,7 @@ def _is_copied(pattern: Ints, ranks: Ints, n_rows: Ints, expected: Floats, has_g
 
 def _repeats(keys: Ints, n_rows: Ints) -> Floats:
     """How many other rows have each entry's key."""
-    return np.bincount(keys, n_rows)[keys] - 1.0
+    return np.bincount(keys, n_rows).astype(np.float64)[keys] - 1
 
 
 def _agreement(ranks: Ints, n_rows: Ints) -> float:

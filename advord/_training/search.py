@@ -32,6 +32,9 @@ _RELATIVE_GAMMAS = 2.0 ** np.arange(-9, 4, 3)
 _LINEAR_REFINEMENT = 2.0 ** (np.arange(-3, 4) / 2)
 _KERNEL_REFINEMENT = 2.0 ** np.arange(-2, 3)
 _LEAST_RISE = 1e-3  # of the score; a smaller gain from the last step of C is a plateau
+# Separable rows gain from every larger C, so the grid grows by this factor only a few times.
+_EXTENSION = 4.0
+_MOST_EXTENSIONS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +146,14 @@ class Search:
         for C, gamma in new:
             self.tried[C, gamma] = Candidate(C, gamma, *results[gamma][grid[gamma].index(C)].T)
         return [self.tried[point] for point in points]
+
+    def run(self, Cs: Any = None, gammas: Any = None) -> None:
+        """The two stages, and then larger Cs while the score rises, unless ``Cs`` are given."""
+        self.in_two_stages(Cs, gammas)
+        for _ in range(0 if Cs else _MOST_EXTENSIONS):
+            if not self.is_still_rising:
+                break
+            self.score([(_EXTENSION * self.best.C, self.best.gamma)])
 
     def in_two_stages(
         self,

@@ -36,6 +36,10 @@ class Predictor(Protocol):
     """A frozen model. Its X is a matrix, or for the automatic model a table's ``Values``."""
 
     @property
+    def scale(self) -> Any:
+        """The ``Scale`` of its levels."""
+
+    @property
     def loss(self) -> Any:
         """The ``Loss`` that it decides by, or None for a binary model that takes no loss."""
 

@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 
 from advord import plots
 from advord._storage.atomic import save_figure
+from advord._utils.answers import Report
 from advord._utils.labels import cumulative
-from advord._workflow.learner import MatrixLearner
-from advord._workflow.predictors import Report
 from advord._workflow.training import TableFit
 from advord.plots._reliability import draw_reliability
 from advord.plots._style import BLUE, GREY, label_text
 
-_PANEL_WIDTH, _PANEL_HEIGHT = 6.0, 4.8  # inches
+_PANEL_WIDTH = 6.0  # inches
+_PANEL_HEIGHT = 4.8
 _MOST_WRITTEN = 12  # beyond this many levels, counts no longer fit in the confusion table's cells
-_MOST_BARS, _MOST_EFFECTS = 12, 6
+_MOST_BARS = 12
+_MOST_EFFECTS = 6
+_NOT_DRAWN = ("left out", "text")  # the kinds of column that have no curve
 
 Panel = tuple[str, Callable[..., Any]]
 
@@ -36,8 +37,8 @@ def write_figure(path: str, fit: TableFit) -> None:
         figsize=(_PANEL_WIDTH * n_columns, _PANEL_HEIGHT * n_rows), layout="constrained"
     )
     cells = figure.add_gridspec(n_rows, n_columns)
-    for place, (title, draw) in enumerate(panels):
-        row, column = divmod(place, n_columns)
+    for index, (title, draw) in enumerate(panels):
+        row, column = divmod(index, n_columns)
         end = column + 1 if title else None  # a last panel with its own titles fills the row
         # A figure each, so that one panel's long labels do not squeeze the others.
         ax = figure.add_subfigure(cells[row, column:end]).add_subplot()
@@ -48,24 +49,20 @@ def write_figure(path: str, fit: TableFit) -> None:
 
 
 def _panels(fit: TableFit) -> Iterator[Panel]:
-    y = pd.Categorical.from_codes(fit.rows.sample.ranks, fit.rows.target.levels, ordered=True)
+    y = pd.Categorical.from_codes(fit.data.ranks, fit.data.target.levels, ordered=True)
     yield "Predictions for held-out rows", partial(_confusion, fit.report)
-    if fit.trained.predictor.has_probabilities:
+    if fit.trained.model.model.has_probabilities:
         yield "Reliability on held-out rows", partial(_reliability, fit)
     yield from _OWN_PANELS[fit.report["model"]](fit, fit.model.estimator, y)
-    if fit.trained.search is not None:
-        yield "Tuning", partial(plots.search_surface, fit.trained.search)
+    if fit.trained.tuned and fit.trained.tuned.search:
+        yield "Tuning", partial(plots.search_surface, fit.trained.tuned.search)
 
 
 def _region_panel(fit: TableFit, y: Any) -> Iterator[Panel]:
-    assert isinstance(fit.learner, MatrixLearner)
-    features = fit.learner.selection.features
-    if len(features.number_names) == 2 and not features.words:
-        numbers = features.numbers
-        rows = pd.DataFrame(
-            numbers.toarray() if sparse.issparse(numbers) else numbers,
-            columns=features.number_names,
-        )
+    values = fit.data.values
+    used = values.schema.used.tolist()
+    if len(used) == 2 and values.schema.of_kind("numeric") == used:
+        rows = pd.DataFrame({values.schema.names[index]: values.column(index) for index in used})
         draw = partial(plots.decision_regions, fit.model, rows, y)
         yield "Decision regions and training rows", draw
 
@@ -79,17 +76,16 @@ def _ordinal_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
 
 
 def _binary_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
-    X = fit.trained.encode(fit.rows.sample.rows)
+    X = fit.trained.encode(fit.data, np.arange(len(y)))
     yield from _region_panel(fit, y)
     yield "Scores of the training rows", partial(plots.projected_scores, estimator, X, y)
-    yield "ROC curve of the training rows", partial(_roc, estimator, X, y, fit.rows.sample.weights)
+    yield "ROC curve of the training rows", partial(_roc, estimator, X, y, _totals(fit))
 
 
 def _auto_panels(fit: TableFit, estimator: Any, y: Any) -> Iterator[Panel]:
-    model, values = fit.trained.predictor.model, fit.trained.encode(fit.rows.sample.rows)
     yield "Held-out labels inside their intervals", partial(_coverage, fit)
-    yield "Importances", partial(_importances, fit.report["importances"])
-    yield "", partial(_effects, model, values, model.places_by_importance[:_MOST_EFFECTS])
+    yield "Importances", partial(_importances, fit.report)
+    yield "", partial(_effects, fit)
 
 
 _OWN_PANELS = {
@@ -102,7 +98,8 @@ _OWN_PANELS = {
 
 def _confusion(report: Report, ax: Any) -> None:
     names = np.array([label_text(action) for action in report["predictions"]])
-    n_levels, is_written = len(report["levels"]), len(names) <= _MOST_WRITTEN
+    n_levels = len(report["levels"])
+    is_written = len(names) <= _MOST_WRITTEN
     # scikit-learn draws square tables only, so extra actions get empty rows, out of view.
     counts = np.pad(report["confusion"], ((0, len(names) - n_levels), (0, 0)))
     display = ConfusionMatrixDisplay(counts).plot(
@@ -126,15 +123,17 @@ def _confusion(report: Report, ax: Any) -> None:
 
 
 def _reliability(fit: TableFit, ax: Any) -> None:
-    parts = ((answers.probabilities, held.ranks, held.weights) for answers, held, _ in fit.outcomes)
+    held_out = fit.evidence.held_out
+    parts = ((answers.probabilities, test.ranks, test.weights) for answers, test, _ in held_out)
     probabilities, ranks, weights = map(np.concatenate, zip(*parts, strict=True))
-    draw_reliability(cumulative(probabilities), ranks, weights, fit.rows.target.levels, ax=ax)
+    draw_reliability(cumulative(probabilities), ranks, weights, fit.data.target.levels, ax=ax)
 
 
 def _coverage(fit: TableFit, ax: Any) -> None:
     """By the predicted level, which shows where the promise on average does not hold."""
-    scale, parts = fit.rows.target.scale, []
-    for answers, held, _ in fit.outcomes:
+    scale = fit.data.target.scale
+    parts = []
+    for answers, held, _ in fit.evidence.held_out:
         assert answers.intervals is not None and answers.probabilities is not None
         lowest, highest = map(scale.ranks, answers.intervals.T)
         medians = (cumulative(answers.probabilities) < 0.5).sum(axis=1)
@@ -151,20 +150,32 @@ def _coverage(fit: TableFit, ax: Any) -> None:
     ax.legend(loc="upper center", frameon=False, fontsize="small")
 
 
-def _importances(shares: dict[str, float], ax: Any) -> None:
+def _importances(report: Report, ax: Any) -> None:
+    shares = report["importances"]
     names = sorted(shares, key=shares.__getitem__)[-_MOST_BARS:]
-    places, labels = range(len(names)), [label_text(name) for name in names]
-    ax.barh(places, [shares[name] for name in names], color=BLUE, tick_label=labels)
-    ax.set_xlabel("Share of the change in the probabilities, if shuffled")
+    colours = [GREY if name in report["unclear"] else BLUE for name in names]
+    labels = [label_text(name) for name in names]
+    ax.barh(range(len(names)), [shares[name] for name in names], color=colours, tick_label=labels)
+    noise = "\n(grey: within its noise)" * (GREY in colours)
+    ax.set_xlabel(f"Share of the change in the probabilities, if shuffled{noise}")
 
 
-def _effects(model: Any, values: Any, places: list[int], ax: Any) -> None:
+def _effects(fit: TableFit, ax: Any) -> None:
     """Small panels, in place of ``ax``."""
-    figure, n_rows = ax.figure, -(-len(places) // 3)
+    values = fit.data.values
+    drawable = [column.name for column in values.schema.columns if column.kind not in _NOT_DRAWN]
+    names = sorted(drawable, key=lambda name: -fit.report["importances"][name])[:_MOST_EFFECTS]
+    figure = ax.figure
     ax.remove()
-    axes = [figure.add_subplot(n_rows, min(len(places), 3), i + 1) for i in range(len(places))]
-    plots.effects(model, values, columns=len(places), axes=axes)
-    figure.suptitle("Effects of the main columns")
+    if names:
+        shape = -(-len(names) // 3), min(len(names), 3)
+        axes = [figure.add_subplot(*shape, index + 1) for index in range(len(names))]
+        plots.effects(fit.model, values, sample_weight=_totals(fit), columns=names, axes=axes)
+        figure.suptitle("Effects of the main columns")
+
+
+def _totals(fit: TableFit) -> Any:
+    return fit.data.weights * fit.data.counts
 
 
 def _roc(estimator: Any, X: Any, y: Any, weights: Any, ax: Any) -> None:

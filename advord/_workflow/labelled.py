@@ -1,100 +1,148 @@
-"""The rows of a table that a model can learn from, with their labels, weights and groups."""
+"""The rows of a file that a model can learn from, with their labels, weights and groups."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from advord._columns.schema import Schema
+from advord._columns.values import Values
 from advord._io.block import Block
-from advord._io.header import UNNAMED
-from advord._io.libsvm import LABEL
+from advord._io.dialect import Dialect
+from advord._io.libsvm import LABEL, pick_indices
 from advord._io.tables import read_whole
 from advord._io.target import Target, find_target
-from advord._io.weights import read_weights, require_weights
-from advord._training.frequencies import are_counts
-from advord._utils.typing import Ints
+from advord._utils.options import option
+from advord._utils.typing import Floats, Ints
 from advord._utils.words import listing, quote
-from advord._workflow.folds import Sample
 from advord._workflow.options import FitOptions
+
+_MOST_COUNTED = 2**53  # beyond this, a float cannot count
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
-    """The rows that have a label and some weight.
+    """The rows that have a label and some weight. ``weights`` and ``counts`` are 1 if not given.
 
-    ``set_aside`` gives the reason for each column, other than the target, that is no feature.
+    ``set_aside`` has the reason for each column, other than the target, that is not in ``values``.
+    ``by_position`` names the column for each index of a later LIBSVM file, and is None if this file
+    is one.
     """
 
     target: Target
-    sample: Sample
+    values: Values
+    ranks: Ints
+    weights: Floats
+    counts: Ints
+    groups: Ints | None
     set_aside: dict[str, str]
     n_unlabelled: int
+    dialect: Dialect
+    by_position: list[str] | None
 
 
-def read_labelled(
-    source: Any, options: FitOptions, *, is_binary: bool
-) -> tuple[LabelledRows, Block]:
-    """Read the file and settle the scale. The block holds the sample's rows."""
-    named = tuple(filter(None, (options.target, options.weights, options.groups)))
-    table = read_whole(
-        source, replace(options.reading, expected=named, ignore=tuple(options.ignore))
-    )
-    name, flag = _target_column(table, options.target), options.reading.flag
+def read_labelled(source: Any, options: FitOptions, *, needs_order: bool = True) -> LabelledRows:
+    """Read the file, settle the scale, and infer the schema from all the rows."""
+    named = tuple(filter(None, (options.target, options.weights, options.counts, options.groups)))
+    reading = replace(options.reading, expected=named, ignore=tuple(options.ignore))
+    table = read_whole(source, reading)
+    name = _target_column(table, options.target)
     set_aside = _set_aside(table, name, options)
-    weights = read_weights(table, options.weights)
-    if not weights.any():
-        raise ValueError(f"Every weight in the column {quote(options.weights)} is zero.")
-    if not weights.all():  # such a row is not there at all, so its label is no level
-        table, weights = table.take(weights != 0), weights[weights != 0]
-    target = find_target(table, name, options.order, options.bins, weights, binary=is_binary)
+    totals = row_totals(table, options.weights, options.counts)
+    if not totals.any():
+        columns = " or ".join(map(quote, filter(None, (options.weights, options.counts))))
+        raise ValueError(f"Every row's value in the column {columns} is zero.")
+    if not totals.all():  # such a row is not there at all, so its label is no level
+        table = table.take(totals != 0)
+        totals = totals[totals != 0]
+    target = find_target(table, name, options.order, options.bins, totals, binary=not needs_order)
     ranks = target.ranks(table)
-    labelled = np.flatnonzero(ranks >= 0)
-    present = target.levels[np.unique(ranks[labelled])].tolist()
+    present = target.levels[np.unique(ranks[ranks >= 0])].tolist()
     if len(present) < 2:
         found = f"only one class, {quote(present[0])}" if present else "no labels"
         raise ValueError(f"The target {quote(name)} has {found}. Training needs at least two.")
-    if is_binary and len(target.levels) > 2:
-        raise ValueError(
-            f"{flag('model')} {options.model} needs two classes, but {quote(name)} has "
-            f"{len(target.levels)}: {listing(target.levels.tolist())}. Use {flag('model')} ordinal."
-        )
-    if n_unlabelled := len(table) - len(labelled):
-        table, ranks, weights = table.take(labelled), ranks[labelled], weights[labelled]
-    require_weights(table, options.weights, weights)
-    counted = options.weights is not None and are_counts(
-        weights, _patterns(table, {name, *set_aside}), ranks
+    n_unlabelled = int(np.count_nonzero(ranks < 0))
+    if n_unlabelled:
+        table = table.take(ranks >= 0)
+        ranks = ranks[ranks >= 0]
+    weights = _amounts(table, options.weights, "weight", needs_all=True)
+    counts = _amounts(table, options.counts, "count", needs_all=True).astype(np.int64)
+    groups = _groups(table, options.groups)
+    if table.sparse is None:
+        by_position, set_aside = table.feature_names(name, set_aside)
+        values = _named_columns(table, by_position, counts if options.counts else None)
+    else:
+        by_position = None
+        values = _indexed_columns(table, set_aside)
+    values.schema.warn_of_left_out(even_constants=False)
+    dialect = table.provenance.dialect
+    return LabelledRows(
+        target,
+        values,
+        ranks,
+        weights,
+        counts,
+        groups,
+        set_aside,
+        n_unlabelled,
+        dialect,
+        by_position,
     )
-    sample = Sample(np.arange(len(table)), ranks, weights, _groups(table, options.groups), counted)
-    return LabelledRows(target, sample, set_aside, n_unlabelled), table
+
+
+def row_totals(
+    table: Block, weights: str | None, counts: str | None, needs_all: bool = False
+) -> Floats:
+    """Each row's weight times its count, from the columns of these names. NaN is an empty cell."""
+    each = _amounts(table, weights, "weight", needs_all)
+    times = _amounts(table, counts, "count", needs_all)
+    return np.where((each == 0) | (times == 0), 0.0, each * times)
+
+
+def _amounts(table: Block, typed: str | None, noun: str, needs_all: bool) -> Floats:
+    if typed is None:
+        return np.ones(len(table))
+    (name,) = table.require([typed], f" for {option(noun + 's')}")
+    amounts = table.numbers(name)
+    faults = {f": a {noun} cannot be negative.": amounts < 0}
+    if noun == "count":
+        advice = f"Survey weights go in {option('weights')}."
+        faults[f": a count must be a whole number. {advice}"] = amounts % 1 > 0
+        faults[": the counts sum to over 2**53."] = np.nancumsum(amounts) > _MOST_COUNTED
+    if needs_all:
+        faults[f" is empty. Give the row a {noun}, or 0 to leave it out."] = np.isnan(amounts)
+    for fault, is_faulty in faults.items():
+        if is_faulty.any():
+            raise ValueError(table.place(name, is_faulty.argmax()) + fault)
+    return amounts
 
 
 def _target_column(table: Block, name: str | None) -> str:
-    flag = table.provenance.options.flag("target")
     if table.sparse is not None:  # the labels have no name in the file, so any name will do
         if name is not None and name.isdecimal():
             raise ValueError("A LIBSVM file's target is the label that starts each row.")
         return LABEL
     if name is None:
         raise ValueError(
-            f"Name the column to predict with {flag}. {table.provenance.name} has "
+            f"Name the column to predict with {option('target')}. {table.provenance.name} has "
             f"{listing(list(table.columns), 20)}."
         )
-    return table.require([name], f" for {flag}")[0]
+    return table.require([name], f" for {option('target')}")[0]
 
 
 def _set_aside(table: Block, target: str, options: FitOptions) -> dict[str, str]:
-    flag, ignored = options.reading.flag, options.ignore
+    ignored = options.ignore
     if table.sparse is None:  # whose columns have indices in place of names
-        ignored = table.require(ignored, f" for {flag('ignore')}")
+        ignored = table.require(ignored, f" for {option('ignore')}")
         if target in ignored:
-            raise ValueError(f"{flag('ignore')} names the target, {quote(target)}.")
-    reasons, roles = dict.fromkeys(ignored, "ignored"), {target: "target"}
-    for role, typed in ("weights", options.weights), ("groups", options.groups):
-        if typed is not None:
-            (name,) = table.require([typed], f" for {flag(role)}")
-            if (other := roles.setdefault(name, role)) != role:
-                raise ValueError(f"{flag(role)} names the {other}, {quote(name)}.")
+            raise ValueError(f"{option('ignore')} names the target, {quote(target)}.")
+    reasons = dict.fromkeys(ignored, "ignored")
+    roles = {target: "target"}
+    for role in "weights", "counts", "groups":
+        if (typed := getattr(options, role)) is not None:
+            (name,) = table.require([typed], f" for {option(role)}")
+            if roles.setdefault(name, role) != role:
+                raise ValueError(f"{option(role)} names the {roles[name]}, {quote(name)}.")
             reasons[name] = f"the rows' {role}"
     return reasons
 
@@ -104,18 +152,37 @@ def _groups(table: Block, typed: str | None) -> Ints | None:
         return None
     (name,) = table.require([typed], "")
     names, codes = table.words(name)
-    for position in np.flatnonzero(codes < 0):
-        raise ValueError(f"{table.place(name, position)} is empty, and every row needs a group.")
+    if (codes < 0).any():
+        place = table.place(name, codes.argmin())
+        raise ValueError(f"{place} is empty, and every row needs a group.")
     if len(names) < 2:
         raise ValueError(f"Column {quote(name)} has only one group, so none can be held out.")
     return codes
 
 
-def _patterns(table: Block, others: set[str]) -> Ints:
-    """A number for each distinct row of the features."""
-    pattern = np.zeros(len(table), dtype=np.intp)
-    for name, cells in table.columns.items():
-        if name not in others and not name.startswith(UNNAMED):
-            codes = pd.factorize(cells.astype(object), use_na_sentinel=False)[0]
-            pattern = pd.factorize(pattern * len(table) + codes)[0]
-    return pattern
+def _named_columns(table: Block, names: list[str], counts: Ints | None) -> Values:
+    _require_columns(table, len(names))
+    kinds = {}
+    for kind in "categorical", "numeric", "text":
+        asked = table.require(getattr(table.provenance.options, kind), f" for {option(kind)}")
+        kinds[kind] = [name for name in asked if name in names]
+    return Schema.infer_and_read(table.frame(names), counts=counts, **kinds)
+
+
+def _indexed_columns(table: Block, ignored: dict[str, str]) -> Values:
+    """A LIBSVM file's columns, but for those of zeros, of which there may be billions."""
+    reading = table.provenance.options
+    if reading.categorical or reading.text or not all(name.isdecimal() for name in ignored):
+        raise ValueError("A LIBSVM file holds numbers only, in columns named by their indices.")
+    filled = table.sparse.indices[table.sparse.data != 0]
+    indices = np.setdiff1d(filled, list(map(int, ignored))).astype(np.intp)
+    _require_columns(table, len(indices))
+    return Schema.infer_and_read(pick_indices(table.sparse, indices), names=list(map(str, indices)))
+
+
+def _require_columns(table: Block, n_columns: int) -> None:
+    if not n_columns:
+        raise ValueError(
+            f"{table.provenance.name} has no column to learn from: apart from the target, each is "
+            "ignored, unnamed or empty."
+        )

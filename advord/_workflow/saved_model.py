@@ -1,4 +1,4 @@
-"""Apply a model file to a table: its predictions, or its error. Neither loads scikit-learn."""
+"""Apply a model file to a table, or describe it. None of this loads scikit-learn."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,34 +8,55 @@ from typing import Any
 
 import numpy as np
 
+from advord._columns.kinds import Categorical, Column, LeftOut
+from advord._columns.schema import Schema
+from advord._columns.values import Values
 from advord._io.block import Block
 from advord._io.header import UNNAMED
 from advord._io.libsvm import LABEL
 from advord._io.options import ReadOptions
 from advord._io.tables import read_blocks
 from advord._io.target import Target
-from advord._io.weights import read_weights, require_weights
+from advord._ordinal.losses import ZeroOne
 from advord._ordinal.losses.absolute import MAE_IN_UNITS
 from advord._storage.frozen import FrozenFile, load_frozen
-from advord._utils.typing import Matrix
-from advord._utils.words import count, quote, spell
-from advord._workflow.folds import Sample
-from advord._workflow.predictors import (
-    Answers,
-    AUCPredictor,
-    AutoPredictor,
-    ErrorPredictor,
-    Predictor,
-    Report,
-)
-from advord._workflow.scoring import COVERAGE, Metric, Outcome
+from advord._training.folds import Sample
+from advord._training.validation import COVERAGE, HeldOut, Metric
+from advord._utils.answers import Answers, Predictor, Report
+from advord._utils.labels import Scale
+from advord._utils.typing import Labels, Matrix
+from advord._utils.words import count, listing, quote, spell
+from advord._workflow.labelled import row_totals
 
-_PREDICTORS = {
-    "auto": AutoPredictor,
-    "gaussian_error": ErrorPredictor,
-    "gaussian_auc": AUCPredictor,
-}
-_NO_AUC = "AUC needs rows of both classes, and these rows have only one."
+_KIND_NAMES = {"numeric": "number", "datetime": "date", "ordinal": "ordered", "text": "free text"}
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledModel:
+    """A frozen model on the user's ``levels``, whose order a binary model does not keep."""
+
+    model: Predictor
+    levels: Labels
+    by_auc: bool = False
+
+    def metric(self) -> Metric:
+        return Metric(Scale(self.levels, declared=True), self.model.loss or ZeroOne(2), self.by_auc)
+
+    def answers(self, X: Any, coverage: float | None = None) -> Answers:
+        answers = self.model.answers(X, coverage)
+        if self._is_reversed and answers.scores is not None:
+            return answers._replace(scores=-answers.scores)
+        return answers
+
+    def solution(self, names: Sequence[str]) -> Report:
+        solution = self.model.solution(names)
+        if self._is_reversed and solution.weights is not None:
+            solution = solution._replace(weights={k: -w for k, w in solution.weights.items()})
+        return solution._asdict() | {"unclear": list(solution.unclear)}
+
+    @property
+    def _is_reversed(self) -> bool:
+        return len(self.levels) == 2 and self.model.scale.levels[1] != self.levels[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +64,6 @@ class SavedModel:
     """A model file, with what a model from Python leaves unsaid filled in."""
 
     file: FrozenFile
-    predictor: Predictor
     target: Target
 
     @classmethod
@@ -52,7 +72,15 @@ class SavedModel:
         if file.model.converged is None:
             raise ValueError("This model has seen only one class so far, so it cannot predict.")
         target = file.target or Target(LABEL, file.model.scale.levels, file.model.scale.declared)
-        return cls(file, _PREDICTORS.get(file.kind, Predictor)(file.model, target.levels), target)
+        return cls(file, target)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.file.model
+
+    @property
+    def scaled(self) -> ScaledModel:
+        return ScaledModel(self.predictor, self.target.levels, self.file.kind == "gaussian_auc")
 
     def encode(
         self,
@@ -66,7 +94,8 @@ class SavedModel:
 
         ``target`` and ``weights`` are columns to read as well. They and ``keep`` are no features.
         """
-        inputs, by_name = self.file.inputs, self.file.by_name
+        inputs = self.file.inputs
+        by_name = self.file.by_name
         options = inputs.read_options(reading)
         labels = [target.name] if target and target.is_numeric else []
         numbers = (*(options.numbers or ()), *labels, *weights)
@@ -76,7 +105,8 @@ class SavedModel:
         blocks = read_blocks(source, options)
         first = next(blocks)
         if not by_name and first.sparse is None:
-            own, skipped = inputs.by_position or [], [(target or self.target).name, *weights, *keep]
+            own = inputs.by_position or []
+            skipped = [(target or self.target).name, *weights, *keep]
             found = _columns_in_order(len(own), first, skipped)
             inputs = inputs.renamed(dict(zip(own, found, strict=True)))
         return inputs.encode(chain([first], blocks))
@@ -109,36 +139,92 @@ def evaluate_table(
     reading: ReadOptions,
     target_name: str | None = None,
     weights_name: str | None = None,
+    counts_name: str | None = None,
 ) -> Report:
     """The model's error on a labelled table, beside that of the best constant."""
-    predictor = model.predictor
+    metric = model.scaled.metric()
     target = replace(model.target, name=target_name or model.target.name)
-    has_units = Metric.of(predictor, target.levels).name == MAE_IN_UNITS
-    weights_column = [] if weights_name is None else [weights_name]
-    parts, n_unlabelled = [], 0
-    for block, X in model.encode(source, reading, target, weights_column):
+    extras = list(filter(None, (weights_name, counts_name)))
+    parts = []
+    n_unlabelled = 0
+    for block, X in model.encode(source, reading, target, extras):
         if block.sparse is not None:
             target = replace(target, name=LABEL)
-        if has_units:  # a number that training never saw still has a distance
+        if metric.name == MAE_IN_UNITS:  # a number that training never saw still has a distance
             target = target.widened(block)
-        ranks, weights = target.ranks(block), read_weights(block, weights_name)
+        ranks = target.ranks(block)
         n_unlabelled += int((ranks < 0).sum())
-        if len(rows := np.flatnonzero((ranks >= 0) & (weights != 0))):
-            require_weights(block.take(rows), weights_name, weights[rows])
-            answers = predictor.answers(X[rows], COVERAGE)
-            parts.append((target.levels[ranks[rows]], weights[rows], *answers))
+        rows = np.flatnonzero((ranks >= 0) & (row_totals(block, weights_name, counts_name) != 0))
+        if len(rows):
+            totals = row_totals(block.take(rows), weights_name, counts_name, needs_all=True)
+            answers = model.scaled.answers(
+                X.take(rows) if isinstance(X, Values) else X[rows], COVERAGE
+            )
+            parts.append((target.levels[ranks[rows]], totals, *answers))
     if not parts:
         raise ValueError(f"No row has a label in the column {quote(target.name)}.")
     labels, weights, *joined = map(_joined, zip(*parts, strict=True))
-    rows_used = Sample(np.arange(len(labels)), target.scale.ranks(labels), weights)
-    outcome = Outcome(Answers(*joined), rows_used, rows_used)
+    rows = np.arange(len(labels))
+    sample = Sample(rows, target.scale.ranks(labels), weights, np.ones_like(rows), rows)
+    metric = replace(metric, wider=Scale(target.levels, declared=True))
     return {
         "target": target.name,
         "rows": len(labels),
         "rows_without_label": n_unlabelled,
-        "total_weight": None if weights_name is None else float(weights.sum()),
-        **Metric.of(predictor, target.levels).summary([outcome], rows_used, "error", _NO_AUC),
+        "observations": int(weights.sum()) if counts_name and not weights_name else None,
+        "total_weight": float(weights.sum()) if weights_name else None,
+        **metric.summary([HeldOut(Answers(*joined), sample, sample)], sample),
     }
+
+
+def describe_model(model: SavedModel) -> Report:
+    """The keys that ``fit_table`` also reports have the same meaning here."""
+    file = model.file
+    target = model.target
+    # Python also allows dates and bytes as labels, and JSON does not.
+    levels = [x if isinstance(x, str | int | float) else str(x) for x in target.levels.tolist()]
+    return {
+        "format_version": file.format_version,
+        "kind": file.kind,
+        "steps": list(file.step_kinds),
+        "target": None if file.target is None else target.name,
+        "levels": levels,
+        "predictions": [*levels, *model.scaled.metric().loss.extra_actions],
+        "bin_edges": None if target.edges is None else target.edges.tolist(),
+        "columns": column_notes(file.inputs.schema),
+        "by_name": file.by_name,
+        "parameters": file.parameters,
+        "has_probabilities": model.predictor.has_probabilities,
+        "has_intervals": model.predictor.has_intervals,
+        "validation": getattr(file.model, "validation", None),
+        **model.scaled.solution(file.inputs.names),
+    }
+
+
+def column_notes(schema: Schema, values: Values | None = None) -> dict[str, str]:
+    """What each column is taken for, and with ``values``, how many of its cells are empty."""
+    notes = {column.name: _column_note(column) for column in schema.columns}
+    if values is not None and isinstance(values.numbers, np.ndarray):
+        for index in schema.used.tolist():
+            is_empty = np.isnan(values.column(index)) & (values.words.get(index, -1) < 0)
+            if is_empty.any():
+                notes[schema.names[index]] += f"; {count(int(is_empty.sum()), 'empty cell')}"
+    return notes
+
+
+def _column_note(column: Column) -> str:
+    if isinstance(column, LeftOut):
+        return f"left out: {column.reason.removeprefix('is ')}"
+    if getattr(column, "separator", ""):
+        return "a list of options"
+    note = _KIND_NAMES.get(column.kind, column.kind)
+    if isinstance(column, Categorical):
+        shown = [value for value in column.categories.stored if value is not None]
+        note += f": {count(len(column.categories), 'category', 'categories')}"
+        note += f" ({listing(shown, 4)})" if shown else ""
+    elif words := getattr(column, "words", None):
+        note += f", or one of {count(len(words), 'word')}"
+    return note
 
 
 def _joined(arrays: Sequence[Any]) -> Any:
