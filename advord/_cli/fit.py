@@ -76,8 +76,12 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> Any:
 
 def table_options(args: argparse.Namespace) -> ReadOptions:
     """How to read the file, with the kinds of column that the user named."""
-    kinds: dict[str, Any] = _given(args, ("categorical", "numeric", "text"))
-    return replace(read_options(args), **{kind: tuple(names) for kind, names in kinds.items()})
+    return replace(
+        read_options(args),
+        categorical=tuple(args.categorical or ()),
+        numeric=tuple(args.numeric or ()),
+        text=tuple(args.text or ()),
+    )
 
 
 def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -201,7 +205,7 @@ def _check_arguments(args: argparse.Namespace) -> None:
     is_number = isinstance(args.temperature, float) and 0 <= args.temperature < math.inf
     if not (is_number or args.temperature in (None, "auto")):
         raise ValueError(
-            f"--temperature must be auto, or a finite number from 0 up; got {quote(args.temperature)}."
+            f"--temperature must be auto, or a number from 0 up; got {quote(args.temperature)}."
         )
     if args.folds is not None and args.folds < 2:
         raise ValueError(f"--folds must be at least 2; got {args.folds}.")

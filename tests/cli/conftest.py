@@ -61,9 +61,10 @@ def flats(tmp_path):
 
 @pytest.fixture
 def fit(run, flats):
-    """Fit a model of the flats' grades, save it as m.advord, and return the report."""
+    """Fit the ordinal model to the flats' grades, save it as m.advord, and return the report."""
 
     def fit(options="", file="flats.csv"):
+        options += "" if "--model" in options else " --model ordinal"
         command = f"fit {file} --target grade --order low,mid,high --out m.advord --json {options}"
         return run(command).json
 

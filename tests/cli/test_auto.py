@@ -11,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import advord
-from advord._workflow.auto_learner import AutoLearner
-from tests.cli.test_fit import RANKS, stratified_folds
+from tests.cli.test_fit import RANKS
 from tests.data import ratings
 
 LEVELS = list(RANKS)

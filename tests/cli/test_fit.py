@@ -15,16 +15,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import advord
-from advord._io import encoder, features
-from advord._workflow.folds import Sample
+from advord._columns import encoder
+from advord._columns.schema import Schema
+from advord._training.folds import Sample
 from tests.data import ratings
 
 RANKS = {"low": 0, "mid": 1, "high": 2}
 
 
-def stratified_folds(ranks, n_folds, seed):
+def own_folds(flats, ranks, n_folds=5):
     """The command's own folds."""
-    return Sample(np.arange(len(ranks)), ranks, np.ones(len(ranks))).deal(n_folds, seed).splits
+    sample = Sample.of_values(Schema.infer_and_read(flats.drop(columns="grade")), ranks)
+    return [(train.rows, test.rows) for train, test in sample.split(n_folds, 0)]
 
 
 def pipeline(estimator):
@@ -36,7 +38,7 @@ def pipeline(estimator):
 def test_the_report_matches_an_independent_pipeline(fit, flats):
     report, y = fit("-C 0.5"), flats.grade.map(RANKS).to_numpy()
     twin = pipeline(advord.AdversarialOrdinalClassifier(0.5))
-    held_out = cross_val_predict(twin, flats, y, cv=stratified_folds(y, 5, 0))
+    held_out = cross_val_predict(twin, flats, y, cv=own_folds(flats, y))
     assert report["rows"] == 120
     assert report["cv_error"] == pytest.approx(np.abs(held_out - y).mean())
     assert report["baseline_error"] == pytest.approx(2 / 3)
@@ -52,20 +54,20 @@ def test_the_text_report_says_what_was_done(run, flats):
     table = flats.assign(id=range(120), unit="m", notes=None)
     table.loc[:1, "grade"] = None
     table.to_csv("t.csv")
-    result = run("fit t.csv --target GRADE --order low,mid,high --ignore id")
+    result = run("fit t.csv --target GRADE --order low,mid,high --ignore id --model ordinal")
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
     assert (result.status, result.err) == (0, "")
     assert {
         "118 rows used; 2 left out for having no label.",
-        "price number, standardised",
-        "town text, one-hot encoded: 2 categories ('Bern', 'Zürich')",
+        "price number",
+        "town categorical: 2 categories ('Bern', 'Zürich')",
         "id left out: ignored",
         "unit left out: constant",
-        "notes left out: empty",
+        "notes left out: blank",
         "Unnamed: 0 left out: has no name",
         "label \\ predicted low mid high",
     } <= set(lines)
-    for phrase in ("6 empty cells filled", "Duality gap", "baseline: always mid", "town=Bern"):
+    for phrase in ("6 empty cells", "Duality gap", "baseline: always mid", "town=Bern"):
         assert phrase in result.out
 
 
@@ -103,7 +105,7 @@ def test_the_binary_models(run, flats, model, order):
     y = (flats.grade == order.split(",")[1]).to_numpy(int)
     kind = advord.GaussianAUCClassifier if model == "auc" else advord.GaussianErrorClassifier
     twin = pipeline(kind())
-    score = cross_val_score(twin, flats, y, cv=stratified_folds(y, 5, 0)).mean()
+    score = cross_val_score(twin, flats, y, cv=own_folds(flats, y)).mean()
     assert report["cv_error"] == pytest.approx(1 - score)
     weights = twin.fit(flats, y)[-1].coef_[0]
     np.testing.assert_allclose(list(report["weights"].values()), weights, atol=1e-4)
@@ -133,26 +135,26 @@ def test_tuning_a_binary_model(run, flats):
 def test_labels_come_back_as_they_were_written(run, labels, options):
     ranks = np.arange(30) % 3
     pd.DataFrame({"x": ranks, "y": np.take(labels, ranks)}).to_csv("t.csv", index=False)
-    assert run(f"fit t.csv --target y --out m --json {options}").json["cv_error"] == 0
+    assert run(f"fit t.csv --target y --out m --json -C 9 {options}").json["cv_error"] == 0
     assert run("predict m t.csv").predictions == np.take(labels, ranks).tolist()
 
 
 def test_bins_cut_a_continuous_target_and_are_kept(run):
     pd.DataFrame({"x": np.arange(40) // 10, "y": np.arange(40) / 2}).to_csv("t.csv", index=False)
-    assert run("fit t.csv --target y --bins 4 --out m --json").json["bin_edges"] == [4.5, 9.5, 14.5]
+    assert run("fit t.csv --target y --bins 4 -C 9 --out m --json").json["bin_edges"] == [4.5, 9.5, 14.5]
     assert run("evaluate m t.csv --json").json["confusion"] == (10 * np.eye(4)).tolist()
 
 
 def test_parquet_declares_the_order_by_its_type(run, flats):
     flats.assign(grade=pd.Categorical(flats.grade, RANKS, ordered=True)).to_parquet("t")
-    assert run("fit t --target grade --json").json["levels"] == list(RANKS)
+    assert run("fit t --target grade --model ordinal --json").json["levels"] == list(RANKS)
 
 
-def test_a_column_of_ids_gets_a_warning(run, flats):
+def test_a_column_of_ids_is_left_out_with_a_warning(run, flats):
     flats.assign(id=[f"flat-{i}" for i in range(120)]).to_csv("t.csv", index=False)
-    result = run("fit t.csv --target grade --order low,mid,high")
+    result = run("fit t.csv --target grade --order low,mid,high --model ordinal")
     assert result.status == 0
-    assert result.err.startswith("advord: warning:") and "--ignore 'id'" in result.err
+    assert result.err.startswith("advord: warning:") and "Left out of the model: 'id'" in result.err
 
 
 def test_many_categories_stay_sparse_and_give_the_same_model(run, fit, flats, monkeypatch):
@@ -164,12 +166,12 @@ def test_many_categories_stay_sparse_and_give_the_same_model(run, fit, flats, mo
 
 
 def test_a_large_libsvm_file_stays_sparse(run, monkeypatch):
-    monkeypatch.setattr(features, "DENSE_CELLS", 0)
+    monkeypatch.setattr(encoder, "DENSE_CELLS", 0)
     X, y = ratings(n=100, d=12, K=2)
     X[X < 1] = 0
     dump_svmlight_file(X, y, "t", zero_based=False)
     Path("t").write_text(Path("t").read_text() + "1 2000000000:1\n")
-    assert run("fit t --out m --json").json["rows"] == 101
+    assert run("fit t --model ordinal --out m --json").json["rows"] == 101
     encoded = advord.load("m").transform("t")
     assert sparse.issparse(encoded)
     np.testing.assert_allclose(encoded.toarray()[:100, :12], X / X.max(axis=0))

@@ -10,7 +10,7 @@ import pytest
 from sklearn.model_selection import cross_val_predict
 
 import advord
-from tests.cli.test_fit import RANKS, pipeline, stratified_folds
+from tests.cli.test_fit import RANKS, own_folds, pipeline
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_probabilities_and_their_score_match_an_independent_pipeline(run, fit, f
     settings = {"temperature": 2, "kernel": "laplacian", "gamma": 0.2, "loss": loss}
     twin, folds = (
         pipeline(advord.AdversarialOrdinalClassifier(**settings)),
-        stratified_folds(y, 5, 0),
+        own_folds(flats, y),
     )
     held_out = cross_val_predict(twin, flats, y, cv=folds, method="predict_proba")
     truth = y[:, None] <= np.arange(3)
