@@ -141,7 +141,11 @@ def test_labels_come_back_as_they_were_written(run, labels, options):
 
 def test_bins_cut_a_continuous_target_and_are_kept(run):
     pd.DataFrame({"x": np.arange(40) // 10, "y": np.arange(40) / 2}).to_csv("t.csv", index=False)
-    assert run("fit t.csv --target y --bins 4 -C 9 --out m --json").json["bin_edges"] == [4.5, 9.5, 14.5]
+    assert run("fit t.csv --target y --bins 4 -C 9 --out m --json").json["bin_edges"] == [
+        4.5,
+        9.5,
+        14.5,
+    ]
     assert run("evaluate m t.csv --json").json["confusion"] == (10 * np.eye(4)).tolist()
 
 
