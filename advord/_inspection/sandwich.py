@@ -3,7 +3,7 @@
 With parameters v, Hessian H and row gradients g_i, an average ``a = mean a_i(v)`` has the influence
 ``-g_i' H^-1 grad a + (a_i - a) / n``. Its variance is the sum of squares of the clusters' sums.
 Each cluster's gradient is corrected for its own leverage, as in Bell and McCaffrey's CR2, and the
-degrees of freedom are the number of equal clusters that would carry as much of the variance.
+degrees of freedom are one less than the number of equal clusters that would carry the variance.
 """
 
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _COLLINEAR = 1e-10  # a direction with this little variance, of standardised col
 _SEPARATED = 1e-5  # the labels do not bound a weight along which the loss curves this little
 _STRAY = 1e-3  # the part of a change that may lie in such directions, through rounding
 _LEVERAGE_TERMS = 30
-_MIN_DEGREES = 2
+_MIN_DEGREES = 0.5  # half way from one cluster, which has no spread to measure, to two
 
 COLLINEAR = "collinear with other columns"
 SEPARATED = "separated: some of its values fix the label, so the fit has no finite optimum"
@@ -175,7 +175,7 @@ class Sandwich:
         variances = self._by_group @ by_row
         with np.errstate(invalid="ignore"):
             variances /= variances.sum()
-        return float(np.fmin(1 / np.sum(variances**2), len(variances) - 1))
+        return float(np.fmin(1 / np.sum(variances**2), len(variances)) - 1)
 
     def _unbounded_directions(self) -> Floats:
         """Columns that span the directions of Z in which some score's weight has no optimum."""

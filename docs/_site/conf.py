@@ -73,7 +73,8 @@ def add_navigation(app, docname, source):
     elif docname == "docs/api":
         source[0] = re.sub(r"^## (advord\.\w+)\n", MODULE_TARGET, source[0], flags=re.MULTILINE)
     elif docname == "notebooks/README":
-        source[0] += "\n```{toctree}\n:glob:\n:hidden:\n\n*\n```\n"
+        lessons = re.findall(r"^\| \[.*\]\((.*)\.ipynb\)", source[0], re.MULTILINE)
+        source[0] += "\n```{toctree}\n:hidden:\n\n" + "\n".join(lessons) + "\n```\n"
 
 
 def skip_generated_members(app, what, name, member, skip, options):
