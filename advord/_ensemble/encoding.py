@@ -1,85 +1,168 @@
-"""Turn the values of columns into coordinates in which distances mean something."""
+"""Encode the training table once. No encoder sees a label, so all the folds can share the result.
 
-from collections.abc import Callable
+Kernels get dense coordinates. Ids and text go only to the sparse fit, which sums each one up.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+import scipy
 
-from advord._utils.typing import Floats, Ints
+from advord._columns.categories import Categories
+from advord._columns.encoder import KERNEL, SPARSE, Encoder
+from advord._columns.encoders import ColumnEncoder, Sample
+from advord._columns.kinds import MAX_CATEGORIES, Numeric
+from advord._columns.schema import Schema
+from advord._columns.text import Text
+from advord._columns.values import Values
+from advord._ensemble.mixture import Encoded
+from advord._utils.memory import require_memory
+from advord._utils.stored import require
+from advord._utils.typing import Bools, Floats, Ints, Matrix
 
-_YEAR = 365.2425
-_SOFT_CLIP = 3.0  # standard deviations
-
-# What can be read off a column. All but the first two are for dates, which are days since 1970.
-SIGNALS: dict[str, Callable[[Floats], Floats]] = {
-    "value": lambda values: values,
-    "blank": lambda values: np.isnan(values).astype(np.float64),
-    "weekday": lambda days: (np.floor(days) + 3) % 7,
-    "time_of_year": lambda days: days % _YEAR,
-    "time_of_day": lambda days: np.round(days % 1, 6),
-}
+_BYTES_A_COORDINATE = 32  # a fit holds about four copies of the dense coordinates
 
 
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """The mean of a signal's rank and its softly clipped z-score, so that no outlier dominates.
+class TextLength(ColumnEncoder, tag="text_length"):
+    """The logarithm of a text's number of tokens, standardised."""
 
-    ``ranks`` has unit variance, and is interpolated between ``knots``. A blank counts as ``fill``.
-    """
+    reads = Text
 
-    column: int
-    signal: str
-    knots: Floats
-    ranks: Floats
-    fill: float
     centre: float
     spread: float
-    width = 1
 
-    def __call__(self, values: Floats) -> Floats:
-        x = SIGNALS[self.signal](values)
-        x = np.where(np.isnan(x), self.fill, x)
-        with np.errstate(over="ignore"):
-            z = ((x - self.centre) / self.spread).clip(-1e9, 1e9)
-        clipped = z / np.hypot(1, z / _SOFT_CLIP)
-        return (np.interp(x, self.knots, self.ranks) + clipped)[:, None] / 2
+    def __post_init__(self) -> None:
+        require(self.spread > 0, "spread must be positive")
+
+    @classmethod
+    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+        lengths = cls(column, 0.0, 1.0).transform(sample.values)[:, 0]
+        if np.ptp(lengths):
+            spread = np.sqrt(np.cov(lengths, aweights=sample.weights, ddof=0))
+            yield cls(column, float(np.average(lengths, weights=sample.weights)), float(spread))
+
+    def transform(self, values: Values) -> Floats:
+        lengths = np.append(values.documents[self.column].terms.lengths, 0)  # the last, for a blank
+        documents = np.fmin(values.column(self.column), len(lengths) - 1).astype(np.intp)
+        return (np.log1p(lengths[documents])[:, None] - self.centre) / self.spread
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
-    """Coordinates for each category. ``table`` ends with a blank and an unseen one."""
+class NumberedSubjects(ColumnEncoder, tag="numbered_subjects"):
+    """A coordinate for each subject with two rows, in a column that was read as numbers."""
 
-    column: int
-    table: Floats
+    reads = Numeric
+
+    subjects: Categories
+
+    @classmethod
+    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+        numbers, inverse = np.unique(sample.values.column(column), return_inverse=True)
+        n_rows = np.bincount(inverse, sample.counts)
+        is_kept = (n_rows > 1) & ~np.isnan(numbers)
+        yield cls(column, Categories.learn(numbers[is_kept].tolist(), n_rows[is_kept], False))
 
     @property
     def width(self) -> int:
-        return self.table.shape[1]
+        return len(self.subjects)
 
-    def __call__(self, values: Floats) -> Floats:
-        return self.table[category_rows(values, len(self.table) - 2)]
+    def transform(self, values: Values) -> Floats:
+        return self.transform_sparse(values).toarray()
+
+    def transform_sparse(self, values: Values) -> Matrix:
+        numbers, inverse = np.unique(values.column(self.column), return_inverse=True)
+        codes = np.array(self.subjects.find(numbers.tolist()))[inverse]
+        rows = np.flatnonzero(codes >= 0)
+        entries = np.ones(len(rows)), (rows, codes[rows])
+        return scipy.sparse.csr_array(entries, shape=(len(values), self.width))
 
 
-Feature: TypeAlias = Curve | Lookup
-
-
-def category_rows(values: Floats, n_categories: int) -> Ints:
-    """Each value's row in a ``Lookup``'s table, where an unseen category's -1 is the last."""
-    return np.nan_to_num(values, nan=n_categories).astype(np.intp)
+_DENSE = KERNEL._replace(
+    encoders=KERNEL.encoders | {"text": (*KERNEL.encoders["text"], TextLength)}
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
-    features: tuple[Feature, ...]
+class EncodedTable:
+    """``is_summarised`` marks the schema's ids and text. ``monotone`` has signs by column index."""
+
+    schema: Schema
+    dense_encoder: Encoder
+    sparse_encoder: Encoder
+    rows: Encoded
+    is_summarised: Bools
+    monotone: Mapping[int, int]
+
+    @classmethod
+    def learn(
+        cls,
+        values: Values,
+        weights: Floats,
+        counts: Ints,
+        subject: int | None,
+        monotone: Mapping[int, int],
+    ) -> Self:
+        """``subject`` is the index of a column that the kernels must not see directly."""
+        schema = values.schema
+        is_summarised = np.array([_is_summarised(column) for column in schema.columns])
+        if subject is not None:
+            is_summarised[subject] = True
+        shown = [
+            index
+            for index in schema.used.tolist()
+            if not is_summarised[index] or isinstance(schema.columns[index], Text)
+        ]
+        what = f"The automatic model on {len(values):,} rows and {len(shown):,} columns"
+        advice = "The ordinal model needs far less, and keeps a sparse table sparse."
+        require_memory(_BYTES_A_COORDINATE * len(values) * len(shown), what, advice)
+        parts = Encoder.learn(schema, values, weights, _DENSE, columns=shown, counts=counts).parts
+        # A weekday or a season would turn a monotone date back.
+        dense = Encoder(
+            tuple(one for one in parts if not (one.column in monotone and _is_cycle(one)))
+        )
+        sparse = Encoder.learn(schema, values, weights, SPARSE, counts=counts)
+        if subject is not None and isinstance(schema.columns[subject], Numeric):
+            others = [part for part in sparse.parts if part.column != subject]
+            own = NumberedSubjects.learn(Sample(values, weights, counts), subject)
+            parts = tuple(sorted([*others, *own], key=lambda part: part.column))
+            sparse = Encoder(parts, is_sparse=True)
+        rows = Encoded(dense.transform(values), sparse.transform(values))
+        return cls(schema, dense, sparse, rows, is_summarised, monotone)
 
     @property
+    def sparse_owners(self) -> Ints:
+        """The schema's column behind each sparse column, in ascending order."""
+        return self.sparse_encoder.column_of_coordinate
+
+    @cached_property
+    def is_text(self) -> Bools:
+        return np.array([_is_prose(column) for column in self.schema.columns])
+
+    @cached_property
     def feature_of_coordinate(self) -> Ints:
-        return np.repeat(np.arange(len(self.features)), [one.width for one in self.features])
+        parts = self.dense_encoder.parts
+        return np.arange(len(parts)).repeat([part.width for part in parts])
 
-    @property
-    def column_of_coordinate(self) -> Ints:
-        return np.array([one.column for one in self.features])[self.feature_of_coordinate]
+    @cached_property
+    def signs(self) -> Floats:
+        """For each dense coordinate, the way that the label must move along it, or 0."""
+        by_part = [
+            self.monotone.get(part.column, 0) * (getattr(part, "signal", "") == "value")
+            for part in self.dense_encoder.parts
+        ]
+        return np.array(by_part, dtype=np.float64)[self.feature_of_coordinate]
 
-    def __call__(self, values: Floats) -> Floats:
-        return np.hstack([feature(values[:, feature.column]) for feature in self.features])
+
+def _is_summarised(column: Any) -> bool:
+    has_many = column.kind in ("id", "categorical") and len(column.categories) > MAX_CATEGORIES
+    return has_many or isinstance(column, Text)
+
+
+def _is_prose(column: Any) -> bool:
+    return isinstance(column, Text) and not column.separator
+
+
+def _is_cycle(part: ColumnEncoder) -> bool:
+    return getattr(part, "signal", "value") not in ("value", "blank")

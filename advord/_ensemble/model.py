@@ -1,119 +1,212 @@
 """The fitted automatic model: one frozen value, which needs only NumPy, SciPy and pandas."""
 
-from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
+from msgspec import field
 
-from advord._ensemble.columns import Column, read_columns, warn_of_unseen
-from advord._ensemble.encoding import Encoding
-from advord._ensemble.intervals import Calibration
-from advord._ensemble.views import View
-from advord._io.block import Block
-from advord._io.dialect import Dialect
-from advord._io.options import ReadOptions
-from advord._io.python_input import prediction_block
-from advord._ordinal.features import FeatureMap
-from advord._ordinal.losses import Absolute, Loss, Soft
+import advord._ensemble.encoding
+import advord._ensemble.kappa  # noqa: F401  (a model file may name what these two define)
+from advord._columns.encoder import Encoder
+from advord._columns.encoders import TfIdf
+from advord._columns.schema import Schema
+from advord._columns.values import Values
+from advord._ensemble.members.base import Inputs
+from advord._ensemble.mixture import Encoded, Mixture, decide
+from advord._ordinal.losses import Loss
+from advord._utils.answers import Answers, Solution
 from advord._utils.labels import Scale
 from advord._utils.memory import row_blocks
-from advord._utils.typing import Floats, Ints, Labels
+from advord._utils.stored import Stored, require, require_shape
+from advord._utils.typing import Bools, Floats, Ints, Matrix
+
+_CLEAR_LEVEL = 0.025  # the chance that any one of a table's useless columns is called clear
+_ROW_WIDTH = 100  # about how many numbers a row takes while it is encoded
 
 
-@dataclass(frozen=True, eq=False)
-class AutoModel:
-    """A mixture of soft-game models. ``loss`` has no part in it but the decision.
+class Importances(Stored, tag="importances"):
+    """What shuffling each column does on held-out rows. Files of format 2 have only the shares.
 
-    Rows go through ``read`` or ``read_block`` to ``probabilities``, and from those to ``labels``
-    and ``intervals``. ``by_name`` is false if the training columns had no names.
+    ``shares`` divides up the mean squared change in the cumulative probabilities. ``gains`` is the
+    rise in the ranked probability score, and ``errors`` its standard error.
     """
 
-    columns: tuple[Column, ...]
-    by_name: bool
-    dialect: Dialect
-    encoding: Encoding
-    views: tuple[View, ...]
-    calibration: Calibration
-    importances: Floats
+    shares: Floats
+    gains: Floats | None = None
+    errors: Floats | None = None
+
+    def __post_init__(self) -> None:
+        require_shape("shares", self.shares, None)
+        if self.gains is not None or self.errors is not None:
+            require_shape("gains", self.gains, len(self.shares))
+            require_shape("errors", self.errors, len(self.shares))
+
+    @property
+    def is_clear(self) -> Bools:
+        """Whether each gain stands out from its noise, given how many columns were tried."""
+        from statistics import NormalDist
+
+        if self.gains is None or self.errors is None:
+            return self.shares > 0
+        return self.gains > NormalDist().inv_cdf(1 - _CLEAR_LEVEL / len(self.gains)) * self.errors
+
+
+class KnownSubjects(Stored, tag="known_subjects"):
+    """The mixture for rows whose value in the schema's column ``column`` was seen in training."""
+
+    column: int
+    mixture: Mixture
+
+
+class AutoModel(Stored, tag="auto_model"):
+    """Mixtures of soft-game models. ``loss`` has no part in them but the decision.
+
+    ``mixture`` answers for any row, but for those that ``known`` includes. Rows come as the
+    ``Values`` that ``schema`` reads.
+    """
+
+    has_probabilities: ClassVar[bool] = True
+    has_intervals: ClassVar[bool] = True
+
     scale: Scale
     loss: Loss
+    schema: Schema
+    dense_encoder: Encoder
+    mixture: Mixture
+    importances: Importances
+    sparse_encoder: Encoder | None = None
+    known: KnownSubjects | None = None
+    monotone: dict[str, int] = field(default_factory=dict)
+    validation: dict[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        n_columns = len(self.schema.columns)
+        require_shape("importances", self.importances.shares, n_columns)
+        require(not self.dense_encoder.is_sparse, "the dense encoder is sparse")
+        self.dense_encoder.require_fit(self.schema)
+        if self.sparse_encoder is not None:
+            require(self.sparse_encoder.is_sparse, "the sparse encoder is dense")
+            self.sparse_encoder.require_fit(self.schema)
+        if self.known is not None:
+            encoded = () if self.sparse_encoder is None else self.sparse_encoder.slices
+            require(self.known.column in encoded, "the subject column has no encoder")
+        for mixture in self._mixtures:
+            self._require_fit(mixture)
 
     @property
-    def names(self) -> list[str]:
-        return [column.name for column in self.columns]
-
-    @property
-    def used_columns(self) -> list[Column]:
-        return [column for column in self.columns if not column.left_out]
-
-    @property
-    def places_by_importance(self) -> list[int]:
-        """Those of the used columns, the most important first."""
-        ranked = np.argsort(-self.importances, kind="stable").tolist()
-        return [place for place in ranked if not self.columns[place].left_out]
+    def subject(self) -> str | None:
+        """The column that names a repeating subject."""
+        return None if self.known is None else self.schema.names[self.known.column]
 
     @property
     def duality_gap(self) -> float:
-        return max(one.model.certificate.duality_gap for v in self.views for one in v.members)
+        return max(fit.duality_gap for mixture in self._mixtures for fit in mixture.fits)
 
     @property
     def converged(self) -> bool:
-        return all(one.model.certificate.converged for v in self.views for one in v.members)
+        return all(fit.converged for mixture in self._mixtures for fit in mixture.fits)
 
-    def read(self, X: Any) -> Floats:
-        """The (n, d) values of a frame or an array. Warns of unseen categories."""
-        unseen: Counter[tuple[str, str]] = Counter()
-        options = self.read_options(ReadOptions())
-        block = prediction_block(X, options, self.names, self.by_name, "AutoOrdinalClassifier")
-        values = self.read_block(block, unseen)
-        warn_of_unseen(unseen)
-        return values
+    def check(self, n_features: int) -> None:
+        require(len(self.schema.columns) == n_features, "the schema has another number of columns")
 
-    def read_options(self, options: ReadOptions) -> ReadOptions:
-        """The options for reading a file of new rows, with what the model knows."""
-        used = self.used_columns
-        return options.for_model(
-            self.dialect,
-            [column.name for column in used],
-            [column.name for column in used if column.kind == "number"],
-            {column.name: column.categories for column in used if column.categories},
+    def probabilities(self, values: Values) -> Floats:
+        """(n, K), in the order of the scale."""
+        return self._predict(values, None)[0]
+
+    def decide(self, values: Values) -> Ints:
+        """Each row's action of least expected loss, as an index into the loss's actions."""
+        return self._predict(values, None)[1]
+
+    def answers(self, X: Values, coverage: float | None = None) -> Answers:
+        probabilities, actions, ends = self._predict(X, coverage)
+        intervals = None if coverage is None else self.scale.levels[ends]
+        labels = self.loss.action_labels(self.scale)[actions]
+        return Answers(labels, probabilities, intervals=intervals)
+
+    def solution(self, names: Sequence[str]) -> Solution:
+        """The fits have an objective each, and the gap is the largest of theirs."""
+        is_unclear = ~self.importances.is_clear
+        return Solution(
+            self.converged,
+            duality_gap=self.duality_gap,
+            importances=dict(zip(names, self.importances.shares.tolist(), strict=True)),
+            unclear=[names[index] for index in self.schema.used if is_unclear[index]],
+            words=self.telling_words() or None,
         )
 
-    def read_block(self, block: Block, unseen: Counter[tuple[str, str]]) -> Floats:
-        """The values of a file's block. After the last, pass ``unseen`` to ``warn_of_unseen``."""
-        return read_columns(self.columns, block, unseen)
+    def telling_words(self, count: int = 10) -> dict[str, dict[str, list[str]]]:
+        """For each text column, the terms that do most to lower the label, and to raise it."""
+        additive = self.mixture.additive
+        if additive is None or self.sparse_encoder is None:
+            return {}
+        words = {}
+        for part in self.sparse_encoder.parts:
+            if isinstance(part, TfIdf):
+                start = self.sparse_encoder.slices[part.column].start
+                weights = additive.coef[start : start + len(part.terms)]
+                effects = weights * part.idf[: len(weights)]
+                order = np.argsort(effects, kind="stable")
+                words[self.schema.names[part.column]] = {
+                    "lower": [part.terms[i] for i in order[:count] if effects[i] < 0],
+                    "higher": [part.terms[i] for i in order[::-1][:count] if effects[i] > 0],
+                }
+        return words
 
-    def probabilities(self, values: Floats) -> Floats:
-        """(n, K), in the order of the scale."""
-        total = np.zeros((len(values), len(self.scale.levels)))
-        for rows in row_blocks(len(values), max(max(v.landmarks.shape) for v in self.views)):
-            X = self.encoding(values[rows])
-            for view in self.views:
-                total[rows] += view.contribution(view.similarities(X))
-        return total
+    @property
+    def _mixtures(self) -> list[Mixture]:
+        return [self.mixture] if self.known is None else [self.mixture, self.known.mixture]
 
-    def decide(self, probabilities: Floats) -> Ints:
-        """The action of least expected loss, as an index into the loss's actions."""
-        return self.loss.bayes(probabilities)
+    def _predict(self, values: Values, coverage: float | None) -> tuple[Floats, Ints, Ints]:
+        """The probabilities, the actions, and the intervals' ranks if there is a coverage."""
+        probabilities = np.empty((len(values), len(self.scale.levels)))
+        actions = np.empty(len(values), dtype=np.intp)
+        ends = np.empty((len(values), 2), dtype=np.intp)
+        for rows, mixture, found in self._by_mixture(values):
+            probabilities[rows] = found
+            actions[rows] = decide(found, self.loss, mixture.costs)
+            if coverage is not None:
+                ends[rows] = mixture.calibration.intervals(found, coverage)
+        return probabilities, actions, ends
 
-    def labels(self, probabilities: Floats) -> Labels:
-        return self.loss.action_labels(self.scale)[self.decide(probabilities)]
+    def _by_mixture(self, values: Values) -> Iterator[tuple[Ints, Mixture, Floats]]:
+        """Some of the rows at a time, with the mixture that answers for them and its answer."""
+        for block in row_blocks(len(values), _ROW_WIDTH + self.dense_encoder.width):
+            part = values if block == slice(0, len(values)) else values.take(block)
+            rows = np.arange(block.start, block.stop)
+            sparse = None if self.sparse_encoder is None else self.sparse_encoder.transform(part)
+            encoded = Encoded(self.dense_encoder.transform(part), sparse)
+            choices = self._are_known(part, sparse)
+            for is_known, mixture in enumerate(self._mixtures):
+                chosen = np.flatnonzero(choices == is_known)
+                if len(chosen):
+                    own = encoded if len(chosen) == len(rows) else encoded.take(chosen)
+                    yield rows[chosen], mixture, mixture.probabilities(own)
 
-    def intervals(self, probabilities: Floats, coverage: float) -> Labels:
-        """(n, 2): the lowest and the highest label of each row's range."""
-        return self.scale.levels[self.calibration.ranges(probabilities, coverage)]
+    def _are_known(self, values: Values, sparse: Matrix) -> Bools:
+        if self.known is None:
+            return np.zeros(len(values), dtype=bool)
+        return (sparse @ self._is_a_subject > 0) & ~np.isnan(values.column(self.known.column))
 
-    def mean_cost(self, probabilities: Floats, labels: Labels, weights: Floats) -> float:
-        costs = self.loss.costs(self.scale, self.decide(probabilities), labels)
-        return float(np.average(costs, weights=weights))
+    @cached_property
+    def _is_a_subject(self) -> Floats:
+        """1 for each sparse column that stands for a known subject."""
+        assert self.known is not None and self.sparse_encoder is not None
+        return 1.0 * (self.sparse_encoder.column_of_coordinate == self.known.column)
 
-
-def member_features(contrasts: Floats) -> FeatureMap:
-    """``f = contrasts @ scores + theta``, with theta cumulated as thresholds are."""
-    n_levels = len(contrasts)
-    return FeatureMap("contrasts", contrasts, np.triu(np.ones((n_levels, n_levels - 1))))
-
-
-def member_loss(n_levels: int, temperature: float) -> Soft:
-    return Soft(Absolute(n_levels), temperature)
+    def _require_fit(self, mixture: Mixture) -> None:
+        """Refuse a damaged file whose parts do not fit together, by putting one row through."""
+        n_levels = len(self.scale.levels)
+        width = self.dense_encoder.width
+        if mixture.additive is not None:
+            n_sparse: Any = self.sparse_encoder and self.sparse_encoder.width
+            require(len(mixture.additive.coef) == n_sparse, "the sparse fit has another width")
+            width += len(mixture.additive.summaries)
+        if mixture.costs is not None:
+            require_shape("costs", mixture.costs, n_levels, n_levels)
+        for member in mixture.members:
+            n_features = member.features(Inputs(np.zeros((1, width)), np.zeros(1))).shape[1]
+            for fit in member.fits:
+                require_shape("coef", fit.coef, None, n_features)
+                require_shape("contrasts", fit.contrasts, n_levels, None)

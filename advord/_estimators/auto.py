@@ -1,27 +1,31 @@
 """The automatic ordinal classifier."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
-from advord._ensemble.columns import find_columns
-from advord._ensemble.members import FINAL, Trainer
+from advord._columns.cells import Frame
+from advord._columns.schema import Schema
+from advord._columns.values import Values
+from advord._ensemble.fit import AutoTrainer
+from advord._ensemble.kappa import Kappa
 from advord._ensemble.model import AutoModel
-from advord._ensemble.sample import DealtRows
-from advord._ensemble.search import AutoSearch, HeldOut
+from advord._ensemble.training import FINAL
+from advord._estimators.base import ModelWrapper, ProbabilityMixin
 from advord._estimators.fitted import FittedAttribute
-from advord._io.block import Block
-from advord._io.python_input import as_frame, is_frame, training_block
-from advord._ordinal.losses import resolve_loss
-from advord._utils.labels import as_labels, cumulative, declared_scale, find_scale
-from advord._utils.typing import Floats, Ints, Labels
+from advord._ordinal.losses import Loss, resolve_loss
+from advord._training.folds import checked_counts, group_codes
+from advord._training.validation import Evidence
+from advord._utils.labels import Scale, as_labels, declared_scale, find_scale
+from advord._utils.options import option
+from advord._utils.typing import Bools, Floats, Ints, Labels
 from advord._utils.validation import (
     check_number,
     check_sample_weight,
@@ -30,16 +34,20 @@ from advord._utils.validation import (
     require_two_classes,
     unchanged_on_failure,
 )
+from advord._utils.words import quote
 from advord.exceptions import DegenerateModelWarning
+from advord.metrics import quadratic_kappa
+
+_ORDERED_KINDS = "numeric", "datetime", "duration", "ordinal"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
-    """``P(y | x) = sum_m s_m q_m(x)``: a mixture of soft-game kernel models, from a raw table.
+class AutoOrdinalClassifier(ProbabilityMixin, ClassifierMixin, ModelWrapper):
+    """``P(y | x) = sum_m s_m q_m(x)``: a mixture of soft-game models, from a raw table.
 
     Each ``q_m`` is the adversary's strategy in a certified convex fit. The columns' encoding, the
     kernels' distances, each member's C and the shares ``s_m`` are all learnt, so there is nothing
-    to tune. X may hold numbers, text, categoricals, booleans, dates and blanks.
+    to tune. X may hold numbers, categories, ids, free text, dates and blanks.
 
     Parameters
     ----------
@@ -47,14 +55,17 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         The levels, lowest first. By default, the order of an ordered pandas Categorical or a polars
         Enum, or else the numbers in ``y``. Three or more text labels need a declared order.
     loss : str, WeightedAbsolute, Abstain or matrix, default="absolute"
-        What ``predict`` minimises in expectation, as in ``AdversarialOrdinalClassifier``. It does
-        not change the probabilities.
+        What ``predict`` minimises in expectation, as in ``AdversarialOrdinalClassifier``. With
+        "kappa" it maximises quadratic weighted kappa. It does not change the probabilities.
     actions : list, optional
         What ``predict`` returns for each extra row of a loss matrix.
     class_weight : dict or "balanced", optional
         The probabilities are then those of the reweighted rows.
-    categorical : list, optional
-        Columns, by name or position, whose numbers are codes with no order.
+    categorical, numeric, text : list, optional
+        Columns, by name or position, to take as that kind whatever they look like.
+    monotone : dict, optional
+        By column, 1 if the label must not fall as the column rises, or -1 if it must not rise.
+        Every ``P(label >= level)`` obeys that. For numbers, dates and ordered categories.
     n_jobs : int, optional
         How many fits run at once, on threads. -1 is one for each core.
     random_state : int, RandomState or None, default=0
@@ -68,9 +79,18 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         The scale, lowest first.
     classes_ : array of shape (K,)
         The same labels, sorted. ``predict_proba`` follows this order.
+    validation_ : dict
+        On held-out rows: ``error`` and ``ranked_probability_score``, the same of a constant after
+        ``baseline_``, and the ``coverage`` of 90% intervals. If a column names a subject, those
+        are for new subjects, and the keys that start with ``known_`` are for known ones.
+    subject_ : str
+        The name of that column. Absent if there is none.
     feature_importances_ : array of shape (d,)
         Each input column's share of the mean squared change in the cumulative probabilities when
         one column is shuffled. A column that was left out has 0.
+    importances_ : pandas.DataFrame
+        By column: that ``share``; the ``gain``, which is how much the shuffle adds to the held-out
+        ranked probability score; its ``std_error``; and whether it ``is_clear`` of its noise.
     duality_gap_ : float
         The largest of the members' certified relative gaps.
     converged_ : bool
@@ -101,45 +121,51 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
     actions: Any = None
     class_weight: Any = None
     categorical: Any = None
+    numeric: Any = None
+    text: Any = None
+    monotone: Any = None
     n_jobs: int | None = None
     random_state: Any = 0
     verbose: bool = False
 
-    levels_ = FittedAttribute("scale.levels")
-    feature_importances_ = FittedAttribute("importances")
+    validation_ = FittedAttribute("validation")
+    subject_ = FittedAttribute("subject")
+    feature_importances_ = FittedAttribute("importances.shares")
     duality_gap_ = FittedAttribute("duality_gap")
     converged_ = FittedAttribute("converged")
 
     @property
-    def classes_(self) -> Labels:
-        """The levels as ``np.unique`` sorts them, which is the order scikit-learn assumes."""
-        return np.sort(self.levels_)
+    def importances_(self) -> pd.DataFrame:
+        """Each column's importance, beside its noise."""
+        model = self.__advord_model__()
+        found = model.importances
+        columns = {"share": found.shares, "gain": found.gains, "std_error": found.errors}
+        return pd.DataFrame(columns | {"is_clear": found.is_clear}, index=model.schema.names)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Train on a pandas or polars frame, or on an array.
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, counts: Any = None
+    ) -> Self:
+        """Train on a pandas, polars or Arrow table, on records, or on an array.
 
         Parameters
         ----------
         X : data frame or array of shape (n, d)
         y : array of shape (n,)
         sample_weight : array of shape (n,), optional
-            Only their ratios matter, unless they are the counts of a frequency table.
+            A weighted row is one observation, and only the weights' ratios matter.
         groups : array of shape (n,), optional
-            Rows of one subject, which stay in one fold. The tuning and the ranges are then those
-            for a new subject.
+            Rows of one subject, which stay in one fold. The tuning and the intervals are then
+            those for a new subject.
+        counts : array of shape (n,), optional
+            How many observations each row of a frequency table stands for.
 
         Returns
         -------
         self
         """
-        refuse_dask(self, X, y, sample_weight, groups)
+        refuse_dask(self, X, y, sample_weight, groups, counts)
         with unchanged_on_failure(self):
-            block = training_block(as_frame(X), self.categorical)
-            self.__advord_fit__(block, y, sample_weight, groups, by_name=is_frame(X))
-            if is_frame(X) and all(isinstance(label, str) for label in X.columns):
-                self.feature_names_in_ = np.array(list(X.columns), dtype=object)
-            elif hasattr(self, "feature_names_in_"):
-                del self.feature_names_in_
+            self.__advord_fit__(X, y, sample_weight, groups, counts)
         return self
 
     def predict(self, X: Any) -> Labels:
@@ -153,53 +179,29 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         -------
         array of shape (n,)
         """
-        return self.__advord_model__().labels(self._probabilities(X))
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The (n, K) probabilities of the labels, in the order of ``classes_``.
-
-        Parameters
-        ----------
-        X : data frame or array of shape (n, d)
-
-        Returns
-        -------
-        array of shape (n, K)
-        """
-        return self.__advord_model__().scale.in_class_order(self._probabilities(X))
-
-    def predict_cumulative(self, X: Any) -> Floats:
-        """The (n, K) values of ``P(label <= level)``, in the order of ``levels_``.
-
-        Parameters
-        ----------
-        X : data frame or array of shape (n, d)
-
-        Returns
-        -------
-        array of shape (n, K)
-        """
-        return cumulative(self._probabilities(X))
+        return self.__advord_model__().answers(self._read(X)).predicted
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Labels:
-        """A range of labels around the median that holds the truth as often as asked.
+        """An interval of labels around the median that holds the truth as often as asked.
 
         Parameters
         ----------
         X : data frame or array of shape (n, d)
         coverage : float, default=0.9
-            The share of new rows, on average over all of them, whose label is in its range. It is
-            set on held-out rows, and is not promised for any one kind of row.
+            The share of new rows, on average over all of them, whose label is in its interval. It
+            is set on held-out rows, and is not promised for any one kind of row.
 
         Returns
         -------
         array of shape (n, 2)
-            The lowest and the highest label of each range.
+            The lowest and the highest label of each interval.
         """
-        return self.__advord_model__().intervals(self._probabilities(X), coverage)
+        if coverage is None:
+            raise ValueError("coverage must lie between 0 and 1, as 0.9 does; got None.")
+        return self.__advord_model__().answers(self._read(X), coverage).intervals
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Minus the mean loss, so that higher is better.
+        """Minus the mean loss, so that higher is better; or kappa, with ``loss="kappa"``.
 
         Parameters
         ----------
@@ -212,94 +214,144 @@ class AutoOrdinalClassifier(ClassifierMixin, BaseEstimator):
         float
         """
         refuse_dask(self, y)
-        probabilities, labels = self._probabilities(X), as_labels(y)
-        check_consistent_length(probabilities, labels)
+        model: AutoModel = self.__advord_model__()
+        actions = model.decide(self._read(X))
+        labels = as_labels(y)
+        check_consistent_length(actions, labels)
         weights = check_sample_weight(sample_weight, len(labels))
-        return -self._model.mean_cost(probabilities, labels, weights)
-
-    def __advord_model__(self) -> AutoModel:
-        check_is_fitted(self)
-        return self._model
+        if isinstance(model.loss, Kappa):
+            levels = model.scale.levels
+            classes = levels if model.scale.declared else np.union1d(levels, labels)
+            return quadratic_kappa(labels, levels[actions], classes=classes, sample_weight=weights)
+        return -float(np.average(model.loss.costs(model.scale, actions, labels), weights=weights))
 
     def __advord_fit__(
-        self, block: Block, y: Any, sample_weight: Any, groups: Any, by_name: bool = True
-    ) -> None:
-        """``fit`` on every column of a block, which may come from a file."""
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        counts: Any = None,
+        n_folds: int | None = None,
+    ) -> Evidence:
+        """``fit``, which also gives the held-out answers. X may be ``Values``, already read."""
         if not isinstance(self.verbose, bool | np.bool_):
             check_number("verbose", self.verbose, integer=True, strict=False)
         if self.n_jobs is not None:
             check_number("n_jobs", self.n_jobs, minimum=-np.inf, integer=True)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         labels = as_labels(y)
-        check_consistent_length(block.rows, labels)
         scale = declared_scale(y, self.classes) or find_scale(labels)
-        ranks, weights = scale.ranks(labels), check_sample_weight(sample_weight, len(labels))
-        totals = np.bincount(ranks, weights, len(scale.levels)).astype(np.float64)
-        by_class = class_weights(self.class_weight, scale.levels, totals)
-        require_two_classes(weights * by_class[ranks], scale.levels, ranks)
-        loss = resolve_loss(self.loss, len(totals)).with_actions(self.actions, scale)
+        ranks = scale.ranks(labels)
+        weights = check_sample_weight(sample_weight, len(labels))
+        counts = checked_counts(counts, len(labels))
+        groups = group_codes(groups, len(labels))
+        totals = np.bincount(ranks, weights / weights.max() * counts, len(scale.levels))
+        by_class = class_weights(self.class_weight, scale.levels, 1.0 * totals)
+        is_kept = (weights > 0) & (counts > 0) & (by_class[ranks] > 0)
+        require_two_classes(1.0 * is_kept, scale.levels, ranks)
+        loss = self._loss(scale)
 
-        kept = np.flatnonzero(weights * by_class[ranks])
-        columns, values = find_columns(block, kept)
-        rng = np.random.default_rng(seed)
-        subjects = _subjects(groups, len(labels), kept)
-        sample = DealtRows.deal(values, ranks[kept], weights[kept], subjects, rng)
-        by_class /= np.average(by_class[ranks[kept]], weights=weights[kept])
-        trainer = Trainer.for_labels(scale, totals * by_class, seed)
-        search = AutoSearch(columns, sample, by_class, trainer, self.n_jobs, bool(self.verbose))
-        found, dialect = search.run(), block.provenance.dialect
-        parts = found.encoding, found.views, found.calibration, found.importances
-        self._model: AutoModel = AutoModel(columns, by_name, dialect, *parts, scale, loss)
-        self.n_features_in_ = len(columns)
-        _check_fit(self._model, found.held_out, by_class)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+        values = self._training_values(X, is_kept, counts)
+        monotone = _monotone_signs(self.monotone, values.schema)
+        trainer = AutoTrainer(
+            scale, loss, by_class, monotone, n_folds, seed, self.n_jobs, bool(self.verbose)
+        )
+        self._model, evidence = trainer.fit(
+            values,
+            ranks[is_kept],
+            weights[is_kept],
+            counts[is_kept],
+            None if groups is None else groups[is_kept],
+        )
+        self.n_features_in_ = len(values.schema.columns)
+        vars(self).pop("feature_names_in_", None)
+        if values.schema.by_name:
+            self.feature_names_in_ = np.array(values.schema.names, dtype=object)
+        _check_fit(self._model, trainer, evidence)
+        return evidence
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.sparse = True
         tags.non_deterministic = self.random_state is None
         return tags
 
-    def _probabilities(self, X: Any) -> Floats:
+    def _loss(self, scale: Scale) -> Loss:
+        n_levels = len(scale.levels)
+        is_kappa = isinstance(self.loss, str) and self.loss == Kappa.name
+        loss = Kappa.for_levels(n_levels) if is_kappa else resolve_loss(self.loss, n_levels)
+        return loss.with_actions(self.actions, scale)
+
+    def _training_values(self, X: Any, is_kept: Bools, counts: Ints) -> Values:
+        """The rows that count. The others must leave no trace, even in the schema."""
+        if isinstance(X, Values):
+            return X if is_kept.all() else X.take(is_kept)
+        table = Frame(X).native
+        check_consistent_length(range(table.shape[0]), is_kept)
+        if not is_kept.all():
+            table = getattr(table, "iloc", table)[np.flatnonzero(is_kept)]
+        kinds = {"categorical": self.categorical, "numeric": self.numeric, "text": self.text}
+        values = Schema.infer_and_read(table, counts=counts[is_kept], **kinds)
+        values.schema.warn_of_left_out()
+        return values
+
+    def _read(self, X: Any) -> Values:
         refuse_dask(self, X)
+        return self.__advord_model__().schema.read(X, owner=type(self).__name__)
+
+    def _from_probabilities(self, function: Callable[[Scale, Floats], Floats], X: Any) -> Floats:
         model = self.__advord_model__()
-        return model.probabilities(model.read(X))
+        return function(model.scale, model.probabilities(self._read(X)))
 
 
-def _subjects(groups: Any, n_rows: int, kept: Ints) -> Ints | None:
-    """The groups of the kept rows, numbered from 0."""
-    if groups is None:
-        return None
-    if (groups := np.asarray(groups)).shape != (n_rows,):
-        raise ValueError(f"groups has shape {groups.shape}, but there are {n_rows} rows.")
-    codes, distinct = pd.factorize(groups[kept], sort=True)
-    if (codes < 0).any():
-        raise ValueError("groups has blanks. Give each such row a group of its own.")
-    if len(distinct) < 2:
-        raise ValueError("groups must name at least two groups, so that one can be held out.")
-    return codes
+def _monotone_signs(monotone: Any, schema: Schema) -> dict[int, int]:
+    """The user's signs, by the index of each column that the model uses."""
+    if monotone is None:
+        return {}
+    name = option("monotone")
+    if not isinstance(monotone, Mapping):
+        raise ValueError(f"{name} must be a dict such as {{'debt': -1}}; got {monotone!r}.")
+    indices = {key: index for index, name in enumerate(schema.names) for key in (index, name)}
+    signs = {}
+    for key, sign in monotone.items():
+        index = indices.get(key)
+        if index is None:
+            raise ValueError(f"{name} names {key!r}, which is not a column of the table.")
+        if isinstance(sign, bool | np.bool_) or sign not in (-1, 0, 1):
+            raise ValueError(f"{name} must give each column 1, -1 or 0; {key!r} has {sign!r}.")
+        column = schema.columns[index]
+        if not sign or index not in schema.used:
+            continue
+        if column.kind not in _ORDERED_KINDS:
+            raise ValueError(
+                f"{name} names {quote(column.name)}, whose values have no order. Make it numbers, "
+                "dates or an ordered categorical."
+            )
+        signs[index] = int(sign)
+    return signs
 
 
-def _check_fit(model: AutoModel, held_out: HeldOut, by_class: Floats) -> None:
+def _check_fit(model: AutoModel, trainer: AutoTrainer, evidence: Evidence) -> None:
     if not model.converged:
         warnings.warn(
             f"A fit stopped at a duality gap of {model.duality_gap:.2g}, above {FINAL.tol:g}.",
             ConvergenceWarning,
             stacklevel=4,
         )
-    actions = np.unique(model.decide(held_out.probabilities))
-    if not held_out.beats_chance(by_class):
+    runs = [run for run in (evidence.held_out, evidence.known) if run]
+    predicted = {label for run in runs for part in run for label in part.answers.predicted.tolist()}
+    if not any(map(trainer.beats_chance, runs)):
         problem = (
             "On held-out rows the model is not clearly better than the labels' frequencies. It "
             "needs more rows, or columns that bear on the label."
         )
-    elif len(actions) == 1:
+    elif len(predicted) == 1:
         problem = (
-            f"The model predicts {model.loss.action_labels(model.scale).tolist()[actions[0]]!r} "
-            "for every held-out row, since under this loss the columns never outweigh it. "
-            "predict_proba still tells the rows apart."
+            f"The model predicts {predicted.pop()!r} for every held-out row, since under this loss "
+            "the columns never outweigh it. predict_proba still tells the rows apart."
         )
     else:
         return

@@ -218,7 +218,30 @@ def _gaussian(old: Fields) -> Fields:
 
 
 def _auto(old: Fields) -> Fields:
-    raise ValueError("an automatic model of format 2 has no migration yet")
+    schema, encoder = _auto_columns(old)
+    mixture = {
+        "members": [_member(view, old) for view in old["views"]],
+        "calibration": _kept(old["calibration"], "depths", "coverages"),
+    }
+    return {
+        "scale": _scale(old),
+        "loss": _loss(old),
+        "schema": schema,
+        "dense_encoder": encoder,
+        "mixture": mixture,
+        "importances": {"shares": old["importances"]},
+    }
+
+
+def _member(view: Fields, old: Fields) -> Fields:
+    fits = [
+        _kept(fit, "share", "C", "offsets", coef="weights")
+        | _kept(fit["certificate"], "objective", "duality_gap", "converged")
+        | _kept(old, "contrasts", "temperature")
+        for fit in view["members"]
+    ]
+    kind = {"laplacian": "axes", "matern": "directions"}[view["kernel"]]
+    return {"type": kind, "fits": fits, **_kept(view, "projection", "landmarks")}
 
 
 def _table(old: Fields) -> Fields:

@@ -1,0 +1,7 @@
+"""The kinds of member. Each file here is found by itself, and its members join the search."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
