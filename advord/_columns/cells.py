@@ -131,6 +131,9 @@ class Frame:
         if self.n_rows > _FEW_ROWS or self.labels is None:
             return None
         if self._is_pandas:
+            # Several times quicker for one row, but a row of numbers would round long ids.
+            if self.n_rows == 1 and (row := self.native.iloc[0]).dtype == object:
+                return row.to_numpy()[None]
             return self.native.to_numpy(dtype=object)
         objects = np.empty((self.n_rows, self.n_columns), dtype=object)
         for index, row in enumerate(self.native.rows()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,10 +15,12 @@ from advord._columns.encoders import (
     ColumnEncoder,
     CommonOneHot,
     CommonTicks,
+    Entries,
     OneHot,
     Sample,
     TfIdf,
     WordIndicators,
+    nonzero_entries,
 )
 from advord._columns.kinds import Numeric
 from advord._columns.schema import Schema
@@ -31,6 +34,7 @@ from advord._utils.validation import issparse
 DENSE_CELLS = 2**25
 # Up to about this many products for X'X, a dense fit is the faster one however many are zeros.
 _DENSE_PRODUCTS = 10**8
+_ENTRIES_A_PART = 2  # in a row of a sparse matrix, typically
 
 
 class EncoderTable(NamedTuple):
@@ -109,14 +113,16 @@ class Scaling(Stored, tag="scaling"):
         numbers /= self.scale
         return numbers
 
-    def transform_sparse(self, values: Values) -> Matrix:
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    def entries(self, values: Values) -> Entries:
         if not issparse(values.numbers) or self.centre.any():
-            return scipy.sparse.csr_array(self.transform(values))
-        numbers = values.numbers[:, self.columns]
-        is_blank = np.isnan(numbers.data)
-        numbers.data[is_blank] = self.fill[numbers.indices[is_blank]]
-        numbers.data /= self.scale[numbers.indices]
-        return numbers
+            return nonzero_entries(self.transform(values))
+        numbers = values.numbers[:, self.columns].tocoo()
+        filled = np.where(np.isnan(numbers.data), self.fill[numbers.col], numbers.data)
+        return Entries(numbers.row, numbers.col, filled / self.scale[numbers.col])
 
 
 class Encoder(Stored, tag="table_encoder"):
@@ -191,15 +197,20 @@ class Encoder(Stored, tag="table_encoder"):
     def transform(self, values: Values) -> Matrix:
         """(n, width), as a CSR array if ``is_sparse``."""
         parts: list[Any] = [*self.parts] if self.scaling is None else [self.scaling, *self.parts]
-        if self.is_sparse and parts:
-            blocks = [part.transform_sparse(values) for part in parts]
-            return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, format="csr")
+        if not parts:
+            X = np.empty((len(values), 0))
+            return scipy.sparse.csr_array(X) if self.is_sparse else X
+        # Runs of rows bound the memory that the parts need on the way.
+        row_width = _ENTRIES_A_PART * len(parts) if self.is_sparse else self.width
+        slices = list(row_blocks(len(values), row_width)) or [slice(0)]
+        runs = [values] if len(slices) == 1 else map(values.take, slices)
+        if self.is_sparse:
+            blocks = [_side_by_side(parts, run) for run in runs]
+            return blocks[0] if len(blocks) == 1 else scipy.sparse.vstack(blocks, format="csr")
         X = np.empty((len(values), self.width))
-        runs = list(row_blocks(len(values), self.width)) if parts else []
-        for rows in runs:
-            run = values if len(runs) == 1 else values.take(rows)
+        for rows, run in zip(slices, runs, strict=True):
             np.concatenate([part.transform(run) for part in parts], axis=1, out=X[rows])
-        return scipy.sparse.csr_array(X) if self.is_sparse else X
+        return X
 
     def require_fit(self, schema: Schema) -> None:
         """Refuse a damaged file's encoder. Whatever stores one beside its schema calls this."""
@@ -239,6 +250,16 @@ class Preprocessing(Stored, tag="preprocessing"):
                 "too large to scale."
             )
         return matrix
+
+
+def _side_by_side(parts: list[Any], values: Values) -> Matrix:
+    entries = [part.entries(values) for part in parts]
+    starts = list(accumulate((part.width for part in parts), initial=0))
+    shifted = [one.coordinates + start for one, start in zip(entries, starts, strict=False)]
+    rows = np.concatenate([one.rows for one in entries], dtype=np.int32)
+    coordinates = np.concatenate(shifted, dtype=np.int32)
+    data = np.concatenate([one.data for one in entries])
+    return scipy.sparse.csr_array((data, (rows, coordinates)), shape=(len(values), starts[-1]))
 
 
 def _stays_sparse(numbers: Matrix, columns: Any) -> bool:

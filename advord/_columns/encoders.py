@@ -8,14 +8,13 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import scipy
 
 from advord._columns.categories import MIN_ROWS_TO_STORE
 from advord._columns.kinds import MAX_CATEGORIES, Categorical, Column, Quantity
 from advord._columns.text import Text
 from advord._columns.values import Values
 from advord._utils.stored import Stored, require, require_shape
-from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.typing import Floats, Ints
 
 # The terms of one text column. This many take about 3 MB in a model file, with their weights.
 MAX_TERMS = 100_000
@@ -30,6 +29,19 @@ class Sample(NamedTuple):
     values: Values
     weights: Floats
     counts: Ints
+
+
+class Entries(NamedTuple):
+    """The nonzeros of a matrix. Making a SciPy matrix of each column would slow a single row."""
+
+    rows: Ints
+    coordinates: Ints
+    data: Floats
+
+
+def nonzero_entries(matrix: Floats) -> Entries:
+    rows, coordinates = matrix.nonzero()
+    return Entries(rows, coordinates, matrix[rows, coordinates])
 
 
 class ColumnEncoder(Stored, tag="encoder"):
@@ -52,8 +64,9 @@ class ColumnEncoder(Stored, tag="encoder"):
         """(n, width)."""
         raise NotImplementedError
 
-    def transform_sparse(self, values: Values) -> Matrix:
-        return scipy.sparse.csr_array(self.transform(values))
+    def entries(self, values: Values) -> Entries:
+        """The same, for a sparse matrix."""
+        return nonzero_entries(self.transform(values))
 
     def feature_names(self, column: Any) -> list[str]:
         return [column.name]
@@ -87,12 +100,11 @@ class OneHot(ColumnEncoder, tag="one_hot"):
     def transform(self, values: Values) -> Floats:
         return (self._codes_of(values)[:, None] == self.codes) * self.height
 
-    def transform_sparse(self, values: Values) -> Matrix:
-        coordinates = self._coordinates[self._codes_of(values).clip(-1, len(self._coordinates) - 1)]
-        is_known = coordinates >= 0
-        starts = np.concatenate([[0], is_known.cumsum()]).astype(np.int32)
-        entries = np.full(starts[-1], self.height), coordinates[is_known], starts
-        return scipy.sparse.csr_array(entries, shape=(len(values), self.width))
+    def entries(self, values: Values) -> Entries:
+        codes = np.minimum(self._codes_of(values), len(self._coordinates) - 1)
+        coordinates = self._coordinates[codes]
+        (rows,) = (coordinates >= 0).nonzero()
+        return Entries(rows, coordinates[rows], np.full(len(rows), self.height))
 
     def feature_names(self, column: Any) -> list[str]:
         names = self._names(column)
@@ -194,7 +206,7 @@ class TfIdf(ColumnEncoder, tag="tf_idf"):
     def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
         documents = sample.values.documents[column]
         terms = documents.terms
-        rows = _document_rows(sample.values, column)
+        rows = document_rows(sample.values, column)
 
         def totals(by_row: Any) -> Any:
             by_document = np.bincount(rows, by_row, len(documents.texts) + 1)[:-1]
@@ -218,20 +230,30 @@ class TfIdf(ColumnEncoder, tag="tf_idf"):
         return len(self.hashes)
 
     def transform(self, values: Values) -> Floats:
-        return self.transform_sparse(values).toarray()
+        matrix = np.zeros((len(values), self.width))
+        rows, coordinates, data = self.entries(values)
+        matrix[rows, coordinates] = data
+        return matrix
 
-    def transform_sparse(self, values: Values) -> Matrix:
+    def entries(self, values: Values) -> Entries:
         documents = values.documents[self.column]
-        if documents.encoded[0] is not self:
-            documents.encoded = self, self._encode(documents)
-        return documents.encoded[1][_document_rows(values, self.column)]
+        encoder, encoded = documents.encoded
+        if encoder is not self:
+            encoded = self._encode(documents)
+            documents.encoded = self, encoded
+        starts, coordinates, data = encoded
+        chosen = document_rows(values, self.column)
+        lengths = starts[chosen + 1] - starts[chosen]
+        rows = np.arange(len(values)).repeat(lengths)
+        positions = np.arange(len(rows)) + (starts[chosen + 1] - lengths.cumsum())[rows]
+        return Entries(rows, coordinates[positions], data[positions])
 
     def feature_names(self, column: Any) -> list[str]:
         rare = (f"(rare {index + 1})" for index in range(len(self.terms), self.width))
         return [f"{column.name}={term}" for term in (*self.terms, *rare)]
 
-    def _encode(self, documents: Any) -> Matrix:
-        """A row for each document, and an empty one after them."""
+    def _encode(self, documents: Any) -> tuple[Ints, Ints, Floats]:
+        """The arrays of a CSR matrix with a row for each document, and an empty one after them."""
         terms = documents.terms
         order, hashes = self._sorted
         positions = np.searchsorted(hashes[:-1], terms.hashes)
@@ -245,10 +267,7 @@ class TfIdf(ColumnEncoder, tag="tf_idf"):
             entries *= 1 + np.log(terms.counts[is_known])
             rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
             entries /= np.sqrt(np.bincount(rows, entries**2))[rows]
-        arrays = entries, coordinates, starts.astype(np.int32)
-        matrix = scipy.sparse.csr_array(arrays, shape=(len(starts) - 1, self.width))
-        matrix.sort_indices()
-        return matrix
+        return starts, coordinates, entries
 
     @cached_property
     def _sorted(self) -> tuple[Ints, Ints]:
@@ -283,6 +302,6 @@ def _category_totals(sample: Sample, column: int) -> Any:
     return np.bincount(codes + 1, sample.weights, len(described.categories) + 2)[1:]
 
 
-def _document_rows(values: Values, column: int) -> Ints:
+def document_rows(values: Values, column: int) -> Ints:
     """Each row's document. A blank has the index after the last."""
     return np.fmin(values.column(column), len(values.documents[column].texts)).astype(np.intp)

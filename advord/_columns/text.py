@@ -121,7 +121,10 @@ class Documents:
     def __init__(self, texts: list[str], column: Text) -> None:
         self.texts = texts
         self.column = column
-        self.encoded: tuple[Any, Any] = None, None  # the last encoder, and its matrix of the texts
+        self.encoded: tuple[Any, Any] = (
+            None,
+            None,
+        )  # the last encoder, and what it made of the texts
 
     @cached_property
     def terms(self) -> Terms:
