@@ -11,7 +11,7 @@ from advord._ordinal.origin import moved
 from advord._training.path import Spec, TrainingData
 from advord._training.search import Search
 from advord._utils.memory import take_rows
-from advord._utils.options import option
+from advord._utils.options import in_python, option
 from advord._utils.typing import Floats, Ints, Matrix
 from advord.exceptions import DegenerateModelWarning
 
@@ -84,17 +84,19 @@ def why_constant(
     # The scores of a model that is held back by its penalty alone vary by about this much.
     allowed = min(model.game.unit, C * weights.sum() * variance)
     spread = np.ptp(model.terms(X)[0], axis=0).max()
+    standardise = " and standardise the columns" * in_python()
     if not variance > 1e-14 * gram.diagonal().mean():
-        remedy = "the rows look alike to it. Standardise the columns, and check that they vary."
+        remedy = f"the rows look alike to it. Check that they vary{standardise}."
     elif spread > _FLAT * allowed or not model.certificate.converged:
         remedy = (
-            "its scores vary too little to change a decision. Raise C, standardise the columns, "
-            "or use class_weight='balanced' if one level outnumbers the rest."
+            "its scores vary too little to change a decision. Raise "
+            f"{option('C')}{standardise}, or use {option('class_weight', 'balanced')} if one level "
+            "outnumbers the rest."
         )
     else:
         remedy = _why_no_weights(model)
         if takes_kernel and isinstance(model.scores, LinearScores):
-            remedy += " Try a kernel if the levels follow no linear trend."
+            remedy += f" Try {option('kernel', 'rbf')} if the levels follow no linear trend."
     return f"{what}: {remedy}"
 
 

@@ -13,12 +13,12 @@ from advord._ordinal.repeats import distinct_rows
 from advord._utils.kernels import Kernel, Linear, Precomputed
 from advord._utils.landmarks import choose_landmarks, whiten
 from advord._utils.memory import require_memory, row_blocks, take_rows
+from advord._utils.options import option
 from advord._utils.threads import map_spans
 from advord._utils.typing import Floats, Ints, Matrix
 
 _LEAST_EIGENVALUE = 1e-12  # of the largest; a smaller one keeps under four digits
 _BLOCK_BYTES = 2**22  # of the kernel at a time, which then stays in cache
-_LANDMARK_ADVICE = "Set n_landmarks (500, say) to train on a low-rank approximation of the kernel."
 
 
 class Rounding(NamedTuple):
@@ -111,7 +111,8 @@ class KernelBasis(Basis):
         # The solver's largest system, or the checks' copies, can be as large as the matrix itself.
         n_copies = 2 if self.kernel.is_surely_psd else 4
         what = f"An exact kernel fit on {n_rows:,} rows"
-        require_memory(8 * n_copies * n_rows**2, what, _LANDMARK_ADVICE)
+        advice = f"Set {option('n_landmarks', 500)}, say, to train on an approximation of it."
+        require_memory(8 * n_copies * n_rows**2, what, advice)
 
 
 class _SharedGram(KernelBasis):

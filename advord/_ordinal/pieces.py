@@ -24,8 +24,8 @@ from advord.exceptions import ProblemTooLargeError
 
 MAX_PIECES = 5000
 WITHOUT_PIECES = (
-    "At any size, fit the absolute loss or WeightedAbsolute with temperature=1, and take the "
-    "cheapest action under predict_proba; or merge levels until the loss has fewer pieces."
+    "At any size, the default temperature gives probabilities and the cheapest action under them; "
+    "or merge levels until the loss has fewer pieces."
 )
 MAX_CORNERS = 10_000
 MAX_ENTRIES = 40_000

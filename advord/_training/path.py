@@ -17,6 +17,7 @@ from advord._ordinal.repeats import distinct_rows
 from advord._solvers import solve
 from advord._solvers.settings import Settings
 from advord._utils.labels import Scale
+from advord._utils.options import in_python, option
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import row_weights
 
@@ -62,6 +63,8 @@ class Spec:
     @property
     def remedy(self) -> str:
         """What a user can do about a missed tolerance."""
+        if not in_python():
+            return f"Lower {option('C')}."
         return "Standardise the columns, lower C, or raise max_iter."
 
     def train(

@@ -31,6 +31,11 @@ def is_offered(name: str) -> bool:
     return _spellings[-1](name, None) is not None
 
 
+def in_python() -> bool:
+    """Whether the reader wrote the call, and so prepared the columns and can use any class."""
+    return len(_spellings) == 1
+
+
 @contextmanager
 def spelled_by(spelling: Spelling) -> Iterator[None]:
     _spellings.append(spelling)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics import cohen_kappa_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -90,33 +91,62 @@ def test_a_model_of_an_array_takes_columns_in_order(run, steps):
     assert_predicts_as(run, model, X)
 
 
-def test_the_report_is_that_of_the_estimator_on_held_out_rows(run, flats, raw):
+def test_the_default_report_has_the_figures_of_validation(run, flats, raw):
     pytest.importorskip("matplotlib")
     X, y = raw[["price", "area", "town", "built"]], flats.grade.map(RANKS).to_numpy()
     X.assign(y=y, id=range(120)).to_csv("t.csv", index=False, date_format="%d/%m/%Y")
-    result = run("fit t.csv --target y --model auto --folds 2 --out m --plot p.svg --json --quiet")
-    errors, holds = [], []
-    for kept, held in stratified_folds(y, 2, 0):
-        twin = advord.AutoOrdinalClassifier().fit(X.iloc[kept], y[kept])
-        lowest, highest = twin.predict_interval(X.iloc[held]).T
-        errors.extend(np.abs(twin.predict(X.iloc[held]) - y[held]))
-        holds.extend((lowest <= y[held]) & (y[held] <= highest))
-    assert result.json["cv_error"] == pytest.approx(np.mean(errors))
-    assert result.json["interval"]["coverage"] == pytest.approx(np.mean(holds))
-    assert result.json["importances"]["id"] == 0
-    assert result.err == "advord: warning: Left out of the model: 'id' only counts the rows.\n"
+    result = run("fit t.csv --target y --out m --plot p.svg --json")
+    report, expected = result.json, advord.AutoOrdinalClassifier().fit(X, y).validation_
+    assert report["model"] == "auto"
+    assert report["cv_error"] == pytest.approx(expected["error"])
+    assert report["interval"]["coverage"] == pytest.approx(expected["coverage"])
+    for key in "baseline_error", "ranked_probability_score":
+        assert report[key] == pytest.approx(expected[key], rel=1e-4)
+    assert run("show m --json").json["validation"]["error"] == report["cv_error"]
+    assert report["importances"]["id"] == 0
+    assert result.err.count("Left out of the model: 'id'") == 1
     assert all(title in Path("p.svg").read_text() for title in ("Importances", "Effects of the"))
     assert_predicts_as(run, advord.load("m"), X)
     assert_predicts_as(run, advord.load("m"), "t.csv")
 
 
-def test_a_large_table_is_scored_on_the_first_folds(run, flats, monkeypatch):
-    monkeypatch.setattr(AutoLearner, "enough_held_out", 20)
+def test_weights_groups_and_a_loss_reach_the_automatic_model(run, flats):
     flats.assign(w=1.5, g=flats.index // 2).to_csv("t.csv", index=False)
-    options = "--order low,mid,high --model auto --weights w --groups g --under 2 --categorical g"
+    options = "--order low,mid,high --folds 4 --weights w --groups g --under 2 --categorical g"
     out = run(f"fit t.csv --target grade {options}").out
-    assert "1 fold, with each of 60 groups kept whole, on 24 of the rows" in out
+    assert "4 folds, with each of 60 groups kept whole" in out
     assert "Coverage of the 90% intervals" in out and "Importances" in out
+
+
+def test_kappa_and_a_monotone_column(run, fit, flats):
+    report = fit("--model auto --loss kappa --increasing PRICE --decreasing area")
+    assert report["kappa"] == pytest.approx(1 - report["cv_error"]) and report["kappa"] > 0.3
+    predicted = run("predict m.advord flats.csv").predictions
+    expected = cohen_kappa_score(flats.grade, predicted, labels=LEVELS, weights="quadratic")
+    assert run("evaluate m.advord flats.csv --json").json["kappa"] == pytest.approx(expected)
+    assert "Quadratic weighted kappa" in run("evaluate m.advord flats.csv").out
+    model, grid = advord.load("m.advord"), np.linspace(-3, 3, 120)
+    row = flats.iloc[[0] * 120]
+    assert np.diff(model.predict_cumulative(row.assign(price=9000 * grid)), axis=0).max() < 1e-12
+    assert np.diff(model.predict_cumulative(row.assign(area=grid)), axis=0).min() > -1e-12
+
+
+def test_the_telling_words_of_a_text_are_named(run):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=150)
+    filler = rng.choice(["the", "room", "was", "food", "and", "bed", "very"], size=(150, 3))
+    tones = np.take(["awful", "fine", "superb"], y)
+    reviews = [" ".join([*words, tone]) for words, tone in zip(filler, tones, strict=True)]
+    pd.DataFrame({"review": reviews, "y": y}).to_csv("t.csv", index=False)
+    assert "telling words of 'review'" in run("fit t.csv --target y --text review --out m").out
+    words = run("show m --json").json["words"]["review"]
+    assert (words["lower"][0], words["higher"][0]) == ("awful", "superb")
+
+
+def test_labels_without_an_order_get_the_multiclass_model(run, flats):
+    report = run("fit flats.csv --target grade --loss zero_one --json").json
+    assert (report["model"], report["parameters"]["features"]) == ("ordinal", "multiclass")
+    assert report["cv_error"] < report["baseline_error"] / 2
 
 
 def test_libsvm(run):

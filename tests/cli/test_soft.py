@@ -65,10 +65,10 @@ def test_the_game_takes_the_weighted_loss(run, options, value):
 
 @pytest.mark.parametrize("tune", ["", "--tune --quiet"])
 def test_a_model_that_learnt_nothing_says_so_once_and_ranks_no_weights(run, noisy, tune):
-    result = run(f"fit t.csv --target y {tune}")
+    result = run(f"fit t.csv --target y --temperature 0 {tune}")
     (warning,) = result.err.splitlines()
     assert warning.endswith(
-        "Set a temperature, such as --temperature 1. "
+        "Use --temperature auto, which is the default. "
         "Try --kernel rbf if the levels follow no linear trend."
     )
     assert "This model has learnt nothing. The model predicts 1 for every" in result.out
@@ -77,28 +77,32 @@ def test_a_model_that_learnt_nothing_says_so_once_and_ranks_no_weights(run, nois
 
 
 def test_a_temperature_gives_that_table_weights(run, noisy):
-    hard = run("fit t.csv --target y --json --out m").json
-    assert "--temperature 1" in hard["degenerate"] and hard["never_predicted"] == [0, 2]
+    hard = run("fit t.csv --target y --temperature 0 --json --out m").json
+    assert "--temperature auto" in hard["degenerate"] and hard["never_predicted"] == [0, 2]
     assert "Weights: all are zero" in run("show m").out
-    result = run("fit t.csv --target y --temperature 1")
+    result = run("fit t.csv --target y --model ordinal")
     assert "learnt nothing" not in result.out and re.search(r"x +\+0\.[1-9]", result.out)
 
 
 @pytest.mark.parametrize(
     ("options", "advice"),
     [
-        ("--loss squared", "--features multiclass or --kernel rbf, or --model auto"),
         ("--temperature 1 -C 1e-4", "Raise -C, or use --balanced"),
-        ("--abstain-cost 0.01", "Raise --abstain-cost, raise -C, or use --features multiclass."),
-        ("--temperature 1 --loss squared", "use --temperature 0, or --model auto"),
-        ("--values 1,2", "--values lists 2 numbers, but there are 3 levels"),
+        ("--abstain-cost 0.01 -C 1", "Raise the cost of abstaining, or -C."),
+        ("--temperature 1 --loss squared", "use --temperature 0, or in a fit --temperature auto"),
+        ("--values 1,2", "declare them all with --order"),
         ("--bins 2 --model error", "pass --balanced or use --model auc."),
         ("--values 3,2,1", "--values needs a finite number for each level, in rising order"),
         ("--under 0", "--under must be a finite number above 0"),
         ("--over 2 --loss squared", "weigh the absolute loss, not squared"),
         ("--temperature -1", "--temperature must be"),
         ("--temperature 1 --model auto", "--temperature does not apply"),
-        ("--tune --model auto", "always tunes itself"),
+        ("--tune --model auto", "--tune does not apply"),
+        ("--loss kappa -C 1", "needs --model auto"),
+        ("--increasing x --kernel rbf", "needs --model auto"),
+        ("--increasing x --decreasing X", "both name"),
+        ("--increasing z", "--increasing or --decreasing"),
+        ("--numeric x --text x", "--numeric and --text"),
     ],
 )
 def test_advice_names_flags_and_no_python(run, noisy, options, advice):
@@ -110,16 +114,16 @@ def test_advice_names_flags_and_no_python(run, noisy, options, advice):
 def test_a_zero_weight_is_named_and_not_ranked(run):
     rows = [(x, z, int(x > 1)) for x in range(4) for z in (0, 1)] * 3
     pd.DataFrame(rows, columns=["x", "z", "y"]).to_csv("t.csv", index=False)
-    out = run("fit t.csv --target y").out
+    out = run("fit t.csv --target y --temperature 0").out
     assert "Zero to four decimals: 'z'" in out and not re.search(r"z +[+-]", out)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [("--proba", "--temperature 1"), ("--interval 0.9", "--model auto"), ("--interval 90", "0.9")],
+    [("--proba", "--temperature"), ("--interval 0.9", "--model auto"), ("--interval 90", "0.9")],
 )
 def test_an_output_that_the_model_lacks_is_refused(run, fit, options, message):
-    fit("--folds 2")
+    fit("--folds 2 --temperature 0")
     result = run(f"predict m.advord flats.csv --out p.csv {options}")
     assert result.status == 1 and message in result.err and not Path("p.csv").exists()
 

@@ -33,7 +33,7 @@ def test_rings_are_told_of_the_kernel_that_cures_them():
     half = np.random.default_rng(0).normal(size=(60, 2))
     rows = np.r_[half, -half]
     labels = np.digitize(np.hypot(*rows.T), [0.9, 1.5])
-    with pytest.warns(DegenerateModelWarning, match=r"the default\. Try a kernel if"):
+    with pytest.warns(DegenerateModelWarning, match=r"the default\. Try kernel='rbf' if"):
         paper_model().fit(rows, labels)
     assert paper_model(10, kernel="rbf").fit(rows, labels).score(rows, labels) > -0.1
 

@@ -32,7 +32,7 @@ def test_the_default_options_are_those_of_the_command(path, capsys):
 
 
 def test_the_error_on_a_table_is_that_of_its_predictions(path):
-    fit = fit_table(path, FitOptions(target="y", folds=2, parameters={"C": 0.1}))
+    fit = fit_table(path, FitOptions(target="y", model="ordinal", folds=2, parameters={"C": 0.1}))
     advord.save(fit.model, f"{path}.advord")
     model = SavedModel.open(f"{path}.advord")
     [(_, output)] = predict_table(model, path, ReadOptions())
@@ -50,7 +50,7 @@ def test_held_out_rows_reach_neither_the_preprocessing_nor_the_search(path, monk
         return learn(self, X, *labels)
 
     monkeypatch.setattr(advord.AdversarialOrdinalClassifier, "fit", spy)
-    fit_table(path, FitOptions(target="y", folds=3, tune=tune, jobs=1, quiet=True))
+    fit_table(path, FitOptions(target="y", model="ordinal", folds=3, tune=tune, jobs=1, quiet=True))
     assert [len(X) for X in seen] == [120, 80, 80, 80]
     for X in seen:
         np.testing.assert_allclose(X[:, :2].mean(axis=0), 0, atol=1e-12)

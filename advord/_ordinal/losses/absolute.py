@@ -10,6 +10,7 @@ import numpy as np
 from advord._ordinal.losses.base import Loss, NamedLoss, Slopes, two_point_mix
 from advord._ordinal.pieces import Pieces
 from advord._utils.labels import Scale
+from advord._utils.options import option
 from advord._utils.typing import Exact, Floats, Ints, Labels
 from advord._utils.validation import check_number
 
@@ -110,8 +111,8 @@ class Weighted(TwoMaxima):
         given = range(1, n_classes + 1) if stated.values is None else stated.values
         if len(given) != n_classes:
             raise ValueError(
-                f"WeightedAbsolute has {len(given)} values, but there are {n_classes} levels. If "
-                "some level has no rows, declare them all with classes=[...]."
+                f"The loss has {len(given)} values, but there are {n_classes} levels. If some "
+                f"level has no rows, declare them all with {option('classes')}."
             )
         self._stated = stated
         self.slopes = Slopes(float(stated.under), float(stated.over), np.array(given, np.float64))

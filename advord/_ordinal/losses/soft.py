@@ -7,6 +7,7 @@ import numpy as np
 from advord._ordinal.losses.absolute import rounded_at_random
 from advord._ordinal.losses.base import Loss, Slopes, distributions
 from advord._utils.labels import Scale
+from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Labels
 
 
@@ -24,9 +25,9 @@ class Soft(Loss):
     def __init__(self, hard: Loss, temperature: float) -> None:
         if hard.slopes is None:
             raise ValueError(
-                "A temperature needs loss='absolute' or advord.WeightedAbsolute(...). For this "
-                "loss use temperature=0, or in an estimator temperature='auto', which gives "
-                "probabilities and decides under any costs."
+                "A temperature above 0 needs the absolute loss, weighted or not. For this loss use "
+                f"{option('temperature', 0)}, or in a fit {option('temperature', 'auto')}, which "
+                "gives probabilities and decides under any costs."
             )
         super().__init__(hard.matrix)
         self.hard, self.temperature = hard, temperature
