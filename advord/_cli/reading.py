@@ -5,7 +5,7 @@ import csv
 
 from advord._io.options import ReadOptions
 
-FILE_HELP = "CSV, TSV, xlsx, Parquet, ARFF, Stata, SPSS or LIBSVM; - for standard input"
+FILE_HELP = "CSV, TSV, xlsx, Parquet, JSON, ARFF, Stata, SPSS or LIBSVM; - for standard input"
 
 
 def comma_list(text: str) -> list[str]:

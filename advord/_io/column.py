@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from advord._columns.cells import Frame
+from advord._columns.text import Text
 from advord._io.numbers import (
     Cells,
     as_cells,
@@ -37,9 +39,6 @@ _BROKEN = re.compile(
 )
 # More values than this are not a list of codes such as 3G and 4G, nor of set answers.
 _FEW_CATEGORIES = 12
-# Names and addresses are shorter than this on average, and sentences are longer.
-_FREE_TEXT_WORDS = 4
-_FREE_TEXT_CHARACTERS = 30
 # Above this, a float no longer holds every whole number.
 _EXACT_INTEGERS = 2**53
 
@@ -82,6 +81,8 @@ class Column:
         if key in options.numeric_keys:
             return self._numbers_and_words()
         declared = self.provenance.declared.get(self.name)
+        if declared and declared.ordered and self.cells.dtype.kind in "iuf":
+            declared = None  # numbers whose declared order is lost still have their own
         if declared or self.is_categorical:
             return self.categories(bool(declared and declared.ordered) and not self.is_categorical)
         return self._numbers_and_words() if self.holds_numbers() else self.text()
@@ -121,10 +122,12 @@ class Column:
         values = [max(spellings[key], key=spellings[key].__getitem__) for key in indices]
         return Words(values, np.array([indices.get(key, -1) for key in keys], dtype=np.intp)[codes])
 
-    def text(self) -> Any:
-        """A column that is not numbers, as strings. Only free text is left as it was typed."""
+    def text(self, tidy_free_text: bool = False) -> Any:
+        """A column that is not numbers, as strings. In free text, #NAME? is only a word."""
         if self._is_free_text():
-            return self.free_text()
+            if not tidy_free_text:
+                return self.free_text()
+            return _strings(self.words([cell for cell in self._distinct[1] if "#" in str(cell)]))
         self._require_one_unit()
         words = self.words()
         self._warn_of_merged(words)
@@ -245,12 +248,12 @@ class Column:
     def _as_in_training(self, known: Collection[Any]) -> Any:
         """A later file's column. Its kind is the model's, so no row depends on the others."""
         if fold(self.name) in self.provenance.options.number_keys:
-            is_word = self._parsed[1]
-            if is_word.any():  # a word that training never saw may be a mistyped number
-                allowed = {*map(fold, known), "true", "false"}
-                codes, cells = self._distinct
-                is_word = is_word & np.array([fold(cell) not in allowed for cell in cells])[codes]
-            return self._with_words(self._checked_numbers(is_word))
+            # Unless training had words too, a word may be a mistyped number.
+            allowed = {*map(fold, known), "true", "false"}
+            is_bad = self._words_that(
+                lambda word: fold(word) not in allowed and (not known or self._is_fault(word))
+            )
+            return self._with_words(self._checked_numbers(is_bad))
         if has_numbers(known):
             return self._with_words(self._parsed[0])
         return _strings(self.words(known, merge=False))
@@ -261,12 +264,7 @@ class Column:
         is_word = self._parsed[1]
         if not is_word.any():
             return self.exact_numbers(self.numbers(as_text))
-        self.require_calculated()
-        codes, cells = self._distinct
-        is_fault = np.zeros(len(cells), dtype=bool)
-        for code in np.unique(codes[is_word]):
-            is_fault[code] = self._is_fault(cells[code])
-        values = self._checked_numbers(is_fault[codes], as_text)
+        values = self._checked_numbers(self._words_that(self._is_fault), as_text)
         words = [spell(word) for word, _ in Counter(self.cells[is_word].tolist()).most_common()]
         if self.are_many(len(self.bare_numbers())):
             warnings.warn(
@@ -276,6 +274,15 @@ class Column:
                 stacklevel=2,
             )
         return self._with_words(values)
+
+    def _words_that(self, holds: Callable[[Any], bool]) -> Any:
+        """A mask of the rows with such a word among the numbers."""
+        is_word = self._parsed[1]
+        if not is_word.any():
+            return is_word
+        self.require_calculated()
+        codes, cells = self._distinct
+        return np.isin(codes, [code for code in np.unique(codes[is_word]) if holds(cells[code])])
 
     def _is_fault(self, word: Any) -> bool:
         """Whether it is a number in another notation, a broken formula or a repeated header."""
@@ -317,15 +324,9 @@ class Column:
         return values
 
     def _is_free_text(self) -> bool:
-        texts = [cell for cell in self._distinct[1] if isinstance(cell, str)]
-        if len(texts) <= _FEW_CATEGORIES:
-            return False
-        n_words = sum(text.count(" ") + 1 for text in texts)
-        n_characters = sum(map(len, texts))
-        n_texts = len(texts)
-        return (
-            n_words >= _FREE_TEXT_WORDS * n_texts or n_characters >= _FREE_TEXT_CHARACTERS * n_texts
-        )
+        """By the rule of the models, so that the two agree."""
+        frame = Frame(pd.DataFrame({self.name: pd.Series(self.cells, dtype=object)}))
+        return Text.detect(frame.cells(0, self.name)) is not None
 
     def _require_one_unit(self) -> None:
         """Amounts in several units would otherwise pass as categories."""

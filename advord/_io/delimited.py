@@ -13,7 +13,7 @@ from advord._io.options import Provenance
 from advord._io.sources import MAX_LINE
 from advord._utils.words import fold
 
-FORMATS = "CSV, TSV, xlsx, Parquet, ARFF, Stata, SPSS or LIBSVM"
+FORMATS = "CSV, TSV, xlsx, Parquet, JSON, ARFF, Stata, SPSS or LIBSVM"
 
 # On a tie the earlier one wins: commas also occur in numbers and in prose.
 _DELIMITERS = "\t;|,"

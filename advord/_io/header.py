@@ -14,6 +14,7 @@ Row: TypeAlias = tuple[int, Sequence[Any]]
 
 SAMPLE_ROWS = 60
 MAX_COLUMNS = 1_000_000
+MAX_NAMELESS = 1000
 
 _YEARS = range(1900, 2101)
 _MOST_HEADER_ROWS = 5  # under the names; survey tools write two
@@ -47,6 +48,11 @@ def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[s
     names = [
         spell(cell) if is_filled(cell) else f"{UNNAMED}{place}" for place, cell in enumerate(header)
     ]
+    if (n_nameless := sum(name.startswith(UNNAMED) for name in names)) > MAX_NAMELESS:
+        raise ValueError(
+            f"{source} has {n_nameless:,} columns without a name, and the limit is "
+            f"{MAX_NAMELESS:,}. Name them, or delete the cells that lie far from the table."
+        )
     places: dict[str, int] = {}
     for place, name in enumerate(names, 1):
         if UNCALCULATED in name:

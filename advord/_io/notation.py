@@ -74,7 +74,7 @@ def _columns(block: Block) -> tuple[list[str], list[str]]:
     if options.numbers is not None:
         coded = [name for name, known in options.categories.items() if has_numbers(known)]
         return [name for name in map(block.find, (*options.numbers, *coded)) if name], []
-    ignored = block.require(options.ignore, " for --ignore")
+    ignored = block.require(options.ignore, f" for {options.flag('ignore')}")
     as_text = {*block.categorical, *block.provenance.declared, *map(block.find, options.text)}
     names = [name for name in block.columns if name not in as_text]
     unused = {name for name in names if name in ignored or name.startswith(UNNAMED)}
@@ -195,7 +195,7 @@ def _two_marks(block: Block, shown: dict[str, _Witness]) -> str:
         shown[mark] for mark in (",." if block.provenance.dialect.delimiter == ";" else ".,")
     )
     advice = (
-        f", or pass {options.flag('categorical', odd.column)} if the column holds codes or lists"
+        f", or pass {options.flag('categorical', [odd.column])} if the column holds codes or lists"
     )
     return (
         f"{odd.place}: {quote(odd.text)} has another decimal mark than {quote(usual.text)} in "

@@ -70,6 +70,8 @@ def as_cells(values: Any) -> Cells:
         if types and all(issubclass(one, family) for one in types):
             with suppress(ValueError, OverflowError):  # several zones, or a year out of range
                 return convert(cells).array
+    if types == {float}:
+        return series.to_numpy(np.float64, na_value=np.nan)
     if not types <= {str}:
         cells = [_number_or_text(cell) for cell in cells]
     return np.array(cells, dtype=TEXT if set(map(type, cells)) <= {str} else object)

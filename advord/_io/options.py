@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from advord._io.dialect import Dialect
+from advord._utils.options import option
 from advord._utils.words import fold
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
@@ -109,17 +110,9 @@ class ReadOptions:
 
     def flag(self, name: str, value: object = None) -> str:
         """An option as this user would type it, for a message."""
-        if isinstance(value, list):
-            (value,) = value
-        if self.command_line:
-            flag = "--" + name.replace("_", "-")
-            if isinstance(value, tuple):
-                return f"{flag} {','.join(map(str, value))}"
-            return flag if value is None else f"{flag} {value!r}".replace("'space'", "space")
-        if value is not None and name in ("na", "categorical"):
-            value = [value]
-        argument = f"{name}=" + ("..." if value is None else repr(value))
-        return f"read_table(..., {argument})" if self.saved else argument
+        spelled = option(name, value)
+        # A saved model's methods take no such argument, but they take what read_table gives.
+        return f"read_table(..., {spelled})" if self.saved and spelled[0] != "-" else spelled
 
 
 class Declared(NamedTuple):
@@ -127,6 +120,7 @@ class Declared(NamedTuple):
 
     order: list[Any] | None  # the categories, if the file lists them
     ordered: bool | None = None  # None if it does not say whether their order means anything
+    codes: list[float] | None = None  # the numbers that the categories are labels for
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,27 @@ from advord._io.options import Provenance
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
 MAX_LINE = 10_000_000
+MAX_CELLS = 50_000_000
 
+# So that a small file cannot take long. A table of which 1% is filled stays within this.
+_FREE_CELLS = 500_000
+_CELLS_PER_BYTE = 20
 _BLOCK_BYTES = 2**20
 _WIDE_FORMS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 
-class LongLineError(ValueError):
-    """A line is longer than ``MAX_LINE``."""
+class RefusedError(ValueError):
+    """A file is sound, as far as we know, and refused all the same."""
+
+
+def require_few_cells(n_cells: int, n_bytes: int, name: str) -> None:
+    """Refuse a table that is too large, in a format that does not store its empty cells."""
+    if n_cells > min(MAX_CELLS, _FREE_CELLS + _CELLS_PER_BYTE * n_bytes):
+        raise RefusedError(
+            f"{name} is too large, or its cells lie too far apart. With the empty ones, the limit "
+            f"is {MAX_CELLS:,} cells, and {_FREE_CELLS:,} more than {_CELLS_PER_BYTE} for each "
+            "byte of the file."
+        )
 
 
 def source_name(source: Source) -> str:
@@ -87,15 +101,15 @@ def find_encoding(stream: IO[bytes], saved: str | None) -> str:
 
 
 @contextmanager
-def open_lines(stream: IO[bytes], encoding: str, provenance: Provenance) -> Iterator[Iterator[str]]:
-    """The stream's lines, with their ends as they are."""
+def open_text(stream: IO[bytes], encoding: str, provenance: Provenance) -> Iterator[IO[str]]:
+    """The stream as text, with its line ends as they are."""
     try:
         has_mark = codecs.lookup(encoding).name == "utf-8"
         text = io.TextIOWrapper(stream, "utf-8-sig" if has_mark else encoding, newline="")
     except LookupError:
         raise ValueError(f"There is no text encoding named {encoding!r}.") from None
     try:
-        yield _lines(text, provenance.name)
+        yield text
     except UnicodeError as error:
         raise ValueError(
             f"{provenance.name} is not {encoding} text. If it is a table in another encoding, name "
@@ -115,10 +129,11 @@ def take_text(lines: Iterable[str], n_characters: int) -> list[str]:
     return taken
 
 
-def _lines(text: IO[str], name: str) -> Iterator[str]:
+def bounded_lines(text: IO[str], name: str) -> Iterator[str]:
+    """The lines, of which none is read past the limit."""
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
-            raise LongLineError(
+            raise RefusedError(
                 f"{name}, line {number} is too long: the limit is {MAX_LINE:,} characters."
             )
         yield line

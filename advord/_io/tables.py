@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from advord._io import typed_files
+from advord._io import typed_files, value_labels
 from advord._io.block import Block
 from advord._io.column import Column
 from advord._io.delimited import delimited_rows
@@ -23,9 +23,10 @@ from advord._io.options import Provenance, ReadOptions
 from advord._io.sources import (
     MAX_LINE,
     Source,
+    bounded_lines,
     find_encoding,
     open_bytes,
-    open_lines,
+    open_text,
     peek,
     source_name,
     take_text,
@@ -36,11 +37,12 @@ from advord._utils.words import fold, quote
 
 BLOCK_CELLS = 2**18
 
+_JSON_OPENING = 1024  # characters, which leaves room for any indentation
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _TYPED_READERS = {
     typed_files.PARQUET: typed_files.parquet_blocks,
-    typed_files.STATA: typed_files.stata_blocks,
-    typed_files.SPSS: typed_files.spss_blocks,
+    value_labels.STATA: value_labels.stata_blocks,
+    value_labels.SPSS: value_labels.spss_blocks,
 }
 
 
@@ -56,7 +58,7 @@ def read_table(
     na: Iterable[str] = (),
     categorical: Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Read delimited text, xlsx, Parquet, ARFF, Stata, SPSS or LIBSVM, as the command line does.
+    """Read delimited text, xlsx, Parquet, JSON, ARFF, Stata, SPSS or LIBSVM, as the commands do.
 
     The format, the encoding, the separator, the decimal mark and the header's row are found from
     the contents. The arguments settle them where a file is ambiguous, and the error says which.
@@ -160,7 +162,13 @@ def _parse(stream: IO[bytes], encoding: str | None, provenance: Provenance) -> A
     else:
         encoding = encoding or options.encoding or find_encoding(stream, options.fallback.encoding)
         provenance = provenance.written(encoding=encoding)
-        with open_lines(stream, encoding, provenance) as lines:
+        with open_text(stream, encoding, provenance) as text:
+            is_json = typed_files.JSON.match(text.read(_JSON_OPENING))
+            text.seek(0)
+            if is_json:
+                yield typed_files.json_block(text.read(), provenance)
+                return
+            lines = bounded_lines(text, provenance.name)
             head = take_text(islice(lines, 4 * SAMPLE_ROWS), MAX_LINE)
             if typed_files.is_arff(head):
                 yield from typed_files.arff_blocks(chain(head, lines), provenance, BLOCK_CELLS)
@@ -211,7 +219,7 @@ def _plain(column: Column) -> Any:
         return np.asarray(column.categories(ordered=False), dtype=object)
     try:
         if not column.holds_numbers():
-            return column.text()
+            return column.text(tidy_free_text=True)
         as_text = column.provenance.options.flag("categorical", [column.name])
         return column.exact_numbers(column.numbers(as_text))
     except ValueError:

@@ -1,9 +1,10 @@
 """Excel workbooks, as rows of cells."""
 
+import re
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from itertools import islice
 from typing import IO, Any
@@ -12,122 +13,160 @@ from zipfile import ZipFile
 from advord._io.block import Block
 from advord._io.column import UNCALCULATED
 from advord._io.grid import grid_blocks
-from advord._io.header import SAMPLE_ROWS, Row, count_expected, filled_rows
+from advord._io.header import SAMPLE_ROWS, Row, count_expected, is_filled
 from advord._io.options import Provenance
+from advord._io.sources import RefusedError, require_few_cells
 from advord._utils.words import describe, fold, listing, quote
 
 MAX_ROWS = 2**20  # Excel's own
-MAX_CELLS = 50_000_000
 MAX_UNPACKED_BYTES = 2**31
 # Real sheets pack about tenfold. Beyond the first bytes, a file may not unpack to more than this.
-MAX_RATIO, _FREE_BYTES = 100, 2**25
+MAX_RATIO = 100
+_FREE_BYTES = 2**20
 
 _STRICT = b"http://purl.oclc.org/ooxml/"
-
-
-class _LimitError(ValueError):
-    """A workbook is sound, as far as we know, and refused all the same."""
+# openpyxl reports this flag as set where the file leaves it out.
+_ASKS_TO_CALCULATE = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 
 
 def workbook_blocks(stream: IO[bytes], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """The table in the sheet that holds it. A formula gives its saved value."""
     import openpyxl  # slow to load, and most tables are text
 
-    with ExitStack() as stack:
+    n_bytes = stream.seek(0, 2)
+    with _blaming(provenance), warnings.catch_warnings():
+        asks_to_calculate = _check_archive(stream, n_bytes, provenance.name)
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we skip
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+    with closing(book):
 
-        @cache
-        def book(data_only: bool) -> Any:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which we skip
-                opened = openpyxl.load_workbook(
-                    stream, read_only=True, data_only=data_only, keep_links=False
-                )
-            return stack.enter_context(closing(opened))
-
-        def rows(title: str) -> Iterator[Row]:
+        def rows(sheet: Any) -> Iterator[Row]:
             with _blaming(provenance):
-                yield from filled_rows(_values(book, title, provenance))
+                yield from _rows(sheet, asks_to_calculate, n_bytes, provenance.name)
 
-        with _blaming(provenance):
-            _check_archive(stream, provenance.name)
-            states = {sheet.title: sheet.sheet_state for sheet in book(True).worksheets}
-        title = _choose_sheet(states, rows, provenance)
-        yield from grid_blocks(rows(title), provenance.written(sheet=title), block_cells)
+        sheet = _choose_sheet(book.worksheets, rows, provenance)
+        n_cells = 0
+        for block in grid_blocks(rows(sheet), provenance.written(sheet=sheet.title), block_cells):
+            n_cells += len(block) * len(block.columns)  # short rows are filled up by now
+            require_few_cells(n_cells, n_bytes, provenance.name)
+            yield block
 
 
-def _check_archive(stream: IO[bytes], name: str) -> None:
+def _check_archive(stream: IO[bytes], n_bytes: int, name: str) -> bool:
+    """Refuse what is no ordinary workbook, and say whether it asks to be calculated on opening."""
     with ZipFile(stream) as archive:
+        parts = archive.namelist()
+        if "[Content_Types].xml" not in parts or "xl/workbook.bin" in parts:
+            raise RefusedError(
+                f"{name} is a zip archive, but not an xlsx workbook. Unpack the table, or save it "
+                "as xlsx or CSV."
+            )
         unpacked = sum(part.file_size for part in archive.infolist())
-        if unpacked > min(MAX_UNPACKED_BYTES, _FREE_BYTES + MAX_RATIO * stream.seek(0, 2)):
-            raise _LimitError(
+        if unpacked > min(MAX_UNPACKED_BYTES, _FREE_BYTES + MAX_RATIO * n_bytes):
+            raise RefusedError(
                 f"{name} unpacks to {unpacked / 2**20:,.0f} MiB. The limit for a workbook is "
                 f"{MAX_UNPACKED_BYTES // 2**30} GiB, and {MAX_RATIO} times its size. Save the "
                 "sheet as CSV."
             )
-        if "_rels/.rels" in archive.namelist() and _STRICT in archive.read("_rels/.rels"):
-            raise _LimitError(
+        if "_rels/.rels" in parts and _STRICT in archive.read("_rels/.rels"):
+            raise RefusedError(
                 f"{name} is a Strict Open XML workbook. Save it as an ordinary xlsx workbook, or "
                 "as CSV."
             )
+        books = (archive.read(part) for part in parts if part.endswith("workbook.xml"))
+        return any(map(_ASKS_TO_CALCULATE.search, books))
 
 
-def _cells(sheet: Any) -> Iterator[tuple[int, Any]]:
-    sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
-    return enumerate(sheet.iter_rows(), 1)
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[dict[str, Any]]]]:
+    """Only the cells that the file holds, each with whether it is a formula.
+
+    ``iter_rows`` makes up every empty row and cell, and gives a formula or its value but not both.
+    """
+    from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+
+    class Parser(WorkSheetParser):
+        def parse_cell(self, element: Any) -> Any:
+            cell = super().parse_cell(element)
+            cell["is_formula"] = element.find(FORMULA_TAG) is not None
+            return cell
+
+    book = sheet.parent
+    with sheet._get_source() as source:
+        yield from Parser(
+            source,
+            sheet._shared_strings,
+            data_only=True,
+            epoch=book.epoch,
+            date_formats=book._date_formats,
+            timedelta_formats=book._timedelta_formats,
+        ).parse()
 
 
-def _values(book: Any, title: str, provenance: Provenance) -> Iterator[list[Any]]:
-    """A formula without a saved value looks like an empty cell, so those are read again."""
-    from openpyxl.cell.read_only import EMPTY_CELL
+def _rows(sheet: Any, asks_to_calculate: bool, n_bytes: int, name: str) -> Iterator[Row]:
+    """The rows that hold anything, up to their last value."""
+    from openpyxl.utils import get_column_letter
 
-    formulas, n_cells = None, 0
-    for number, cells in _cells(book(True)[title]):
-        if number > MAX_ROWS or (n_cells := n_cells + len(cells)) > MAX_CELLS:
-            raise _LimitError(
-                f"{provenance.name}, sheet {quote(title)} is too large: the limit is "
-                f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells, empty ones included."
-            )
-        if not cells:
-            yield []
-            continue
-        values = [cell.value for cell in cells]
-        doubtful = [
-            cell
-            for cell in (cells if None in values else ())
-            if cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n"
-        ]
-        if doubtful:
-            formulas = formulas or _cells(book(False)[title])
-            written = next(row for other, row in formulas if other == number)
-            for cell in doubtful:
-                if written[cell.column - 1].data_type == "f":
-                    values[cell.column - 1] = UNCALCULATED + cell.coordinate
-        yield values
+    @cache
+    def calculated_columns() -> set[int]:
+        cells = (cell for _, row in _stored_rows(sheet) for cell in row)
+        return {cell["column"] for cell in cells if cell["is_formula"] and not _is_zero(cell)}
+
+    def is_uncalculated(cell: dict[str, Any]) -> bool:
+        if cell["value"] is None:
+            return bool(cell["data_type"] == "n")  # a saved text may be empty
+        # Some writers save 0 for every formula, and leave the work to the spreadsheet.
+        return asks_to_calculate and _is_zero(cell) and cell["column"] not in calculated_columns()
+
+    n_cells = 0
+    previous = 0
+    for number, cells in _stored_rows(sheet):
+        if number > MAX_ROWS:
+            raise RefusedError(f"{name} is too large: the limit is {MAX_ROWS:,} rows.")
+        if number <= previous:
+            raise ValueError("its rows are out of order")
+        previous = number
+        values = {}
+        for cell in cells:
+            if cell["is_formula"] and is_uncalculated(cell):
+                cell["value"] = f"{UNCALCULATED}{get_column_letter(cell['column'])}{number}"
+            if cell["value"] is not None:
+                values[cell["column"]] = cell["value"]
+        if any(map(is_filled, values.values())):
+            n_cells += max(values)
+            require_few_cells(n_cells, n_bytes, name)
+            yield number, list(map(values.get, range(1, max(values) + 1)))
 
 
-def _choose_sheet(states: dict[str, str], rows: Any, provenance: Provenance) -> str:
+def _is_zero(cell: dict[str, Any]) -> bool:
+    """With a date's format, 0 reads as midnight."""
+    return not cell["value"] or str(cell["value"]) == "00:00:00"
+
+
+def _choose_sheet(sheets: list[Any], rows: Any, provenance: Provenance) -> Any:
     if (wanted := provenance.options.sheet) is not None:
-        for title in states:
-            if fold(title) == fold(wanted):
-                return title
-        titles = listing(list(states))
+        for sheet in sheets:
+            if fold(sheet.title) == fold(wanted):
+                return sheet
+        titles = listing([sheet.title for sheet in sheets])
         raise ValueError(
             f"{provenance.name} has no sheet {quote(wanted)}. Its sheets are {titles}."
         )
-    matches = {}
-    for title, state in states.items():
-        if state == "visible" and (sample := list(islice(rows(title), SAMPLE_ROWS))):
-            n_names = max(count_expected(cells, provenance) for _, cells in sample)
+    scores = {}
+    for sheet in sheets:
+        if sheet.sheet_state == "visible" and (sample := list(islice(rows(sheet), SAMPLE_ROWS))):
+            filled = [[cell for cell in cells if cell is not None] for _, cells in sample]
+            n_names = max(count_expected(cells, provenance) for cells in filled)
             # A sheet of notes has one column, or one row.
-            is_table = sum(len(cells) - cells.count(None) > 1 for _, cells in sample) > 1
-            matches[title] = n_names, is_table, title == provenance.options.fallback.sheet
-    if not matches:
+            is_table = sum(len(cells) > 1 for cells in filled) > 1
+            scores[sheet] = n_names, is_table, sheet.title == provenance.options.fallback.sheet
+    if not scores:
         raise ValueError(f"{provenance.name} is empty.")
-    best = [title for title, match in matches.items() if match == max(matches.values())]
+    best = [sheet for sheet, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         raise ValueError(
-            f"{provenance.name} has several sheets that could hold the table: {listing(best)}. "
-            f"Choose one with {provenance.options.flag('sheet')}."
+            f"{provenance.name} has several sheets that could hold the table: "
+            f"{listing([sheet.title for sheet in best])}. Choose one with "
+            f"{provenance.options.flag('sheet')}."
         )
     return best[0]
 
@@ -137,7 +176,7 @@ def _blaming(provenance: Provenance) -> Iterator[None]:
     """openpyxl has no exception of its own for a file that it cannot follow."""
     try:
         yield
-    except (_LimitError, MemoryError):
+    except (RefusedError, MemoryError):
         raise
     except Exception as error:
         cause = describe(root := error.__cause__ or error)
@@ -146,7 +185,10 @@ def _blaming(provenance: Provenance) -> Iterator[None]:
         elif isinstance(root, IndexError):
             cause = "it refers to a shared string or a style that it lacks"
         elif "openpyxl.styles" in cause:
-            cause = "its styles are malformed, which saving it again from a spreadsheet mends"
+            raise ValueError(
+                f"{provenance.name} cannot be read: its styles are malformed, which saving it "
+                "again from a spreadsheet mends."
+            ) from error
         raise ValueError(
             f"{provenance.name} is not an xlsx workbook, or it is damaged: {cause}."
         ) from error

@@ -14,6 +14,11 @@ def case(name):
     return (CASES / name).read_bytes()
 
 
+def stata(frame, **options):
+    frame.to_stata(file := io.BytesIO(), write_index=False, **options)
+    return file.getvalue()
+
+
 def workbook(**sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)

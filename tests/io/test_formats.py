@@ -2,13 +2,13 @@
 
 import gzip
 import io
+import json
 import re
 import zipfile
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
@@ -17,18 +17,11 @@ import pytest
 import advord
 from advord._io import sources, tables
 from advord._io import workbook as workbooks
-from advord._io.frames import read_frame
-from advord._io.options import ReadOptions
-from tests.io.files import SHEET, case, edited, workbook
+from tests.io.files import SHEET, case, edited, stata, workbook
 
 BOOK = workbook(data=[["a", "b"], [1, "x"], [2, "y"]])
 ARFF = "@relation r\n@attribute x numeric\n@attribute g {lo,hi}\n@data\n1,lo\n"
 LABELS = {1: "poor", 2: "fair", 3: "good", 4: "great"}
-
-
-def stata(frame, **options):
-    frame.to_stata(file := io.BytesIO(), write_index=False, **options)
-    return file.getvalue()
 
 
 def corrupt_deflate():
@@ -100,24 +93,9 @@ def test_a_typed_number_is_not_parsed_again(read):
     np.testing.assert_array_equal(read(content, decimal=",")["x"], [1.25, np.nan])
 
 
-def test_frames_keep_their_orders_and_long_ids():
-    ids = [2**53 + 1, None]
-    order = pd.Categorical([1, 2], [2, 3, 1], ordered=True)
-    block = read_frame(pd.DataFrame({"g": order, "id": pd.array(ids, "Int64")}), ReadOptions())
-    assert (block.provenance.orders, block.columns["id"][0]) == ({"g": [2, 3, 1]}, ids[0])
-    order = pl.Series(["a", "b"], dtype=pl.Enum(["b", "a"]))
-    block = read_frame(pl.DataFrame({"g": order, "id": ids}), ReadOptions())
-    assert (block.provenance.orders, block.columns["id"][0]) == ({"g": ["b", "a"]}, ids[0])
-
-
-def test_several_columns_of_a_frame_may_have_no_name():
-    block = read_frame(pd.DataFrame([[1, 2]], columns=["", ""]), ReadOptions())
-    assert block.numbers("Unnamed: 1").tolist() == [2]
-
-
 def test_an_order_that_parquet_did_not_store_is_not_lost_silently(read):
     frame = pd.DataFrame({"g": pd.Categorical([1, 2, 3], [3, 1, 2], ordered=True)})
-    with pytest.warns(UserWarning, match="keeps an order only for text"):
+    with pytest.warns(UserWarning, match="does not hold their order"):
         assert read(frame.to_parquet())["g"].tolist() == [1, 2, 3]
 
 
@@ -133,6 +111,51 @@ def test_a_formula_gives_its_saved_value_even_if_that_is_empty(read):
     xml = re.sub(rb"<v ?/>|<v></v>", b"<v/>", _sheet(book))
     xml = xml.replace(b"<f>A2</f><v/>", b"<f>A2</f><v>7</v>").replace(b'r="B3"', b'r="B3" t="str"')
     np.testing.assert_array_equal(read(edited(book, SHEET, _sheet(book), xml))["b"], [7, np.nan])
+
+
+def test_a_saved_zero_is_a_value_where_the_formulas_were_calculated(read):
+    zeros = case("formulas-saved-as-zero.xlsx")
+    unflagged = edited(zeros, "xl/workbook.xml", b' fullCalcOnLoad="1"', b"")
+    assert read(unflagged).iloc[:, 1].tolist() == [0, 0, 0, 0]
+    with_a_value = edited(zeros, SHEET, b"A5*2</f><v>0", b"A5*2</f><v>8")
+    assert read(with_a_value).iloc[:, 1].tolist() == [0, 0, 0, 8]
+
+
+def test_a_far_row_or_a_far_empty_cell_costs_nothing(read):
+    far = b'<c r="XFD3" s="0"/></row><row r="1048576"><c r="A1048576"><v>3</v></c></row></sheetD'
+    assert read(edited(BOOK, SHEET, b"</row></sheetD", far))["a"].tolist() == [1, 2, 3]
+
+
+RECORDS = [
+    {"id": 2**60 + 1, "x": 1.25, "by": {"name": "Zoë"}, "uses": ["bike", "car"]},
+    {"x": None, "id": 7, "uses": [], "late": True},
+]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(json.dumps(record, ensure_ascii=False) + "\r\n\n" for record in RECORDS),
+        json.dumps(RECORDS),
+        json.dumps(RECORDS, indent=2),
+    ],
+    ids=["lines", "list", "indented"],
+)
+def test_json_lines_and_records(read, text, encoding):
+    expected = {
+        "id": [2**60 + 1, 7],
+        "x": [1.25, np.nan],
+        "by.name": ["Zoë", np.nan],
+        "uses": ["bike;car", np.nan],
+        "late": [np.nan, "True"],
+    }
+    pd.testing.assert_frame_equal(read(text.encode(encoding)), pd.DataFrame(expected))
+
+
+def test_text_that_opens_like_another_format_is_text(read):
+    assert list(read("PAR1,PAR2\n1,2\n")) == ["PAR1", "PAR2"]
+    assert list(read("[a],{b}\n1,2\n")) == ["[a]", "{b}"]
 
 
 def _sheet(book):
@@ -158,6 +181,17 @@ REFUSALS = {
     "line 6 is not valid ARFF: a value is not among": ARFF + "2,50%\n",
     "line 6 is not valid ARFF: it has too many or too few": ARFF + "2\n",
     "damaged SPSS": case("crashes-its-parser.sav"),
+    "the formula in cell B2 has no saved value. Open": case("formulas-saved-as-zero.xlsx"),
+    "without a name, and the limit is 1,000": case("far-cells.xlsx"),
+    "its cells lie too far apart": workbook(data=[["a", "b"], *[{"A": 1, "XFD": 1}] * 60]),
+    "too large, or its cells": workbook(data=[[f"c{n}" for n in range(2000)], *[[1]] * 2000]),
+    "is a zip archive, but not an xlsx": edited(BOOK, SHEET, b"a", b"a").replace(b"[Con", b"[con"),
+    "its rows are out of order": edited(BOOK, SHEET, b'<row r="3"', b'<row r="2"'),
+    "is not valid JSON (Expecting value: line 2 column 7": '{"a": 1}\n{"a": }\n',
+    "neither one record to a line nor a list": '{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}',
+    "is JSON, but neither": '[{"a": 1}, 2]',
+    "is not valid JSON (maximum recursion": '{"a":' * 100_000,
+    "far apart. With the empty ones": "".join(f'{{"c{n}": 1}}' for n in range(2000)),
     "is empty": "\u200b\n\x01",
     "is not a finite number": edited(BOOK, SHEET, b"<v>2<", b"<v>" + b"9" * 400 + b"<"),
     "damaged Stata": case("logs.dta")[:900],
@@ -179,14 +213,15 @@ def test_a_long_line_is_refused_without_reading_all_of_it():
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("MAX_UNPACKED_BYTES", "unpacks to"), ("MAX_CELLS", "is too large")]
+    ("module", "limit", "message"),
+    [(workbooks, "MAX_UNPACKED_BYTES", "unpacks to"), (sources, "MAX_CELLS", "is too large")],
 )
-def test_a_workbook_has_a_limit_on_its_size(read, monkeypatch, limit, message):
-    monkeypatch.setattr(workbooks, limit, 5)
+def test_a_workbook_has_a_limit_on_its_size(read, monkeypatch, module, limit, message):
+    monkeypatch.setattr(module, limit, 5)
     with pytest.raises(ValueError, match=message):
         read(BOOK)
 
 
 def test_a_workbook_that_unpacks_a_thousandfold_is_refused(read):
     with pytest.raises(ValueError, match="100 times its size"):
-        read(edited(BOOK, SHEET, b"<sheetData>", b"<sheetData>" + b" " * 40_000_000))
+        read(edited(BOOK, SHEET, b"<sheetData>", b"<sheetData>" + b" " * 4_000_000))
