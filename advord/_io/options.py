@@ -111,6 +111,8 @@ class ReadOptions:
     def flag(self, name: str, value: object = None) -> str:
         """An option as this user would type it, for a message."""
         spelled = option(name, value)
+        if spelled == name:
+            spelled += "=..."
         # A saved model's methods take no such argument, but they take what read_table gives.
         return f"read_table(..., {spelled})" if self.saved and spelled[0] != "-" else spelled
 

@@ -115,7 +115,7 @@ def test_a_later_column_has_the_kind_that_the_model_knows():
     frame = later(content, ["x", "code", "id"], ["x"], known)
     assert frame.to_numpy().tolist() == [[1.5, "01", 1200], ["LOST", "NA", 7], [2, "aa", "new"]]
     with pytest.raises(ValueError, match="row 3, column 'x': '1O' is not a number"):
-        later("x\n1\n1O\n", ["x"], ["x"], known)
+        later("x\n1\n1O\n", ["x"], ["x"])
 
 
 @pytest.mark.parametrize(

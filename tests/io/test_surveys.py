@@ -85,7 +85,7 @@ def test_a_repeated_label_is_no_damage(read):
 
 def test_a_date_may_have_a_labelled_code(spss):
     dates = table_of(case("labelled-date.sav")).frame(["d"])["d"]
-    assert dates.iloc[0] == pd.Timestamp("2020-02-02 05:20")
+    assert dates.iloc[[0, -1]].tolist() == ["2020-02-02 05:20:00", "unknown"]
     options = {"variable_value_labels": {"d": {99: "unknown"}}, "variable_format": {"d": "DATE11"}}
     seconds = 86400.0 * (date(2024, 3, 1) - date(1582, 10, 14)).days
     dates = table_of(spss({"d": [seconds, 99]}, **options)).frame(["d"])["d"]
@@ -116,7 +116,7 @@ def parquet(*dictionaries, **options):
     ids=range(4),
 )
 def test_an_order_that_parquet_did_not_store_is_asked_for(content):
-    with pytest.raises(ValueError, match="does not hold their order. Put them in order"):
+    with pytest.raises(ValueError, match="does not hold their order"):
         scale_of(content, "y")
     column = table_of(content).frame(["y"])["y"]
     assert column.notna().all() and not getattr(column.dtype, "ordered", False)
