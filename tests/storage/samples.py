@@ -3,7 +3,9 @@
     python -m tests.storage.samples FOLDER
 
 Each model is trained on synthetic rows, and its answers for new rows go beside it. The files of a
-released format version are never written again: a new version gets a new folder.
+released format version are never written again: a new version gets a new folder. The
+folders that end in "columns" came from the last program of their format, on a table with missing
+spellings, units, dates, durations, ids and rare categories.
 """
 
 import contextlib
@@ -78,32 +80,46 @@ def write_samples(folder):
         assert main([*command, str(folder / "table.advord")]) == 0
         assert main([*command, str(folder / "table_auto.advord"), "--model=auto", "--folds=2"]) == 0
     _table(new_X, new_y).to_csv(folder / "rows.csv", index=False)
+    write_answers(folder)
+
+
+def write_answers(folder):
     answers = {path.stem: answers_of(path) for path in sorted(folder.glob("*.advord"))}
     lines = [f"{json.dumps(name)}: {json.dumps(answer)}" for name, answer in answers.items()]
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def rows_for(path, model):
+    """The rows beside a sample, in the form that its model was fitted on."""
+    rows = pd.read_csv(path.with_name("rows.csv"))
+    if path.stem.endswith("nameless"):
+        return rows.to_numpy()
+    if hasattr(model, "predict_interval") or hasattr(model, "estimator") or hasattr(model, "steps"):
+        return rows
+    X = rows[COLUMNS].fillna(0) + (FAR if path.stem.endswith("far") else 0)
+    return X if hasattr(model, "feature_names_in_") else X.to_numpy()
+
+
 def answers_of(path):
     """What the model in a file says of the rows beside it."""
-    model, rows = advord.load(path), pd.read_csv(path.with_name("rows.csv"))
+    model = advord.load(path)
+    X = rows_for(path, model)
     estimator = getattr(model, "estimator", model)
     if isinstance(estimator, advord.AutoOrdinalClassifier):
         return {
-            "predictions": np.c_[model.predict(rows), model.predict_interval(rows)].tolist(),
-            "scores": model.predict_proba(rows).tolist(),
+            "predictions": np.c_[model.predict(X), model.predict_interval(X)].tolist(),
+            "scores": model.predict_proba(X).tolist(),
             "objective": estimator.duality_gap_,
         }
     if isinstance(model, Pipeline):
-        model, X = model[-1], model[:-1].transform(rows)
-    elif hasattr(model, "transform"):
-        model, X = model.estimator, model.transform(rows)
-    else:
-        X = rows[COLUMNS].fillna(0) + (FAR if path.stem.endswith("far") else 0)
-        X = X if hasattr(model, "feature_names_in_") else X.to_numpy()
+        X = model[:-1].transform(X)
+        estimator = model[-1]
+    elif model is not estimator:
+        X = model.transform(X)
     return {
-        "predictions": model.predict(X).tolist(),
-        "scores": model.decision_function(X).tolist(),
-        "objective": model.objective_,
+        "predictions": estimator.predict(X).tolist(),
+        "scores": estimator.decision_function(X).tolist(),
+        "objective": estimator.objective_,
     }
 
 

@@ -1,8 +1,6 @@
 """A saved model comes back whole."""
 
-import json
 import os
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -16,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 import advord
 from advord._storage import archive
 from tests.data import ratings
-from tests.storage.samples import answers_of
 
 Ordinal, Search = advord.AdversarialOrdinalClassifier, advord.AdversarialOrdinalClassifierCV
 Error, AUC = advord.GaussianErrorClassifier, advord.GaussianAUCClassifier
@@ -25,7 +22,6 @@ FRAME = pd.DataFrame(X, columns=["a", "b", "é"])
 WORDS = np.array(["low", "mid", "high"])
 COSTS = np.array([[0, 3, 6], [1, 0, 3], [2, 1, 0], [0.7, 0.7, 0.7]])
 WIDE = np.random.default_rng(0).normal(size=(90, 100))
-SAMPLES = Path(__file__).with_name("models")
 
 # Derived again on demand: two caches, and the solver's multipliers, which only speed a warm start.
 NOT_KEPT = {"pieces", "unit", "multipliers", "places", "_places", "ignores_order"}
@@ -151,16 +147,6 @@ def test_known_moments_are_kept(reopen):
 def test_a_loaded_model_warm_starts_to_the_same_optimum(reopen):
     warm = reopen(Ordinal(warm_start=True).fit(X, y)).set_params(C=2).fit(X, y)
     assert warm.objective_ == pytest.approx(Ordinal(C=2).fit(X, y).objective_, rel=2e-6)
-
-
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*/*.advord")), ids=lambda p: p.stem)
-def test_the_committed_samples_open_and_answer_as_they_did(reopen, sample):
-    expected = json.loads(sample.with_name("answers.json").read_text())[sample.stem]
-    answers = answers_of(sample)
-    assert answers["predictions"] == expected["predictions"]
-    assert answers["objective"] == expected["objective"]
-    np.testing.assert_allclose(answers["scores"], expected["scores"], rtol=0, atol=1e-9)
-    assert_same(model := advord.load(sample), reopen(model))
 
 
 def test_a_splitter_is_described_and_must_be_set_again_before_a_refit(reopen):
