@@ -1,4 +1,4 @@
-"""``--counts`` against repeated rows, ``--weights`` in any unit, and ``--groups`` against a leak."""
+"""Counts against repeated rows, weights in any unit, and groups against a leak."""
 
 from pathlib import Path
 
