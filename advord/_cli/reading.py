@@ -47,4 +47,4 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
     """What ``add_reading_arguments`` collected."""
     names = "sheet", "delimiter", "decimal", "encoding", "header_row", "skip_rows"
     given = {name: getattr(args, name) for name in names}
-    return ReadOptions(**given, na=tuple(args.na), command_line=True)
+    return ReadOptions(**given, na=tuple(args.na))

@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from advord._io.column import UNNAMED, Column, Words
-from advord._io.numbers import Cells, as_cells  # noqa: F401
+from advord._io.numbers import Cells
 from advord._io.options import Provenance
+from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.words import fold, listing, nearest, quote
 
@@ -115,23 +116,13 @@ class Block:
         """See ``Column.words``."""
         return self.column(name).words(never_missing)
 
-    def infer(self, name: str, as_text: str | None = None) -> Floats | Words:
-        """A column as numbers or as text, whichever it is. A mixture is an error."""
-        column = self.column(name)
-        if column.is_categorical or name in self.provenance.orders:
-            return column.words()
-        if column.holds_numbers():
-            return column.numbers(as_text or self.provenance.options.flag("categorical", name))
-        column._require_one_unit()
-        return column.words()
-
     @cached_property
     def categorical(self) -> set[str]:
         """The columns that the user says are categories, whatever they hold."""
         options = self.provenance.options
         if self.sparse is not None:
             return set()
-        return set(self.require(options.categorical, f" for {options.flag('categorical')}"))
+        return set(self.require(options.categorical, f" for {option('categorical')}"))
 
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
@@ -152,14 +143,13 @@ class Block:
         return whole
 
     def _hint(self, name: str, others: Collection[str]) -> str:
-        flag = self.provenance.options.flag
         dialect = self.provenance.dialect
         names = list(self.columns)
         if dialect.delimiter and len(names) == 1 and fold(name) in fold(names[0]).split():
-            return f"If spaces separate its cells, pass {flag('delimiter', 'space')}."
+            return f"If spaces separate its cells, pass {option('delimiter', 'space')}."
         if guess := nearest(name, others):
             return f"Did you mean {quote(guess)}?"
         hint = f"Its columns are {listing(names, 20)}."
         if name.isdecimal() and dialect.header_rows:
-            hint += f" If it has no header, pass {flag('header_row', 0)}."
+            hint += f" If it has no header, pass {option('header_row', 0)}."
         return hint

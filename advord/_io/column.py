@@ -24,6 +24,7 @@ from advord._io.numbers import (
     split_unit,
 )
 from advord._io.options import Provenance
+from advord._utils.options import option
 from advord._utils.typing import Floats, Ints
 from advord._utils.words import MISSING, count, fold, listing, quote, spell
 
@@ -260,7 +261,7 @@ class Column:
 
     def _numbers_and_words(self) -> Any:
         """Numbers, among which a word stays a word unless it is a miswritten number."""
-        as_text = self.provenance.options.flag("categorical", [self.name])
+        as_text = option("categorical", [self.name])
         is_word = self._parsed[1]
         if not is_word.any():
             return self.exact_numbers(self.numbers(as_text))
@@ -270,7 +271,7 @@ class Column:
             warnings.warn(
                 f"Column {quote(self.name)} has words among its numbers in "
                 f"{count(int(is_word.sum()), 'row')}: {listing(words, 3)}. If a word means no "
-                f"value, pass {self.provenance.options.flag('na', words[:1])}.",
+                f"value, pass {option('na', words[:1])}.",
                 stacklevel=2,
             )
         return self._with_words(values)
@@ -342,7 +343,7 @@ class Column:
             if cell not in alike and is_number(split_unit(cell)[0])
         ]
         if other:
-            as_text = self.provenance.options.flag("categorical", [self.name])
+            as_text = option("categorical", [self.name])
             raise ValueError(
                 f"{self._locate_first(other[0])}: {quote(other[0])} stands among numbers with a "
                 f"unit, such as {quote(usual[0])}. Give all cells the same unit, or pass {as_text} "
@@ -361,13 +362,13 @@ class Column:
             warnings.warn(
                 f"In column {quote(self.name)}, spellings such as {listing(sorted(most), 4)} are "
                 "merged into one value. To keep them apart, pass "
-                f"{self.provenance.options.flag('categorical', [self.name])}.",
+                f"{option('categorical', [self.name])}.",
                 stacklevel=2,
             )
 
     def _na_advice(self, cell: Any) -> str:
-        flag = self.provenance.options.flag("na", [spell(cell)[:200]])
-        return f"Correct it, or pass {flag} if it means no value."
+        advice = option("na", [spell(cell)[:200]])
+        return f"Correct it, or pass {advice} if it means no value."
 
 
 def _strings(words: Words) -> Any:

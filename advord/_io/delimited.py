@@ -5,7 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, count, islice
 
 from advord._io.header import Row, filled_rows, used_width
 from advord._io.numbers import is_number
@@ -17,6 +17,7 @@ FORMATS = "CSV, TSV, xlsx, Parquet, JSON, ARFF, Stata, SPSS or LIBSVM"
 
 # On a tie the earlier one wins: commas also occur in numbers and in prose.
 _DELIMITERS = "\t;|,"
+_BATCH_ROWS = 256  # enough to hide the cost of changing the csv module's limit
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n\0])"?\s*', re.IGNORECASE)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 
@@ -32,43 +33,65 @@ def delimited_rows(
         head = ["\n", *head[1:]]
     delimiter = provenance.options.delimiter or (hint[1] if hint else _delimiter(head, provenance))
     rows = filled_rows(_records(chain(head, rest), delimiter, provenance.name))
-    return rows, provenance.written(delimiter=delimiter)
+    return rows, provenance.with_dialect(delimiter=delimiter)
 
 
 def _records(lines: Iterable[str], delimiter: str, name: str) -> Iterator[list[str]]:
+    if delimiter == "\t":
+        yield from _tab_records(iter(lines))
+        return
+    reader = _reader(lines, delimiter)
+    for first in count(1, _BATCH_ROWS):
+        batch, error = _take(reader, _BATCH_ROWS)
+        yield from batch
+        if error:
+            raise ValueError(
+                f"{name}, row {first + len(batch)} has a quotation mark that is misplaced or never "
+                f"closed ({error})."
+            )
+        if len(batch) < _BATCH_ROWS:
+            return
+
+
+def _tab_records(lines: Iterator[str]) -> Iterator[list[str]]:
     """Many programs never quote between tabs, so there a quote that breaks a row is text."""
-    rest, taken, put_back = iter(lines), list[str](), deque[str]()
+    put_back = deque[str]()
 
-    def next_line() -> str | None:
-        if (line := put_back.popleft() if put_back else next(rest, None)) is not None:
-            taken.append(line)
-        return line
+    def next_line() -> str:
+        return put_back.popleft() if put_back else next(lines, "")
 
-    def reader() -> Iterator[list[str]]:
-        # Unless strict, a quote that is never closed swallows the rest of the file without a word.
-        source = iter(next_line, None)
-        return csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
+    def remembered(taken: list[str]) -> Iterator[str]:
+        while taken[-1]:
+            yield taken[-1]
+            taken.append(next_line())
 
-    records, number = reader(), 0
-    while number := number + 1:
-        taken.clear()
-        usual_limit = csv.field_size_limit(MAX_LINE)  # the whole process shares it
-        try:
-            if (cells := next(records, None)) is None:
-                return
-            if delimiter == "\t" and len(taken) > 1 and _are_whole_rows(taken, len(cells)):
-                raise csv.Error
-        except csv.Error as error:
-            if delimiter != "\t":
-                raise ValueError(
-                    f"{name}, row {number} has a quotation mark that is misplaced or never closed "
-                    f"({error})."
-                ) from error
-            put_back.extendleft(reversed(taken[1:]))
-            records, cells = reader(), taken[0].rstrip("\r\n").split("\t")
-        finally:
-            csv.field_size_limit(usual_limit)
-        yield cells
+    while line := next_line():
+        if '"' in line:
+            taken = [line]
+            batch, _ = _take(_reader(remembered(taken), "\t"), 1)
+            if batch and not (len(taken) > 1 and _are_whole_rows(taken, len(batch[0]))):
+                yield batch[0]
+                continue
+            put_back.extendleft(reversed(list(filter(None, taken[1:]))))
+        yield line.rstrip("\r\n").split("\t")
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    # Unless strict, a quote that is never closed swallows the rest of the file without a word.
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _take(reader: Iterator[list[str]], n_rows: int) -> tuple[list[list[str]], csv.Error | None]:
+    """The next rows, up to any that is malformed."""
+    rows: list[list[str]] = []
+    usual_limit = csv.field_size_limit(MAX_LINE)  # the whole process shares it
+    try:
+        rows.extend(islice(reader, n_rows))
+    except csv.Error as error:
+        return rows, error
+    finally:
+        csv.field_size_limit(usual_limit)
+    return rows, None
 
 
 def _are_whole_rows(lines: list[str], width: int) -> bool:

@@ -23,6 +23,7 @@ from advord._io.header import (
 )
 from advord._io.numbers import TEXT, as_cells, is_number
 from advord._io.options import Provenance
+from advord._utils.options import option
 from advord._utils.words import count, fold
 
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
@@ -41,8 +42,8 @@ def grid_blocks(rows: Iterator[Row], provenance: Provenance, block_cells: int) -
         if delimited and (is_long or len(cells) < n_needed):
             raise ValueError(
                 f"{provenance.name}, row {number} is ragged: it has {count(len(cells), 'cell')}, "
-                f"but the header has {n_needed}. Correct the row, or pass "
-                f"{provenance.options.flag('delimiter')} if {provenance.dialect.delimiter!r} is "
+                f"but the header has {n_needed}. Correct the row, or pass another "
+                f"{option('delimiter')} if {provenance.dialect.delimiter!r} is "
                 "not the separator."
             )
         outside.extend([number] * is_long)
@@ -81,7 +82,7 @@ def _split(
         sample.append((number, cells))
     header_rows = _header_rows(sample, provenance)
     top, end = [cells for n, cells in sample if n in header_rows], max(header_rows, default=0)
-    provenance = provenance.written(header_rows=header_rows)
+    provenance = provenance.with_dialect(header_rows=header_rows)
     skip_rows = options.skip_rows
     if skip_rows is None:
         skip_rows = _saved_skip([row for row in sample if row[0] > end], end, provenance)
@@ -89,8 +90,8 @@ def _split(
     below = list(islice(body, SAMPLE_ROWS))
     names, n_needed = _names(top, [cells for _, cells in below], provenance)
     if header_rows and options.skip_rows is None:
-        _refuse_more_header(below, names, provenance.written(skip_rows=skip_rows))
-    return names, n_needed, chain(below, body), provenance.written(skip_rows=skip_rows)
+        _refuse_more_header(below, names, provenance.with_dialect(skip_rows=skip_rows))
+    return names, n_needed, chain(below, body), provenance.with_dialect(skip_rows=skip_rows)
 
 
 def _header_rows(sample: list[Row], provenance: Provenance) -> tuple[int, ...]:
@@ -122,7 +123,7 @@ def _saved_skip(below: list[Row], end: int, provenance: Provenance) -> int:
         return 0
     warnings.warn(
         f"Skipped {count(n_rows, 'row')} under the header of {provenance.name}, as in the training "
-        f"file. Pass {options.flag('skip_rows', 0)} to keep them.",
+        f"file. Pass {option('skip_rows', 0)} to keep them.",
         stacklevel=2,
     )
     return n_rows
@@ -130,7 +131,6 @@ def _saved_skip(below: list[Row], end: int, provenance: Provenance) -> int:
 
 def _refuse_more_header(below: list[Row], names: list[str], provenance: Provenance) -> None:
     """Questions or units under the header would be trained on, or get a prediction."""
-    options = provenance.options
     n_rows = count_header_rows([cells for _, cells in below], names, provenance)
     if not n_rows:
         return
@@ -138,9 +138,9 @@ def _refuse_more_header(below: list[Row], names: list[str], provenance: Provenan
     numbers = [number for number, _ in below[:n_rows]]
     raise ValueError(
         f"{provenance.name}, row {numbers[0]} looks like more of the header, such as questions or "
-        f"units. Pass {options.flag('skip_rows', numbers[-1] - header_rows[-1])} to drop the rest "
-        f"of the header, {options.flag('header_row', (*header_rows, *numbers))} to join its rows, "
-        f"or {options.flag('skip_rows', 0)} if this is data."
+        f"units. Pass {option('skip_rows', numbers[-1] - header_rows[-1])} to drop the rest "
+        f"of the header, {option('header_row', (*header_rows, *numbers))} to join its rows, "
+        f"or {option('skip_rows', 0)} if this is data."
     )
 
 
@@ -149,7 +149,7 @@ def _names(
 ) -> tuple[list[str], int]:
     if not top:
         width = max(map(used_width, below), default=1)
-        return [str(place + 1) for place in range(width)], width
+        return [str(index + 1) for index in range(width)], width
     header, delimiter = joined(top), provenance.dialect.delimiter
     if delimiter and _has_row_names(used_width(header), len(header), below, delimiter):
         header = ["", *header]
@@ -160,8 +160,8 @@ def _names(
         width = n_needed
         while any(width < len(row) and is_filled(row[width]) for row in below):
             width += 1
-    first, flag = (provenance.dialect.header_rows or (1,))[0], provenance.options.flag
-    advice = f", or pass {flag('header_row', (first, first + 1))} if the next row completes them"
+    first = (provenance.dialect.header_rows or (1,))[0]
+    advice = f", or pass {option('header_row', (first, first + 1))} if the next row completes them"
     names = column_names((header + [""] * width)[:width], provenance.name, advice * (len(top) == 1))
     return names, n_needed
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from advord._io.column import UNCALCULATED, UNNAMED
 from advord._io.numbers import any_number, is_number, split_unit
 from advord._io.options import Provenance
+from advord._utils.options import option
 from advord._utils.words import MISSING_NUMBER, fold, quote, spell
 
 # A row's number, counted from 1, and its cells.
@@ -27,7 +28,7 @@ def is_filled(cell: Any) -> bool:
 
 
 def used_width(cells: Sequence[Any]) -> int:
-    """The place of the last filled cell, counted from 1."""
+    """The index of the last filled cell, counted from 1."""
     return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if is_filled(cell)), 0)
 
 
@@ -44,22 +45,22 @@ def count_expected(cells: Sequence[Any], provenance: Provenance) -> int:
 
 
 def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[str]:
-    """Tidy names, none repeated. A column without one is named for its place, as in pandas."""
+    """Tidy names, none repeated. A column without one is named for its index, as in pandas."""
     names = [
-        spell(cell) if is_filled(cell) else f"{UNNAMED}{place}" for place, cell in enumerate(header)
+        spell(cell) if is_filled(cell) else f"{UNNAMED}{index}" for index, cell in enumerate(header)
     ]
     if (n_nameless := sum(name.startswith(UNNAMED) for name in names)) > MAX_NAMELESS:
         raise ValueError(
             f"{source} has {n_nameless:,} columns without a name, and the limit is "
             f"{MAX_NAMELESS:,}. Name them, or delete the cells that lie far from the table."
         )
-    places: dict[str, int] = {}
-    for place, name in enumerate(names, 1):
+    indices: dict[str, int] = {}
+    for index, name in enumerate(names, 1):
         if UNCALCULATED in name:
             raise ValueError(f"{source}: a name in the header is a formula with no saved value.")
-        if (first := places.setdefault(fold(name), place)) != place:
+        if (first := indices.setdefault(fold(name), index)) != index:
             raise ValueError(
-                f"{source} repeats the column name {quote(name)}, in columns {first} and {place}. "
+                f"{source} repeats the column name {quote(name)}, in columns {first} and {index}. "
                 f"Rename one of them{advice}."
             )
     return names
@@ -70,7 +71,7 @@ def joined(rows: Sequence[Sequence[Any]]) -> list[str]:
     header, above = [], [""] * len(rows)
     for cells in zip_longest(*rows):
         parts = [spell(cell) if is_filled(cell) else "" for cell in cells]
-        first = next((place for place, part in enumerate(parts) if part), None)
+        first = next((index for index, part in enumerate(parts) if part), None)
         if first is not None:
             parts = above = above[:first] + parts[first:]
         header.append(" ".join(filter(None, parts)))
@@ -79,47 +80,47 @@ def joined(rows: Sequence[Sequence[Any]]) -> list[str]:
 
 def find_header(sample: list[Row], provenance: Provenance) -> int:
     """The number of the header's row. Rows that look like the data are never header or title."""
-    flag, rows = provenance.options.flag, [cells for _, cells in sample]
+    rows = [cells for _, cells in sample]
     n_filled = [sum(map(is_filled, cells)) for cells in rows]
     # The upper quartile, so that neither a ragged row nor empty cells set the table's width.
     width = sorted(n_filled)[(len(rows) - 1) * 3 // 4]
 
-    def is_title(place: int) -> bool:
-        if n_filled[place] == width - 1 and not is_filled(rows[place][0]):  # above row names
+    def is_title(index: int) -> bool:
+        if n_filled[index] == width - 1 and not is_filled(rows[index][0]):  # above row names
             return False
-        return n_filled[place] < width and n_filled[place] <= max(2, width / 2)
+        return n_filled[index] < width and n_filled[index] <= max(2, width / 2)
 
-    def is_data(place: int) -> bool:
-        words = [cell for cell in rows[place] if not is_number(cell)]
-        return not count_expected(words, provenance) and _is_data(rows[place], rows[place + 1 :])
+    def is_data(index: int) -> bool:
+        words = [cell for cell in rows[index] if not is_number(cell)]
+        return not count_expected(words, provenance) and _is_data(rows[index], rows[index + 1 :])
 
-    full = [place for place in range(len(rows)) if not is_title(place)]
+    full = [index for index in range(len(rows)) if not is_title(index)]
     named = (
-        place
-        for place in [full[0], *range(len(rows))]
-        if n_filled[place] >= min(2, width)
-        and count_expected(rows[place], provenance)
-        and not is_data(place)
+        index
+        for index in [full[0], *range(len(rows))]
+        if n_filled[index] >= min(2, width)
+        and count_expected(rows[index], provenance)
+        and not is_data(index)
     )
-    place = next(named, full[0])
-    if (data := next((p for p in full if p <= place and is_data(p)), None)) is not None:
+    index = next(named, full[0])
+    if (data := next((p for p in full if p <= index and is_data(p)), None)) is not None:
         # A header that names only some of the columns looks like a title.
         above = [p for p in range(data) if n_filled[p] > 1 and not any(map(is_number, rows[p]))]
-        if data < place or len(above) != 1:
+        if data < index or len(above) != 1:
             raise ValueError(
                 f"{provenance.name} seems to have no header: row {sample[data][0]} looks like the "
-                f"data. Pass {flag('header_row', 0)} to name the columns 1, 2, 3 and so on, or "
-                f"{flag('header_row', sample[place][0])} if that row holds their names."
+                f"data. Pass {option('header_row', 0)} to name the columns 1, 2, 3 and so on, or "
+                f"{option('header_row', sample[index][0])} if that row holds their names."
             )
-        (place,) = above
-    if len(rows) > place + 3 and _completes(rows[place], rows[place + 1], rows[place + 2 :]):
-        both = sample[place][0], sample[place + 1][0]
+        (index,) = above
+    if len(rows) > index + 3 and _completes(rows[index], rows[index + 1], rows[index + 2 :]):
+        both = sample[index][0], sample[index + 1][0]
         raise ValueError(
             f"{provenance.name} seems to have two header rows: row {both[1]} names columns that "
-            f"row {both[0]} does not. Pass {flag('header_row', both)} to join them, or "
-            f"{flag('header_row', both[0])} if it is data."
+            f"row {both[0]} does not. Pass {option('header_row', both)} to join them, or "
+            f"{option('header_row', both[0])} if it is data."
         )
-    return sample[place][0]
+    return sample[index][0]
 
 
 def count_header_rows(
@@ -168,8 +169,8 @@ def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
     """Whether no word tops a column of numbers, and the cells are values rather than names."""
     below = [row for row in below if row != cells]  # files that were joined repeat their header
     numbers, recurs, strangers = [], [], []
-    for place, cell in _values(cells).items():
-        column = _column(below, place)
+    for index, cell in _values(cells).items():
+        column = _column(below, index)
         if (number := any_number(cell)) is not None:
             numbers.append(number)
             strangers.append(_is_stranger(number, column))
@@ -196,19 +197,19 @@ def _is_stranger(number: float, column: list[str]) -> bool:
 
 def _completes(header: Sequence[Any], cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
     """Whether ``cells`` are names, some of them for filled columns that ``header`` leaves bare."""
-    named = [place for place, name in enumerate(header) if is_filled(name)]
+    named = [index for index, name in enumerate(header) if is_filled(name)]
     values = _values(cells)
-    gaps = {place for place in values if named[0] < place < len(header)} - set(named)
-    return any(2 * len(_column(below, place)) > len(below) for place in gaps) and not any(
-        is_number(cell) or fold(cell) in _column(below, place) for place, cell in values.items()
+    gaps = {index for index in values if named[0] < index < len(header)} - set(named)
+    return any(2 * len(_column(below, index)) > len(below) for index in gaps) and not any(
+        is_number(cell) or fold(cell) in _column(below, index) for index, cell in values.items()
     )
 
 
 def _values(cells: Sequence[Any]) -> dict[int, Any]:
-    filled = ((place, cell) for place, cell in enumerate(cells) if is_filled(cell))
-    return {place: cell for place, cell in filled if fold(cell) not in MISSING_NUMBER}
+    filled = ((index, cell) for index, cell in enumerate(cells) if is_filled(cell))
+    return {index: cell for index, cell in filled if fold(cell) not in MISSING_NUMBER}
 
 
-def _column(rows: Sequence[Sequence[Any]], place: int) -> list[str]:
-    keys = (fold(row[place]) for row in rows if place < len(row) and is_filled(row[place]))
+def _column(rows: Sequence[Sequence[Any]], index: int) -> list[str]:
+    keys = (fold(row[index]) for row in rows if index < len(row) and is_filled(row[index]))
     return [key for key in keys if key not in MISSING_NUMBER]

@@ -44,9 +44,9 @@ class LossMatrix:
                 f"{self.source} needs one row and one column for each of {listing(levels)}, but "
                 f"its rows are {listing(self.predictions)} and its columns {listing(self.labels)}."
             )
-        extra = [place for place, key in enumerate(rows) if key not in keys]
+        extra = [index for index, key in enumerate(rows) if key not in keys]
         order = np.ix_([*map(rows.index, keys), *extra], list(map(columns.index, keys)))
-        return self.costs[order], [self.predictions[place] for place in extra]
+        return self.costs[order], [self.predictions[index] for index in extra]
 
 
 def read_loss_matrix(path: str, exact: bool = False) -> LossMatrix:
@@ -54,9 +54,9 @@ def read_loss_matrix(path: str, exact: bool = False) -> LossMatrix:
 
     A cell may be a fraction such as 1/3. With ``exact``, the costs stay fractions.
     """
-    table = read_whole(path, ReadOptions(header_row=0, command_line=True))
+    table = read_whole(path, ReadOptions(header_row=0))
     if len(table.columns) == 1:  # as numpy.savetxt writes it
-        table = read_whole(path, ReadOptions(delimiter=" ", header_row=0, command_line=True))
+        table = read_whole(path, ReadOptions(delimiter=" ", header_row=0))
     first, *others = table.columns
     corner = spell(table.columns[first][0]).replace(",", ".")
     if parse_number(corner) is not None or _fraction(corner) is not None:

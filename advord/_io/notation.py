@@ -16,6 +16,7 @@ from advord._io.numbers import (
     parse_number,
     shown_mark,
 )
+from advord._utils.options import option
 from advord._utils.words import fold, quote, spell
 
 
@@ -42,7 +43,7 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
         options = block.provenance.options
         used, unused = _columns(block)
         units |= {name: unit for name in used if name not in units and (unit := _unit(block, name))}
-        provenance = block.provenance.written(units=tuple(units.items()), na=options.na)
+        provenance = block.provenance.with_dialect(units=tuple(units.items()), na=options.na)
         waiting.append(block := replace(block, provenance=provenance))
         if (decimal := options.decimal) is None:
             shown = _marks_shown(block, used) | shown
@@ -58,7 +59,7 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
             if None in marks:  # a later block may show it
                 continue
             decimal = next(iter(marks), None)
-        provenance = provenance.written(decimal=decimal)
+        provenance = provenance.with_dialect(decimal=decimal)
         yield from (replace(held, provenance=provenance) for held in waiting)
         waiting.clear()
     for block in waiting:
@@ -74,7 +75,7 @@ def _columns(block: Block) -> tuple[list[str], list[str]]:
     if options.numbers is not None:
         coded = [name for name, known in options.categories.items() if has_numbers(known)]
         return [name for name in map(block.find, (*options.numbers, *coded)) if name], []
-    ignored = block.require(options.ignore, f" for {options.flag('ignore')}")
+    ignored = block.require(options.ignore, f" for {option('ignore')}")
     as_text = {*block.categorical, *block.provenance.declared, *map(block.find, options.text)}
     names = [name for name in block.columns if name not in as_text]
     unused = {name for name in names if name in ignored or name.startswith(UNNAMED)}
@@ -109,7 +110,7 @@ def _unit(block: Block, name: str) -> str | None:
         return None
     if unit == "%" and ((bare > 0) & (bare <= 1)).any():  # 0.5 may mean 50%
         return None
-    with_unit = block.provenance.written(units=((name, unit),))
+    with_unit = block.provenance.with_dialect(units=((name, unit),))
     if not replace(column, provenance=with_unit).holds_numbers():
         return None
     if saved:
@@ -176,9 +177,8 @@ def _witness(block: Block, name: str, position: int) -> _Witness:
 
 
 def _ambiguous(block: Block, cell: _Witness, shown: dict[str, _Witness]) -> str:
-    flag = block.provenance.options.flag
     readings = [
-        f"{flag('decimal', mark)} for {spell(parse_number(cell.text, mark))}" for mark in ".,"
+        f"{option('decimal', mark)} for {spell(parse_number(cell.text, mark))}" for mark in ".,"
     ]
     reason = "the file does not show its decimal mark"
     for other in shown.values():
@@ -194,9 +194,7 @@ def _two_marks(block: Block, shown: dict[str, _Witness]) -> str:
     usual, odd = (
         shown[mark] for mark in (",." if block.provenance.dialect.delimiter == ";" else ".,")
     )
-    advice = (
-        f", or pass {options.flag('categorical', [odd.column])} if the column holds codes or lists"
-    )
+    advice = f", or pass {option('categorical', [odd.column])} if the column holds codes or lists"
     return (
         f"{odd.place}: {quote(odd.text)} has another decimal mark than {quote(usual.text)} in "
         f"column {quote(usual.column)}. Write all numbers with one mark"

@@ -150,7 +150,7 @@ def shown_mark(cells: Cells) -> tuple[str, int] | None:
 
 def ambiguous_positions(cells: Cells, mark: str) -> Iterator[int]:
     """The cells in which ``mark`` could be the decimal mark or separate thousands."""
-    return (place for place, cell in _with_marks(cells) if _AMBIGUOUS[mark].fullmatch(cell))
+    return (index for index, cell in _with_marks(cells) if _AMBIGUOUS[mark].fullmatch(cell))
 
 
 def _with_marks(cells: Cells) -> Iterator[tuple[int, str]]:

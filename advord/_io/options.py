@@ -1,4 +1,4 @@
-"""What is known about a file before it is read."""
+"""What is known about a file: the options that it is read with, and what it turns out to be."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,11 +7,27 @@ from itertools import pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from advord._io.dialect import Dialect
 from advord._utils.options import option
 from advord._utils.words import fold
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file is written. None stands for what it does not show, or has no need of.
+
+    A model keeps the dialect of its training file, to settle what a later file leaves ambiguous.
+    """
+
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_rows: tuple[int, ...] | None = None  # empty if there is no header
+    skip_rows: int = 0
+    decimal: str | None = None
+    na: tuple[str, ...] = ()
+    units: tuple[tuple[str, str], ...] = ()  # a column's name, and the unit of its numbers
 
 
 @dataclass
@@ -31,7 +47,6 @@ class ReadOptions:
     ignore: tuple[str, ...] = ()
     # Names that the header should hold. They tell it from a title, and one sheet from another.
     expected: tuple[str, ...] = ()
-    command_line: bool = False
     # The rest is for a file that a model is applied to.
     saved: Dialect | None = None
     numbers: tuple[str, ...] | None = None  # the columns that it reads as numbers
@@ -43,21 +58,21 @@ class ReadOptions:
             self.delimiter = _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
             if not is_delimiter(self.delimiter):
                 raise ValueError(
-                    f"{self.flag('delimiter')} takes one character, 'tab' or 'space'; "
+                    f"{option('delimiter')} takes one character, 'tab' or 'space'; "
                     f"got {self.delimiter!r}."
                 )
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"{self.flag('decimal')} takes '.' or ','; got {self.decimal!r}.")
+            raise ValueError(f"{option('decimal')} takes '.' or ','; got {self.decimal!r}.")
         if (rows := self.header_row) is not None:
             rows = tuple(rows) if hasattr(rows, "__iter__") else (rows,)
             self.header_row = () if rows == (0,) else rows
             if not are_rows(self.header_row):
                 raise ValueError(
-                    f"{self.flag('header_row')} counts from 1, and 0 means no header. Several rows "
+                    f"{option('header_row')} counts from 1, and 0 means no header. Several rows "
                     "go in rising order."
                 )
         if self.skip_rows not in (None, 0) and not are_rows([self.skip_rows]):
-            raise ValueError(f"{self.flag('skip_rows')} takes a number of rows, from 0 up.")
+            raise ValueError(f"{option('skip_rows')} takes a number of rows, from 0 up.")
 
     @property
     def fallback(self) -> Dialect:
@@ -108,14 +123,6 @@ class ReadOptions:
             labelled=False,
         )
 
-    def flag(self, name: str, value: object = None) -> str:
-        """An option as this user would type it, for a message."""
-        spelled = option(name, value)
-        if spelled == name:
-            spelled += "=..."
-        # A saved model's methods take no such argument, but they take what read_table gives.
-        return f"read_table(..., {spelled})" if self.saved and spelled[0] != "-" else spelled
-
 
 class Declared(NamedTuple):
     """What a typed file says of a column of categories."""
@@ -135,10 +142,6 @@ class Provenance:
     declared: dict[str, Declared] = field(default_factory=dict)
 
     @cached_property
-    def orders(self) -> dict[str, list[Any]]:
-        return {name: one.order for name, one in self.declared.items() if one.order is not None}
-
-    @cached_property
     def na(self) -> frozenset[str]:
         """The user's spellings of a missing value, now and in training."""
         return self.options.own_na.union(map(fold, self.options.fallback.na))
@@ -147,7 +150,7 @@ class Provenance:
     def units(self) -> dict[str, str]:
         return dict(self.dialect.units)
 
-    def written(self, **findings: Any) -> "Provenance":
+    def with_dialect(self, **findings: Any) -> "Provenance":
         """With more of its dialect known."""
         return replace(self, dialect=replace(self.dialect, **findings))
 

@@ -11,11 +11,13 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import IO, Any, TypeAlias
 
 from charset_normalizer import from_bytes
 
 from advord._io.options import Provenance
+from advord._utils.options import option
 
 Source: TypeAlias = str | os.PathLike[str] | IO[Any]
 
@@ -113,7 +115,7 @@ def open_text(stream: IO[bytes], encoding: str, provenance: Provenance) -> Itera
     except UnicodeError as error:
         raise ValueError(
             f"{provenance.name} is not {encoding} text. If it is a table in another encoding, name "
-            f"that with {provenance.options.flag('encoding')}."
+            f"that, as in {option('encoding', 'cp1251')}."
         ) from error
     finally:
         text.detach()  # the stream may be the caller's, and must stay open
@@ -131,7 +133,7 @@ def take_text(lines: Iterable[str], n_characters: int) -> list[str]:
 
 def bounded_lines(text: IO[str], name: str) -> Iterator[str]:
     """The lines, of which none is read past the limit."""
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
             raise RefusedError(
                 f"{name}, line {number} is too long: the limit is {MAX_LINE:,} characters."

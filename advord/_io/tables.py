@@ -33,6 +33,7 @@ from advord._io.sources import (
 )
 from advord._io.workbook import workbook_blocks
 from advord._utils.memory import require_memory
+from advord._utils.options import option
 from advord._utils.words import fold, quote
 
 BLOCK_CELLS = 2**18
@@ -134,7 +135,7 @@ def _raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
     with open_bytes(source) as opened, closing(_parse(*opened, provenance)) as blocks:
         for block in blocks:
             if options.skip_rows and block.provenance.dialect.header_rows is None:
-                raise ValueError(f"{options.flag('skip_rows')} is only for text and workbooks.")
+                raise ValueError(f"{option('skip_rows')} is only for text and workbooks.")
             if not block.columns:
                 raise ValueError(f"{provenance.name} is empty.")
             if len(block):
@@ -161,7 +162,7 @@ def _parse(stream: IO[bytes], encoding: str | None, provenance: Provenance) -> A
         )
     else:
         encoding = encoding or options.encoding or find_encoding(stream, options.fallback.encoding)
-        provenance = provenance.written(encoding=encoding)
+        provenance = provenance.with_dialect(encoding=encoding)
         with open_text(stream, encoding, provenance) as text:
             is_json = typed_files.JSON.match(text.read(_JSON_OPENING))
             text.seek(0)
@@ -220,7 +221,7 @@ def _plain(column: Column) -> Any:
     try:
         if not column.holds_numbers():
             return column.text(tidy_free_text=True)
-        as_text = column.provenance.options.flag("categorical", [column.name])
+        as_text = option("categorical", [column.name])
         return column.exact_numbers(column.numbers(as_text))
     except ValueError:
         if not column.name.startswith(UNNAMED):

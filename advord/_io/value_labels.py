@@ -16,6 +16,7 @@ from advord._io.options import Declared, Provenance
 from advord._io.sources import RefusedError
 from advord._io.typed_files import blaming, typed_block
 from advord._utils.optional import import_extra
+from advord._utils.options import option
 from advord._utils.words import fold, spell
 
 SPSS = re.compile(rb"\$FL[23]")
@@ -91,7 +92,7 @@ def _read_sav(content: bytes, provenance: Provenance) -> Any:
     if re.search("encoding|character set|codec", cause):
         raise RefusedError(
             f"{provenance.name} holds text that is not in the encoding that it declares. Name the "
-            f"right one with {provenance.options.flag('encoding')}."
+            f"right one, as in {option('encoding', 'cp1252')}."
         )
     raise ValueError(cause)
 

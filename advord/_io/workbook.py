@@ -16,6 +16,7 @@ from advord._io.grid import grid_blocks
 from advord._io.header import SAMPLE_ROWS, Row, count_expected, is_filled
 from advord._io.options import Provenance
 from advord._io.sources import RefusedError, require_few_cells
+from advord._utils.options import option
 from advord._utils.words import describe, fold, listing, quote
 
 MAX_ROWS = 2**20  # Excel's own
@@ -46,7 +47,9 @@ def workbook_blocks(stream: IO[bytes], provenance: Provenance, block_cells: int)
 
         sheet = _choose_sheet(book.worksheets, rows, provenance)
         n_cells = 0
-        for block in grid_blocks(rows(sheet), provenance.written(sheet=sheet.title), block_cells):
+        for block in grid_blocks(
+            rows(sheet), provenance.with_dialect(sheet=sheet.title), block_cells
+        ):
             n_cells += len(block) * len(block.columns)  # short rows are filled up by now
             require_few_cells(n_cells, n_bytes, provenance.name)
             yield block
@@ -165,8 +168,8 @@ def _choose_sheet(sheets: list[Any], rows: Any, provenance: Provenance) -> Any:
     if len(best) > 1:
         raise ValueError(
             f"{provenance.name} has several sheets that could hold the table: "
-            f"{listing([sheet.title for sheet in best])}. Choose one with "
-            f"{provenance.options.flag('sheet')}."
+            f"{listing([sheet.title for sheet in best])}. Choose one, as in "
+            f"{option('sheet', best[0].title)}."
         )
     return best[0]
 

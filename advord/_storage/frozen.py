@@ -12,7 +12,7 @@ import numpy as np
 from advord._columns.encoder import Encoder, Scaling
 from advord._columns.kinds import Numeric
 from advord._columns.schema import Schema
-from advord._io.dialect import Dialect
+from advord._io.options import Dialect
 from advord._io.target import Target
 from advord._storage import kinds
 from advord._storage.archive import DamagedError, read_archive

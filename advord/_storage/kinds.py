@@ -17,8 +17,7 @@ from advord._columns.encoder import Preprocessing
 from advord._ensemble.model import AutoModel
 from advord._estimators.fitted import with_model
 from advord._gaussian.model import GaussianModel
-from advord._io.dialect import Dialect
-from advord._io.options import are_rows, is_delimiter
+from advord._io.options import Dialect, are_rows, is_delimiter
 from advord._io.target import Target
 from advord._ordinal.model import OrdinalModel
 from advord._ordinal.problem import Point

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from advord._io.dialect import Dialect
+from advord._io.options import Dialect
 from advord._ordinal.features import feature_map
 from advord._storage.tables import spellings
 from advord._storage.values import from_plain, require_room_for_levels

@@ -18,9 +18,8 @@ from advord._columns.schema import Schema
 from advord._columns.values import Values
 from advord._estimators.fitted import with_model
 from advord._io.block import Block
-from advord._io.dialect import Dialect
 from advord._io.libsvm import libsvm_columns
-from advord._io.options import ReadOptions
+from advord._io.options import Dialect, ReadOptions
 from advord._io.tables import read_blocks
 from advord._io.target import Target
 from advord._utils.memory import row_blocks

@@ -8,8 +8,8 @@ import numpy as np
 from advord._columns.schema import Schema
 from advord._columns.values import Values
 from advord._io.block import Block
-from advord._io.dialect import Dialect
 from advord._io.libsvm import LABEL, pick_indices
+from advord._io.options import Dialect
 from advord._io.tables import read_whole
 from advord._io.target import Target, find_target
 from advord._utils.options import option

@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 
 from advord._io import tables
-from advord._io.dialect import Dialect
-from advord._io.options import ReadOptions
+from advord._io.options import Dialect, ReadOptions
 from tests.io.files import workbook
 
 REVIEWS = [f"It was  GOOD for {n} days" for n in range(20)] + ["#NAME?", "it was good for 1 days"]

@@ -14,22 +14,17 @@ import pytest
 
 import advord
 from advord._io import tables
-from advord._io.dialect import Dialect
-from advord._io.encoder import Encoder
-from advord._io.options import ReadOptions
-from advord._io.preprocessing import Preprocessing
-from advord._io.table_model import TableModel
-from advord._io.target import Target
+from advord._io.options import Dialect, ReadOptions
 from tests.io.files import case, workbook
 
 WORDS = ["elm", "Zürich", "a, b", 'say "hi"', "x;y", "p|q", "two words", "5€ off", "l'été"]
 
 
-def model_of(dialect, names=("x", "y")):
-    """A model whose ``transform`` gives the numbers as they were read."""
-    zeros = np.zeros(len(names))
-    encoder = Encoder(list(names), zeros, zeros, zeros + 1, {}, is_sparse=False)
-    return TableModel(None, Preprocessing(encoder, list(names), dialect), Target("g", zeros, True))
+def numbers_of(dialect, source):
+    """The columns x and y, as a model that was trained in this dialect reads them."""
+    options = ReadOptions().for_model(dialect, ["x", "y"], ["x", "y"], {})
+    blocks = tables.read_blocks(source, options)
+    return np.vstack([block.frame(["x", "y"]).to_numpy(float) for block in blocks])
 
 
 @pytest.mark.parametrize(
@@ -49,14 +44,14 @@ def test_one_unit_throughout_is_numbers(read, content, column, first):
 
 
 def test_a_model_knows_its_units():
-    model = model_of(Dialect(units=(("x", "$"), ("y", "%"))))
-    assert model.transform(io.StringIO("X,y\n$5,8%\n6,9\n")).tolist() == [[5, 8], [6, 9]]
+    dialect = Dialect(units=(("x", "$"), ("y", "%")))
+    assert numbers_of(dialect, io.StringIO("X,y\n$5,8%\n6,9\n")).tolist() == [[5, 8], [6, 9]]
     with pytest.raises(ValueError, match="'€5' is not a number"):
-        model.transform(io.StringIO("x,y\n€5,8%\n"))
+        numbers_of(dialect, io.StringIO("x,y\n€5,8%\n"))
     with pytest.raises(ValueError, match=re.escape("may hold it as 0.08")):
-        model.transform(io.BytesIO(workbook(data=[["x", "y"], [5, 0.08]])))
+        numbers_of(dialect, io.BytesIO(workbook(data=[["x", "y"], [5, 0.08]])))
     with pytest.warns(UserWarning, match="'x' has the unit '£', which the training rows did not"):
-        assert model_of(Dialect()).transform(io.StringIO("x,y\n£5,8\n")).tolist() == [[5, 8]]
+        assert numbers_of(Dialect(), io.StringIO("x,y\n£5,8\n")).tolist() == [[5, 8]]
 
 
 def test_a_file_has_one_decimal_mark(read):
@@ -84,12 +79,12 @@ def test_the_saved_mark_settles_only_what_is_ambiguous(
     monkeypatch, block_cells, saved, content, expected
 ):
     monkeypatch.setattr(tables, "BLOCK_CELLS", block_cells)
-    model = model_of(Dialect(delimiter=saved[0], decimal=saved[1]))
+    dialect = Dialect(delimiter=saved[0], decimal=saved[1])
     if isinstance(expected, str):
         with pytest.raises(ValueError, match=expected):
-            model.transform(io.StringIO(content))
+            numbers_of(dialect, io.StringIO(content))
     else:
-        assert model.transform(io.StringIO(content))[0, 0] == expected
+        assert numbers_of(dialect, io.StringIO(content))[0, 0] == expected
 
 
 def spelt(number, decimal, thousands):
@@ -158,24 +153,24 @@ def test_a_row_reads_the_same_without_the_others_and_in_any_blocks(monkeypatch, 
     rng = random.Random(delimiter)
     cells = ["1.234", "1,234", "7", "", "NA", "-2.500", "0,5", "0.5", "1.234,5", "1,234.5"]
 
-    def reading(model, rows, block_cells):
+    def reading(dialect, rows, block_cells):
         monkeypatch.setattr(tables, "BLOCK_CELLS", block_cells)
         text = written([["id", "x", "y"], *(["a", *row] for row in rows)], delimiter)
         with contextlib.suppress(ValueError):
-            return model.transform(io.StringIO(text)).tolist()
+            return numbers_of(dialect, io.StringIO(text)).astype(str).tolist()
 
     n_read = 0
     for saved, decimal in itertools.product([",", ";", "\t", None], [".", ",", None]):
-        model = model_of(Dialect(delimiter=saved, decimal=decimal))
+        dialect = Dialect(delimiter=saved, decimal=decimal)
         for _ in range(5):
             few = rng.sample(cells[:6], 2) + rng.sample(cells, 2)
             rows = [tuple(rng.choices(few, k=2)) for _ in range(3)]
-            whole = reading(model, rows, 1000)
-            assert reading(model, rows, 3) == whole, rows
+            whole = reading(dialect, rows, 1000)
+            assert reading(dialect, rows, 3) == whole, rows
             n_read += whole is not None
             for part in [[0], [1], [2], [2, 0], [1, 2]] if whole else []:
                 expected = [whole[place] for place in part]
-                assert reading(model, [rows[place] for place in part], 3) in (expected, None), rows
+                assert reading(dialect, [rows[i] for i in part], 3) in (expected, None), rows
     assert n_read > 25
 
 
