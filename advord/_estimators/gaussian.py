@@ -1,29 +1,49 @@
-"""Linear classifiers that minimise prediction error or maximise AUC directly."""
+"""Classifiers that minimise prediction error or maximise AUC directly."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 from sklearn.metrics import accuracy_score, roc_auc_score
 
+from advord._estimators.fitted import FittedAttribute
 from advord._estimators.gaussian_base import GaussianClassifier
 from advord._gaussian.model import Fit
-from advord._gaussian.summary import Rows, blocks_of
+from advord._gaussian.objectives import error_slopes
+from advord._gaussian.summary import Rows
+from advord._gaussian.training import refit_intercept
+from advord._utils.options import option
+from advord._utils.typing import Floats, Labels
+from advord._utils.validation import check_choice
 
-_COLLAPSED_RECALL = 0.01
+_COLLAPSED_RECALL = 0.01  # a model that finds less of a class than this has given it up
 
+_REFIT_PARAMETER = """
+    refit_intercept : bool, default=True
+        Whether ``fit`` moves the intercept to the cut with the fewest errors on the training rows,
+        where they show the Gaussians' intercept to be clearly worse. False is the slides' model,
+        which batches, given moments and Dask data always use, because they keep no rows."""
+_REFIT_ATTRIBUTE = """
+    intercept_source_ : {"gaussians", "rows"}
+        Which of the two set the intercept."""
 _SHARED_DOC = """
     Parameters
     ----------
     shrinkage : "auto" or float, default="auto"
         How far each covariance moves toward a multiple of the identity, on columns scaled by
-        their overall spread. "auto" is OAS, and leaves exact moments alone. 0 is the model of
-        Ghanbari and Scheinberg.
+        their overall spread, or in a kernel's own space. "auto" is OAS, and leaves exact moments
+        alone; with a kernel it maximises a marginal likelihood. 0 is the slides' model.
     n_components : int, default=1
         The most Gaussians a class, found by k-means, with at most one for every ``max(20, 2 d)``
         rows. More than 1 is for ``fit`` on rows in memory only.
+    kernel : {{"linear", "rbf", "laplacian", "poly", "precomputed"}} or callable, default="linear"
+        With a kernel, x stands for a row's kernel with each landmark. Standardise the columns.
+    gamma, degree, coef0
+        As in ``AdversarialOrdinalClassifier``.
+    n_landmarks : int, default=500
+        How many random rows a kernel is measured against.
     fit_intercept : bool, default=True
-        If False, the score is ``w.x``.
+        If False, the score is ``w.x``.{parameter}
     class_weight : dict, "balanced" or None, default=None
         The weight of an error on each class. It multiplies the priors and changes nothing else.
     solver : "lbfgs" or "gradient_descent", default="lbfgs"
@@ -32,17 +52,19 @@ _SHARED_DOC = """
         The largest ``gradient_norm_`` that counts as converged.
     max_iter : int, default=5000
     random_state : int, RandomState or None, default=0
-        Seeds k-means. It has no effect with one component.
+        Seeds the landmarks and k-means.
 
     Attributes
     ----------
     classes_ : array of shape (2,)
         The sorted labels; the second is the positive class.
     coef_ : array of shape (1, d)
-        Scaled so that the modelled scores have a standard deviation of 1.
-    intercept_ : array of shape (1,)
+        A linear model's weights, scaled so that the modelled scores have a spread of 1.
+    support_vectors_, dual_coef_ : arrays of shapes (n_landmarks, d) and (1, n_landmarks)
+        A kernel model's scores are ``kernel(X, support_vectors_) @ dual_coef_[0] + intercept_``.
+    intercept_ : array of shape (1,){attribute}
     objective_ : float
-        The objective at the solution, on the shrunk moments.
+        The objective at the solution, on the shrunk moments and before any refit.
     objective_history_ : array
         The objective at the start and after each iteration.
     gradient_norm_ : float
@@ -71,15 +93,21 @@ _SHARED_DOC = """
     """
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GaussianErrorClassifier(GaussianClassifier):
     """Minimise ``P+ Phi(-(w.mu+ + b) / sqrt(w' S+ w)) + P- Phi((w.mu- + b) / sqrt(w' S- w))``.
 
-    That is the error rate of ``sign(w.x + b)`` if each class is Gaussian. The data is read once,
-    and training after that does not depend on the number of rows.
+    That is the error rate of ``sign(w.x + b)`` if each class is Gaussian. One pass measures the
+    moments, and training on them does not depend on the number of rows.
     """
 
-    __doc__ = (__doc__ or "") + _SHARED_DOC.format(name="GaussianErrorClassifier")
+    __doc__ = (__doc__ or "") + _SHARED_DOC.format(
+        name="GaussianErrorClassifier", parameter=_REFIT_PARAMETER, attribute=_REFIT_ATTRIBUTE
+    )
     _maximises_auc = False
+    intercept_source_ = FittedAttribute("fit.intercept_source")
+
+    refit_intercept: bool = True
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on X and y.
@@ -97,33 +125,31 @@ class GaussianErrorClassifier(GaussianClassifier):
         ranks, scores, weights = self._scored(X, y, sample_weight)
         return float(accuracy_score(ranks, scores > 0, sample_weight=weights))
 
-    def _degeneracy(self, fit: Fit, rows: Rows | None) -> str | None:
-        if (winner := self._only_prediction(fit, rows)) is None:
-            return None
-        return (
-            f"The model has collapsed: it predicts one class, {self.classes_.tolist()[winner]!r}, "
-            "for all or nearly all rows, because it found no linear rule with fewer errors. To "
-            "find the other class, set class_weight='balanced' or use GaussianAUCClassifier."
-        )
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("refit_intercept", self.refit_intercept, (True, False))
 
-    def _only_prediction(self, fit: Fit, rows: Rows | None) -> int | None:
-        scores = fit.scores
-        if not fit.coef.any() or not scores.spreads.all():
-            return int(scores.means[0] > 0)
-        hits = scores.shares * ndtr(scores.signs * scores.means / scores.spreads)
-        recalls = np.bincount(scores.positive, hits)
-        if recalls.min() < _COLLAPSED_RECALL:
-            return int(recalls.argmax())
+    def _reviewed(
+        self, fit: Fit, classes: Labels, rows: Rows | None, error_costs: Floats
+    ) -> tuple[Fit, str | None]:
         if rows is None:
-            return None
-        # A Gaussian's tail can cross the threshold where no real row does.
-        seen: set[bool] = set()
-        for block in blocks_of(rows.X):
-            positive = fit(rows.X[block]) > 0
-            seen.update(np.unique(positive[rows.weights[block] > 0]).tolist())
-            if len(seen) == 2:
-                return None
-        return int(seen.pop())
+            recalls = np.array([1 - error_slopes(fit.scores, one).value for one in np.eye(2)])
+        else:
+            scores = fit(rows.X)
+            if self.refit_intercept and self.fit_intercept:
+                refitted = refit_intercept(fit, scores, rows, error_costs)
+                scores += refitted.intercept - fit.intercept
+                fit = refitted
+            hits = rows.weights * ((scores > 0) == rows.ranks)
+            recalls = np.bincount(rows.ranks, hits) / np.bincount(rows.ranks, rows.weights)
+        if recalls.min() >= _COLLAPSED_RECALL and fit.coef.any():
+            return fit, None
+        winner = classes.tolist()[recalls.argmax()]
+        return fit, (
+            f"The model has collapsed: it predicts one class, {winner!r}, for all or nearly all "
+            "rows, because it found no rule with fewer errors. To find the other class, set "
+            f"{option('class_weight', 'balanced')} or use GaussianAUCClassifier."
+        )
 
 
 class GaussianAUCClassifier(GaussianClassifier):
@@ -133,7 +159,9 @@ class GaussianAUCClassifier(GaussianClassifier):
     which is set afterwards to minimise ``F_error`` along ``w``; class weights move only that.
     """
 
-    __doc__ = (__doc__ or "") + _SHARED_DOC.format(name="GaussianAUCClassifier")
+    __doc__ = (__doc__ or "") + _SHARED_DOC.format(
+        name="GaussianAUCClassifier", parameter="", attribute=""
+    )
     _maximises_auc = True
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -152,7 +180,9 @@ class GaussianAUCClassifier(GaussianClassifier):
         ranks, scores, weights = self._scored(X, y, sample_weight)
         return float(roc_auc_score(ranks, scores, sample_weight=weights))
 
-    def _degeneracy(self, fit: Fit, rows: Rows | None) -> str | None:
+    def _reviewed(
+        self, fit: Fit, classes: Labels, rows: Rows | None, error_costs: Floats
+    ) -> tuple[Fit, str | None]:
         if fit.objective < 0.5 - 1e-9:
-            return None
-        return "The classes have the same mean, so the model ranks no better than chance."
+            return fit, None
+        return fit, "The classes have the same mean, so the model ranks no better than chance."

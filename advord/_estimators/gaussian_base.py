@@ -2,18 +2,25 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import assert_all_finite, check_array, check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from advord._estimators import on_dask
+from advord._estimators.base import ModelWrapper
 from advord._estimators.fitted import FittedAttribute
-from advord._gaussian.components import class_components, mixture_components, shrink
+from advord._gaussian.components import (
+    class_components,
+    mixture_components,
+    most_likely_shrinkage,
+    shrink,
+)
 from advord._gaussian.model import Fit, GaussianModel
 from advord._gaussian.moments import ClassMoments, collect_scores, summarise_on_workers, summary_of
 from advord._gaussian.problem import SOLVERS
@@ -23,31 +30,43 @@ from advord._gaussian.summary import (
     Summary,
     binary_classes,
     merge,
+    model_columns,
     read_rows,
+    refuse_non_finite,
+    stack_rows,
     summarise,
 )
 from advord._gaussian.training import train
+from advord._utils.kernels import Kernel, Linear, Precomputed, require_square, resolve_kernel
 from advord._utils.labels import Scale, as_labels
+from advord._utils.landmarks import Landmarks, choose_landmarks
+from advord._utils.memory import require_memory
+from advord._utils.options import option
 from advord._utils.partitions import empty_like, map_rows
 from advord._utils.typing import Floats, Ints, Labels
 from advord._utils.validation import (
     check_choice,
     check_number,
+    check_sample_weight,
     class_weights,
     is_dask,
     unchanged_on_failure,
 )
 from advord.exceptions import DegenerateModelWarning
 
+_MATRICES_A_FIT = 12  # each of n_landmarks squared: moments, their whitened copies, and factors
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class GaussianClassifier(ClassifierMixin, BaseEstimator):
-    """A linear classifier trained on class moments. Subclasses choose the objective."""
+class GaussianClassifier(ClassifierMixin, ModelWrapper):
+    """A classifier trained on class moments. Subclasses choose the objective."""
 
     _maximises_auc: ClassVar[bool]
 
     classes_ = FittedAttribute("scale.levels")
-    coef_ = FittedAttribute("fit.coef")
+    coef_ = FittedAttribute("fit.coef", lambda model: model.landmarks is None)
+    dual_coef_ = FittedAttribute("fit.coef", lambda model: model.landmarks is not None)
+    support_vectors_ = FittedAttribute("landmarks.vectors")
     intercept_ = FittedAttribute("fit.intercept")
     objective_ = FittedAttribute("fit.objective")
     objective_history_ = FittedAttribute("fit.history")
@@ -58,6 +77,11 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
 
     shrinkage: float | str = "auto"
     n_components: int = 1
+    kernel: Any = "linear"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 1.0
+    n_landmarks: int = 500
     fit_intercept: bool = True
     class_weight: Any = None
     solver: str = "lbfgs"
@@ -84,16 +108,17 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         if is_dask(X):
             self._require_one_component("cannot cluster Dask data without collecting it")
         with unchanged_on_failure(self):
-            summary, rows = self._read(X, y, sample_weight, reset=True)
-            if not summary.weights.any():
-                raise ValueError("Every sample_weight is zero; at least one must be non-zero.")
-            summary.require_both_classes()
-            self._train(summary, rows)
+            model, rows = self._read(X, y, sample_weight, None)
+            check_sample_weight(model.seen.weights, len(model.seen.classes))
+            model.seen.require_both_classes()
+            self._train(model, rows)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add a batch to the moments so far, and train again: the result is ``fit`` on all rows.
+        """Add a batch to the moments so far, and train again.
 
+        The result is ``fit`` on all rows, but always with the Gaussians' intercept. A kernel's
+        landmarks and ``gamma`` are fixed by the batch that brings the rows to ``n_landmarks``.
         A batch may hold one class only. The model is unfitted until it has seen both, and a batch
         that is refused leaves it as it was.
 
@@ -110,23 +135,23 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         """
         self._check_parameters()
         self._require_one_component("is for fit only: partial_fit keeps no rows to cluster")
+        if self.kernel == Precomputed.name:
+            raise ValueError("A precomputed kernel cannot be trained on in batches; call fit.")
         with unchanged_on_failure(self):
             earlier: GaussianModel | None = getattr(self, "_model", None)
-            summary, _ = self._read(X, y, sample_weight, reset=earlier is None)
-            scale = None
-            if earlier is not None:
-                summary, scale = merge(earlier.seen, summary), earlier.scale
+            model, _ = self._read(X, y, sample_weight, earlier)
+            scale = None if earlier is None else earlier.scale
             if classes is not None:
                 scale = _declared_scale(classes, scale)
             if scale is not None:
-                scale.ranks(summary.classes)
-            self._model: GaussianModel = GaussianModel(summary, scale)
-            if np.count_nonzero(summary.weights) == 2:
-                self._train(summary)
+                scale.ranks(model.seen.classes)
+            self._model: GaussianModel = replace(model, scale=scale)
+            if np.count_nonzero(model.seen.weights) == 2:
+                self._train(model)
         return self
 
     def fit_moments(self, moments: ClassMoments) -> Self:
-        """Train on moments that are known, or were measured elsewhere.
+        """Train a linear model, with the Gaussians' intercept, on moments that are given.
 
         Parameters
         ----------
@@ -139,17 +164,19 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         """
         self._check_parameters()
         self._require_one_component("is for fit only: fit_moments has no rows to cluster")
+        if self.kernel != Linear.name:
+            raise ValueError("A kernel needs the rows, not their moments; use fit or partial_fit.")
         summary = summary_of(moments)
         with unchanged_on_failure(self):
             self.n_features_in_ = summary.width
             self.__dict__.pop("feature_names_in_", None)
             if summary.feature_names is not None:
                 self.feature_names_in_ = summary.feature_names.copy()
-            self._train(summary)
+            self._train(GaussianModel(summary))
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """``w.x + b`` for each row; above zero means ``classes_[1]``. Lazy for Dask data.
+        """The score of each row; above zero means ``classes_[1]``. Lazy for Dask data.
 
         Parameters
         ----------
@@ -184,12 +211,13 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
         return self._model
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+        return hasattr(self, "intercept_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == Precomputed.name
         return tags
 
     def _check_parameters(self) -> None:
@@ -200,6 +228,8 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
                     f"shrinkage must be 'auto' or a number from 0 to 1; got {self.shrinkage!r}."
                 )
         check_number("n_components", self.n_components, integer=True)
+        check_number("n_landmarks", self.n_landmarks, integer=True)
+        self._kernel_for(np.eye(2), np.ones(2))  # checks the kernel's parameters
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         check_choice("solver", self.solver, SOLVERS)
         check_number("tol", self.tol)
@@ -212,12 +242,14 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             )
 
     def _scorer_for(self, X: Any) -> Callable[[Any], Floats]:
-        """Check the columns of X, and return the linear score in a form small enough to send."""
+        """Check the columns of X, and return the score function in a form small enough to send."""
         check_is_fitted(
             self, msg="This %(name)s is not fitted: it has not yet been given both classes."
         )
         self._note_columns(X, reset=False)
-        return partial(_checked_scores, self._model.fit)
+        model = self.__advord_model__()
+        assert model.fit is not None
+        return partial(_checked_scores, model.fit, model.landmarks)
 
     def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Ints, Floats, Any]:
         """Each row's class as 0 or 1, its score, and its weight."""
@@ -231,27 +263,88 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             X = check_array(X, input_name="X", **ARRAY_CHECKS)
         validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _read(
-        self, X: Any, y: Any, sample_weight: Any, *, reset: bool
-    ) -> tuple[Summary, Rows | None]:
-        self._note_columns(X, reset=reset)
-        if any(map(is_dask, (X, y, sample_weight))):
-            return summarise_on_workers(X, y, sample_weight), None
-        classes, rows = read_rows(X, y, sample_weight)
-        return summarise(classes, rows, getattr(self, "feature_names_in_", None)), rows
+    def _kernel_for(self, X: Any, weights: Floats) -> Kernel:
+        return resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X, weights)
 
-    def _train(self, summary: Summary, rows: Rows | None = None) -> None:
-        masses = summary.weights * class_weights(
-            self.class_weight, summary.classes, summary.weights
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, earlier: GaussianModel | None
+    ) -> tuple[GaussianModel, Rows | None]:
+        """An untrained model that has seen these rows too, and the rows if they are in memory."""
+        self._note_columns(X, reset=earlier is None)
+        seen = landmarks = first_rows = rows = None
+        if earlier is not None:
+            self._require_same_kernel(earlier.landmarks)
+            first_rows = earlier.first_rows
+            if first_rows is None:
+                seen = earlier.seen
+                landmarks = earlier.landmarks
+        needs_landmarks = landmarks is None and self.kernel != Linear.name
+        if any(map(is_dask, (X, y, sample_weight))):
+            if needs_landmarks:
+                landmarks = self._landmarks_on_workers(X, y, sample_weight)
+            summary = summarise_on_workers(X, y, sample_weight, landmarks)
+            if first_rows is not None:
+                assert isinstance(first_rows.content, Rows)
+                seen = summarise(first_rows.classes, first_rows.content.through(landmarks))
+                first_rows = None
+        else:
+            classes, rows = read_rows(X, y, sample_weight)
+            if self.kernel != Linear.name:
+                refuse_non_finite(rows.X)  # a kernel can turn infinity into 0
+            if first_rows is not None:
+                classes, rows = stack_rows(first_rows, Summary(classes, rows))
+                first_rows = None
+            if needs_landmarks:
+                landmarks = self._landmarks_among(rows)
+                are_few = np.count_nonzero(rows.weights) < self.n_landmarks
+                if are_few and landmarks.vectors is not None:
+                    first_rows = Summary(classes, rows.with_weight())
+            rows = rows.through(landmarks)
+            names = getattr(self, "feature_names_in_", None) if landmarks is None else None
+            summary = summarise(classes, rows, names)
+        seen = summary if seen is None else merge(seen, summary)
+        return GaussianModel(seen, landmarks=landmarks, first_rows=first_rows), rows
+
+    def _require_same_kernel(self, landmarks: Landmarks | None) -> None:
+        earlier = Linear() if landmarks is None else landmarks.kernel
+        gamma = earlier.gamma if isinstance(self.gamma, str) else self.gamma
+        numbers = gamma, self.degree, self.coef0
+        if resolve_kernel(self.kernel, *numbers, np.eye(2), np.ones(2)) != earlier:
+            raise ValueError("The kernel differs from that of the earlier batches; call fit.")
+
+    def _landmarks_among(self, rows: Rows) -> Landmarks:
+        if self.kernel == Precomputed.name:
+            require_square(rows.X)
+        kernel = self._kernel_for(rows.X, check_sample_weight(rows.weights, len(rows.weights)))
+        candidates = np.flatnonzero(rows.weights)
+        support = choose_landmarks(candidates, self.n_landmarks, self.random_state)
+        return _landmarks_at(kernel, rows.X, support)
+
+    def _landmarks_on_workers(self, X: Any, y: Any, sample_weight: Any) -> Landmarks:
+        on_dask.refuse_what_needs_all_rows(self.kernel, self.n_landmarks, "auto")
+        rows, like_all = on_dask.binary_landmarks(
+            X, y, sample_weight, self.n_landmarks, self.random_state
         )
+        return _landmarks_at(self._kernel_for(like_all, np.ones(2)), rows, np.arange(len(rows)))
+
+    def _train(self, model: GaussianModel, rows: Rows | None = None) -> None:
+        seen = model.seen
+        error_costs = class_weights(self.class_weight, seen.classes, seen.weights)
+        masses = seen.weights * error_costs
         if not masses.all():
             raise ValueError("class_weight leaves only one class with weight; both need some.")
         if rows is not None and self.n_components > 1:
             random = check_random_state(self.random_state)
-            components = mixture_components(rows, summary, self.n_components, random)
+            components = mixture_components(rows, seen, self.n_components, random, model.landmarks)
         else:
-            components = class_components(summary)
-        amounts = shrink(components, self._fixed_shrinkage(summary))
+            components = class_components(seen, model.landmarks)
+        amount = self._fixed_shrinkage(seen)
+        if amount is None and model.landmarks is not None:
+            amount = most_likely_shrinkage(components)
+        amounts = shrink(components, amount)
+        if self._maximises_auc and model.landmarks is not None:
+            # F_AUC ignores the classes' sizes. With equal ones, LDA's direction is its minimum.
+            components = replace(components, weights=components.shares)
         fit = train(
             components,
             masses / masses.sum(),
@@ -259,18 +352,19 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             auc=self._maximises_auc,
             fit_intercept=self.fit_intercept,
         )
-        self._model = GaussianModel(
-            summary,
-            Scale(summary.classes.copy(), declared=True),
-            fit,
-            amounts,
+        fit, degeneracy = self._reviewed(fit, seen.classes, rows, error_costs)
+        self._model = replace(
+            model,
+            scale=Scale(seen.classes.copy(), declared=True),
+            fit=fit,
+            shrinkage=amounts,
             converged=bool(fit.gradient_norm <= self.tol),
             n_iter=max(len(fit.history) - 1, 1),
         )
         if not self.converged_:
             self._warn_stopped_short()
-        if (problem := self._degeneracy(fit, rows)) is not None:
-            warnings.warn(problem, DegenerateModelWarning, stacklevel=3)
+        if degeneracy is not None:
+            warnings.warn(degeneracy, DegenerateModelWarning, stacklevel=3)
 
     def _fixed_shrinkage(self, summary: Summary) -> float | None:
         """The amount to shrink by, or None if it is to be estimated."""
@@ -300,9 +394,18 @@ class GaussianClassifier(ClassifierMixin, BaseEstimator):
             stacklevel=4,
         )
 
-    def _degeneracy(self, fit: Fit, rows: Rows | None) -> str | None:
-        """Why the fitted model is of no use, if it is."""
+    def _reviewed(
+        self, fit: Fit, classes: Labels, rows: Rows | None, error_costs: Floats
+    ) -> tuple[Fit, str | None]:
+        """The fit to keep, and why it is of no use, if it is."""
         raise NotImplementedError
+
+
+def _landmarks_at(kernel: Kernel, X: Any, support: Ints) -> Landmarks:
+    what = f"A fit with {len(support):,} landmarks"
+    advice = f"Lower {option('n_landmarks')}."
+    require_memory(8 * _MATRICES_A_FIT * len(support) ** 2, what, advice)
+    return Landmarks.among(kernel, X, support)
 
 
 def _declared_scale(classes: Any, earlier: Scale | None) -> Scale:
@@ -317,7 +420,7 @@ def _declared_scale(classes: Any, earlier: Scale | None) -> Scale:
     return Scale(declared, declared=True)
 
 
-def _checked_scores(fit: Any, X: Any) -> Floats:
+def _checked_scores(fit: Fit, landmarks: Landmarks | None, X: Any) -> Floats:
     X = check_array(X, input_name="X", **ARRAY_CHECKS)
-    assert_all_finite(X, input_name="X")
-    return fit(X)
+    refuse_non_finite(X)
+    return fit(model_columns(X, landmarks))

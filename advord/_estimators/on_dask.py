@@ -8,8 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from advord._gaussian.summary import binary_classes
 from advord._ordinal.model import Model
-from advord._utils.labels import as_labels
+from advord._training.distributed.census import take_census
+from advord._training.distributed.draws import draw_landmarks
+from advord._training.distributed.rows import Reader
+from advord._utils.labels import Scale, as_labels
 from advord._utils.partitions import Partition, Partitions, map_rows
 from advord._utils.typing import Floats, Matrix
 from advord._utils.validation import check_sample_weight
@@ -26,6 +30,19 @@ def mean_cost(model: Model, X: Any, y: Any, sample_weight: Any) -> float:
     partitions = Partitions(X, y, sample_weight)
     cost, weight = partitions.reduce(partial(_cost, model), partial(np.sum, axis=0))
     return float(cost / check_sample_weight([weight], 1)[0])
+
+
+def binary_landmarks(
+    X: Any, y: Any, sample_weight: Any, count: int, random_state: Any
+) -> tuple[Floats, Floats]:
+    """The rows that a fit in memory would draw, and two whose entries vary as all of X's do."""
+    partitions = Partitions(X, y, sample_weight)
+    census = take_census(partitions, binary_classes, 0, True)
+    check_sample_weight(census.totals, len(census.totals))
+    scale = Scale(binary_classes(census.labels), declared=True)
+    reader = Reader(scale, np.ones(len(scale.levels)))
+    rows, _ = draw_landmarks(partitions, reader, census, count, random_state)
+    return rows, census.rows_of_equal_variance()
 
 
 def refuse_what_needs_all_rows(kernel: Any, n_landmarks: Any, solver: Any) -> None:

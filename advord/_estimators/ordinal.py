@@ -182,7 +182,8 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         partitions = Partitions(X, y, sample_weight)
         declared = declared_scale(with_known_order(y), self.classes)
         most_rows = self.row_budget or distributed.LARGEST_DEFAULT_BUDGET
-        census = take_census(partitions, declared, most_rows, needs_variance)
+        check = declared.ranks if declared else partial(find_scale, needs_order=self._needs_order)
+        census = take_census(partitions, check, most_rows, needs_variance)
         check_sample_weight(census.totals, len(census.totals))
         scale = declared or find_scale(census.labels, needs_order=self._needs_order)
         means = distributed.class_means(census, scale, self.class_weight)

@@ -20,7 +20,10 @@ from advord._utils.typing import Ints, Matrix
 from advord.baselines import LogisticRegression, PairwiseHingeClassifier
 
 # Each model's own ``score`` is its table's measure: accuracy or AUC.
-_ON_MOMENTS = {"F_error": GaussianErrorClassifier(), "F_AUC": GaussianAUCClassifier()}
+_ON_MOMENTS = {
+    "F_error": GaussianErrorClassifier(refit_intercept=False),
+    "F_AUC": GaussianAUCClassifier(),
+}
 _BASELINES = {
     "F_log": LogisticRegression(max_iter=5000),
     "F_hinge": PairwiseHingeClassifier(tol=1e-3),

@@ -19,9 +19,13 @@ from advord._gaussian.summary import (
     group_moments,
     refuse_overflow,
 )
+from advord._utils.landmarks import Landmarks
 from advord._utils.typing import Floats, Ints
 
 _EPSILON = np.finfo(np.float64).eps
+# The ridges to compare, in units of the total variance over the number of rows.
+_RIDGES = np.logspace(-3, 4, 57)
+# A cluster needs this many rows for its covariance to mean anything.
 _MIN_ROWS = 20
 _ROWS_PER_COLUMN = 2
 _MAX_CLUSTERED_ROWS = 50_000  # k-means sees a sample; the moments then use every row
@@ -55,7 +59,7 @@ class Components:
     """Gaussians in coordinates whose zero is the overall mean.
 
     ``origin`` is the point x = 0 in those coordinates, and ``to_coef`` turns a direction in them
-    into a weight for each of the user's columns.
+    into a weight for each of the model's columns. They span part of a space of ``n_dimensions``.
     """
 
     positive: NDArray[np.bool_]
@@ -66,6 +70,7 @@ class Components:
     columns: Columns
     origin: Floats
     to_coef: Callable[[Floats], Floats]
+    n_dimensions: int
 
     @property
     def shares(self) -> Floats:
@@ -73,16 +78,23 @@ class Components:
         totals = np.bincount(self.positive, self.weights)
         return self.weights / totals[self.positive.astype(np.intp)]
 
+    def overall_covariance(self) -> Floats:
+        """Of both classes together."""
+        masses = self.weights / self.weights.sum()
+        return np.tensordot(masses, self.covariances, 1) + (self.means.T * masses) @ self.means
 
-def class_components(summary: Summary) -> Components:
+
+def class_components(summary: Summary, landmarks: Landmarks | None = None) -> Components:
     """One Gaussian a class."""
     positive = np.array([False, True])
     if isinstance(summary.content, Rows):
         return _in_span(summary.content, positive)
-    return scaled_components(summary.content, positive, summary.cross_covariance)
+    if landmarks is not None:
+        return _in_kernel_space(summary.content, positive, landmarks)
+    return _standardised(summary.content, positive, summary.cross_covariance)
 
 
-def scaled_components(
+def _standardised(
     groups: Groups, positive: NDArray[np.bool_], cross_covariance: Floats | None = None
 ) -> Components:
     """Standardise the columns, and leave out the constant ones."""
@@ -113,6 +125,36 @@ def scaled_components(
         columns,
         -columns.mean[kept] * scale,
         to_coef,
+        len(kept),
+    )
+
+
+def _in_kernel_space(
+    groups: Groups, positive: NDArray[np.bool_], landmarks: Landmarks
+) -> Components:
+    """Coordinates in which a direction's length is the kernel's norm, so shrinking smooths.
+
+    Whitening the moments once spares a product with every row. Standardising these coordinates
+    would give the roughest functions as much room as the smoothest.
+    """
+    columns = Columns.of_groups(groups)
+    whitening = landmarks.whitening
+    covariances = whitening.T @ groups.scatters @ whitening / groups.weights[:, None, None]
+    covariances = (covariances + covariances.swapaxes(1, 2)) / 2
+    means = (groups.means - columns.mean) @ whitening
+    variances = np.trace(covariances, axis1=1, axis2=2) + (means**2).sum(axis=1)
+    mean_variance = np.average(variances, weights=groups.weights) / whitening.shape[1]
+    spread = np.sqrt(mean_variance) if mean_variance > 0 else 1.0
+    return Components(
+        positive,
+        groups.weights,
+        means / spread,
+        covariances / spread**2,
+        None,
+        columns,
+        -columns.mean @ whitening / spread,
+        lambda direction: whitening @ direction / spread,
+        whitening.shape[1],
     )
 
 
@@ -154,6 +196,7 @@ def _in_span(rows: Rows, positive: NDArray[np.bool_]) -> Components:
         columns,
         distance * vectors[-1] * lengths,
         to_coef,
+        int(np.count_nonzero(columns.scale)),
     )
 
 
@@ -163,7 +206,7 @@ def shrink(components: Components, shrinkage: float | None) -> Floats:
     Returns the amounts. ``None`` asks for the oracle approximating shrinkage (OAS) of Chen, Wiesel,
     Eldar and Hero, in scikit-learn's form, which needs only the matrix and its count of rows.
     """
-    width = max(int(np.count_nonzero(components.columns.scale)), 1)
+    width = max(components.n_dimensions, 1)
     amounts = []
     for covariance, count in zip(components.covariances, components.weights, strict=True):
         target = np.trace(covariance) / width
@@ -183,8 +226,50 @@ def shrink(components: Components, shrinkage: float | None) -> Floats:
     return np.array(amounts, dtype=np.float64)
 
 
+def most_likely_shrinkage(components: Components) -> float:
+    """The amount whose ridge has the greatest marginal likelihood in a regression on the labels.
+
+    That needs only the moments. OAS would judge the covariance alone, and since a kernel's spectrum
+    is far from flat, it would hardly shrink however few the rows are.
+    """
+    n_rows = components.weights.sum()
+    masses = components.weights / n_rows
+    targets = components.positive - masses @ components.positive
+    targets /= np.sqrt(masses @ targets**2)
+    ridges = _RIDGES * components.n_dimensions / n_rows
+    log_determinants, explained = _along_ridges(
+        components.overall_covariance(), (masses * targets) @ components.means, ridges
+    )
+    deviances = (n_rows - 1) * np.log((1 - explained).clip(min=_EPSILON)) + log_determinants
+    ridge = ridges[deviances.argmin()]
+    within = components.covariances.diagonal(axis1=1, axis2=2).mean(axis=1)
+    return float(ridge / (ridge + max(components.shares @ within / 2, 0)))
+
+
+def _along_ridges(matrix: Floats, vector: Floats, ridges: Floats) -> tuple[Floats, Floats]:
+    """``log det(I + M / r)`` and ``v' (M + r I)^-1 v`` for each ridge r.
+
+    A rotation makes M tridiagonal and v the first axis, in a third of the time of an
+    eigendecomposition. Elimination from the last row up then gives both.
+    """
+    bordered = np.block([[0, vector], [vector[:, None], matrix]])
+    work = int(linalg.lapack.dsytrd_lwork(len(bordered))[0])
+    _, diagonal, beside, _, _ = linalg.lapack.dsytrd(bordered, lower=True, lwork=work)
+    log_determinants = np.zeros_like(ridges)
+    eliminated = np.zeros_like(ridges)
+    for entry, link in zip(diagonal[:0:-1], beside[::-1], strict=True):
+        pivots = np.maximum(entry + ridges - eliminated, ridges)  # M is PSD but for rounding
+        log_determinants += np.log(pivots / ridges)
+        eliminated = link**2 / pivots
+    return log_determinants, eliminated
+
+
 def mixture_components(
-    rows: Rows, summary: Summary, n_components: int, random: np.random.RandomState
+    rows: Rows,
+    summary: Summary,
+    n_components: int,
+    random: np.random.RandomState,
+    landmarks: Landmarks | None = None,
 ) -> Components:
     """Up to ``n_components`` Gaussians a class: fewer where rows are too few to estimate them."""
     if not isinstance(summary.content, Groups):
@@ -205,7 +290,9 @@ def mixture_components(
     groups = group_moments(rows.X, clusters, rows.weights, len(positive))
     used = groups.weights > 0
     groups = Groups(groups.weights[used], groups.means[used], groups.scatters[used])
-    return scaled_components(groups, np.array(positive)[used])
+    if landmarks is not None:
+        return _in_kernel_space(groups, np.array(positive)[used], landmarks)
+    return _standardised(groups, np.array(positive)[used])
 
 
 def _centres(

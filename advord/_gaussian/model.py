@@ -1,12 +1,15 @@
 """A fitted Gaussian classifier: one frozen value, which predicts with NumPy and SciPy alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from advord._gaussian.summary import Summary, blocks_of
+from advord._gaussian.summary import Groups, Rows, Summary, blocks_of, model_columns
+from advord._utils.answers import Answers, Solution, weights_by_name
 from advord._utils.labels import Scale
+from advord._utils.landmarks import Landmarks
 from advord._utils.stored import require, require_shape
 from advord._utils.typing import Floats, Labels, Matrix
 
@@ -31,13 +34,14 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """``w.x + b`` in the user's units, with the Gaussians that it follows and the way to it."""
+    """``w.x + b`` in the model's columns, with the Gaussians that it follows and the way to it."""
 
     coef: Floats  # (1, d)
     intercept: Floats  # (1,)
     scores: Scores
     history: Floats
     gradient_norm: float
+    intercept_source: str = "gaussians"  # or "rows", once refitted
 
     @property
     def objective(self) -> float:
@@ -50,7 +54,11 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class GaussianModel:
-    """After batches of one class only, it has what it has seen, any declared scale, and no more."""
+    """After batches of one class only, it has what it has seen, any declared scale, and no fit.
+
+    With ``landmarks``, ``seen`` and ``fit`` are in the columns ``k(x, landmarks)``. ``first_rows``
+    holds all rows so far while they are too few to fix the landmarks, for the next batch to join.
+    """
 
     seen: Summary
     scale: Scale | None = None  # the negative class, and then the positive
@@ -58,10 +66,31 @@ class GaussianModel:
     shrinkage: Floats | None = None
     converged: bool | None = None
     n_iter: int | None = None
+    landmarks: Landmarks | None = None
+    first_rows: Summary | None = None
+
+    loss = None
+    has_probabilities = False
+    has_intervals = False
+
+    def scores(self, X: Matrix) -> Floats:
+        """Above zero for the positive class."""
+        if self.fit is None:
+            raise ValueError("This model has seen only one class so far, so it cannot predict.")
+        return self.fit(model_columns(X, self.landmarks))
 
     def check(self, n_features: int) -> None:
         """Refuse parts that do not fit together, as a damaged file may have."""
-        self.seen.check(n_features)
+        if self.landmarks is None:
+            self.seen.check(n_features)
+        else:
+            self.landmarks.check(n_features)
+            self.seen.check(len(self.landmarks.support))
+            require(isinstance(self.seen.content, Groups), "a kernel model needs moments")
+        if self.first_rows is not None:
+            self.first_rows.check(n_features)
+            require(isinstance(self.first_rows.content, Rows), "first_rows holds no rows")
+            require(self.landmarks is not None, "first_rows needs landmarks")
         if self.scale is not None:
             self.scale.check()
             require_shape("levels", self.scale.levels, 2)
@@ -76,7 +105,20 @@ class GaussianModel:
         for part in (scores.positive, scores.shares, scores.means, scores.spreads):
             require_shape("scores", part, len(scores.positive))
 
+    def answers(self, X: Matrix, coverage: float | None = None) -> Answers:
+        scores = self.scores(X)
+        assert self.scale is not None
+        return Answers(self.scale.levels[(scores > 0).astype(np.intp)], scores=scores)
+
     def predict(self, X: Matrix) -> Labels:
-        if self.scale is None or self.fit is None:
-            raise ValueError("This model has seen only one class so far, so it cannot predict.")
-        return self.scale.levels[(self.fit(X) > 0).astype(np.intp)]
+        return self.answers(X).predicted
+
+    def solution(self, names: Sequence[str]) -> Solution:
+        if self.fit is None:
+            return Solution(converged=False)
+        return Solution(
+            bool(self.converged),
+            self.fit.objective,
+            gradient_norm=self.fit.gradient_norm,
+            weights=weights_by_name(self.fit.coef, names) if self.landmarks is None else None,
+        )

@@ -8,8 +8,17 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from advord._gaussian.summary import Groups, Summary, column_names, merge, read_rows, summarise
+from advord._gaussian.summary import (
+    Groups,
+    Summary,
+    column_names,
+    merge,
+    read_rows,
+    refuse_non_finite,
+    summarise,
+)
 from advord._utils.labels import as_labels
+from advord._utils.landmarks import Landmarks
 from advord._utils.partitions import Partition, Partitions
 from advord._utils.typing import Floats, Labels
 from advord._utils.validation import check_sample_weight, is_dask
@@ -215,8 +224,11 @@ def _require_covariance(matrix: Floats, name: str) -> None:
         raise ValueError(f"{name} is not positive semidefinite (PSD).") from None
 
 
-def summarise_on_workers(X: Any, y: Any, sample_weight: Any) -> Summary:
-    summary = Partitions(X, y, sample_weight).reduce(_summarise, partial(reduce, merge))
+def summarise_on_workers(
+    X: Any, y: Any, sample_weight: Any, landmarks: Landmarks | None = None
+) -> Summary:
+    partitions = Partitions(X, y, sample_weight)
+    summary = partitions.reduce(partial(_summarise, landmarks), partial(reduce, merge))
     return replace(summary, feature_names=column_names(X))
 
 
@@ -238,7 +250,9 @@ def _score(function: Callable[[Any], Any], part: Partition) -> Any:
     return function(part.X), as_labels(part.y), weights
 
 
-def _summarise(part: Partition) -> Summary:
+def _summarise(landmarks: Landmarks | None, part: Partition) -> Summary:
+    classes, rows = read_rows(part.X, part.y, part.sample_weight)
+    if landmarks is not None:
+        refuse_non_finite(rows.X)
     # Always matrices: a short, wide block would otherwise travel to the client as rows.
-    summary = Summary(*read_rows(part.X, part.y, part.sample_weight))
-    return replace(summary, content=summary.groups())
+    return Summary(classes, Summary(classes, rows.through(landmarks)).groups())

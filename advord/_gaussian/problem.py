@@ -119,9 +119,7 @@ class Problem:
 
 def _overall_factor(components: Components) -> tuple[Floats, float]:
     """The Cholesky factor of both classes' covariance together, and the ridge that it needed."""
-    masses = components.weights / components.weights.sum()
-    overall = np.tensordot(masses, components.covariances, 1)
-    overall += (components.means.T * masses) @ components.means
+    overall = components.overall_covariance()
     diagonal = overall.diagonal().copy()
     ridge = 1e-13 * max(float(diagonal.sum()), 1.0)
     while True:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from advord._utils.labels import Scale, as_labels
+from advord._utils.landmarks import Landmarks
 from advord._utils.memory import require_memory, row_blocks
 from advord._utils.stored import Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Labels, Matrix
@@ -16,6 +17,7 @@ from advord._utils.validation import check_sample_weight, issparse
 _BLOCK_BYTES = 2**20  # a block is swept several times, so it should stay in the cache
 # A block costs a few d x d updates whatever its height, so wide blocks must also be tall.
 _MIN_BLOCK_ROWS = 1024
+_KERNEL_BLOCK_BYTES = 2**23  # hundreds of landmarks make those updates dearer still
 _MAX_BLOCK_BYTES = 2**25
 # X keeps its type, and the pass over its blocks looks for NaN, so checking it copies nothing.
 ARRAY_CHECKS: dict[str, Any] = {
@@ -58,11 +60,33 @@ class Groups(Stored, tag="moments"):
         self.weights[group] += weight
 
 
+@dataclass(frozen=True, eq=False)
+class _KernelColumns:
+    """The matrix ``k(X, landmarks)``, of which only the rows asked for are ever computed."""
+
+    X: Matrix
+    landmarks: Landmarks
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape[0], len(self.landmarks.support)
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        return self.landmarks.kernel_values(self.X[rows])
+
+
+def model_columns(X: Matrix, landmarks: Landmarks | None) -> Matrix:
+    """The columns in which a model is linear: X itself, or its kernel with each landmark."""
+    return X if landmarks is None else _KernelColumns(X, landmarks)
+
+
 def blocks_of(X: Matrix) -> Iterator[slice]:
     """Slices of the rows of X, each small enough to copy."""
     n_rows, width = X.shape
     if issparse(X):
         return row_blocks(n_rows, 2 * X.nnz // max(n_rows, 1), 8 * _BLOCK_BYTES)
+    if isinstance(X, _KernelColumns):
+        return row_blocks(n_rows, width, _KERNEL_BLOCK_BYTES)
     size = min(max(_BLOCK_BYTES, 8 * width * _MIN_BLOCK_ROWS), _MAX_BLOCK_BYTES)
     return row_blocks(n_rows, width, size)
 
@@ -98,16 +122,15 @@ def group_moments(X: Matrix, groups: Ints, weights: Floats, n_groups: int) -> Gr
     total = Groups.empty(n_groups, X.shape[1])
     with np.errstate(over="ignore", invalid="ignore"):
         for block in blocks_of(X):
-            rows, block_groups, block_weights = X[block], groups[block], weights[block]
-            weighted = block_weights > 0
+            weighted = weights[block] > 0
             for group in range(n_groups):
-                members = np.flatnonzero((block_groups == group) & weighted)
+                members = block.start + np.flatnonzero((groups[block] == group) & weighted)
                 if len(members):
-                    chosen = rows[members].astype(np.float64, copy=False)
-                    total.absorb(group, *_block_moments(chosen, block_weights[members]))
+                    chosen = X[members].astype(np.float64, copy=False)
+                    total.absorb(group, *_block_moments(chosen, weights[members]))
             # A NaN in a row with weight reaches a mean, which saves looking at every entry.
             if not (weighted.all() and np.isfinite(total.means).all()):
-                refuse_non_finite(rows)
+                refuse_non_finite(X[block])
     refuse_overflow(total.scatters)
     return total
 
@@ -142,6 +165,16 @@ class Rows(Stored, tag="rows"):
     X: Matrix
     ranks: Ints
     weights: Floats
+
+    def through(self, landmarks: Landmarks | None) -> "Rows":
+        """The same rows in the model's columns."""
+        return Rows(model_columns(self.X, landmarks), self.ranks, self.weights)
+
+    def with_weight(self) -> "Rows":
+        """A float64 copy of the rows that count."""
+        kept = np.flatnonzero(self.weights)
+        X = scipy.sparse.csr_array(self.X) if issparse(self.X) else self.X
+        return Rows(X[kept].astype(np.float64, copy=False), self.ranks[kept], self.weights[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,7 +274,7 @@ def summarise(classes: Labels, rows: Rows, feature_names: Labels | None = None) 
     """Reduce the rows to moments, or copy them if that is the smaller."""
     summary = Summary(classes, rows, feature_names)
     n_kept = np.count_nonzero(rows.weights)
-    if n_kept >= summary.width:
+    if n_kept >= summary.width or isinstance(rows.X, _KernelColumns):
         return replace(summary, content=summary.groups())
     is_sparse = issparse(rows.X)
     require_memory(
@@ -250,35 +283,40 @@ def summarise(classes: Labels, rows: Rows, feature_names: Labels | None = None) 
         "Select fewer columns, or project them first, for example with TruncatedSVD.",
     )
     refuse_non_finite(rows.X)
-    kept = np.flatnonzero(rows.weights)
-    X = (scipy.sparse.csr_array(rows.X) if is_sparse else rows.X)[kept].astype(
-        np.float64, copy=False
-    )
-    return replace(summary, content=Rows(X, rows.ranks[kept], rows.weights[kept]))
+    return replace(summary, content=rows.with_weight())
 
 
 def merge(a: Summary, b: Summary) -> Summary:
     """The summary of both sets of rows together."""
     _require_compatible(a, b)
-    classes = binary_classes(as_labels(a.classes.tolist() + b.classes.tolist()))
     names = b.feature_names if a.feature_names is None else a.feature_names
-    places = [Scale(classes, declared=True).ranks(part.classes) for part in (a, b)]
     if isinstance(a.content, Rows) and isinstance(b.content, Rows):
-        pieces = [a.content.X, b.content.X]
-        if any(map(issparse, pieces)):
-            X = scipy.sparse.vstack(
-                [scipy.sparse.csr_array(piece) for piece in pieces], format="csr"
-            )
-        else:
-            X = np.vstack(pieces)
-        ranks = np.concatenate([places[0][a.content.ranks], places[1][b.content.ranks]])
-        weights = np.concatenate([a.content.weights, b.content.weights])
-        return summarise(classes, Rows(X, ranks, weights), names)
+        return summarise(*stack_rows(a, b), names)
+    classes, *indices = _joint_classes(a, b)
     total = Groups.empty(len(classes), a.width)
-    for part, place in zip((a.groups(), b.groups()), places, strict=True):
-        for moments in zip(place, part.weights, part.means, part.scatters, strict=True):
+    for part, index in zip((a.groups(), b.groups()), indices, strict=True):
+        for moments in zip(index, part.weights, part.means, part.scatters, strict=True):
             total.absorb(*moments)
     return Summary(classes, total, names)
+
+
+def stack_rows(a: Summary, b: Summary) -> tuple[Labels, Rows]:
+    """The classes and rows of two summaries that both hold rows."""
+    assert isinstance(a.content, Rows) and isinstance(b.content, Rows)
+    classes, a_index, b_index = _joint_classes(a, b)
+    pieces = [a.content.X, b.content.X]
+    if any(map(issparse, pieces)):
+        X = scipy.sparse.vstack(list(map(scipy.sparse.csr_array, pieces)), format="csr")
+    else:
+        X = np.vstack(pieces)
+    ranks = np.concatenate([a_index[a.content.ranks], b_index[b.content.ranks]])
+    return classes, Rows(X, ranks, np.concatenate([a.content.weights, b.content.weights]))
+
+
+def _joint_classes(a: Summary, b: Summary) -> tuple[Labels, Ints, Ints]:
+    """The classes of both, and the index among them of each one's own."""
+    scale = Scale(binary_classes(as_labels(a.classes.tolist() + b.classes.tolist())), declared=True)
+    return scale.levels, scale.ranks(a.classes), scale.ranks(b.classes)
 
 
 def _require_compatible(a: Summary, b: Summary) -> None:

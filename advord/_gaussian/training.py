@@ -11,12 +11,14 @@ from advord._gaussian.components import Components
 from advord._gaussian.model import Fit, Scores
 from advord._gaussian.objectives import error_slopes
 from advord._gaussian.problem import Descent, Objective, Problem
+from advord._gaussian.summary import Rows
 from advord._utils.typing import Floats
 
 Solver = Callable[[Objective, Floats], Descent]
 
 _EQUAL = np.array([0.5, 0.5])
-_REACH = 9.0  # this many spreads past a mean, a Gaussian's tail is below rounding
+_LEAST_GAP = 1e-9  # scores have a spread of 1, so closer ones are equal but for rounding
+_TAIL = 9.0  # this many spreads past a mean, a Gaussian's tail is below rounding
 
 
 def train(
@@ -94,6 +96,33 @@ def _constant_fit(components: Components, priors: Floats, auc: bool, has_offset:
     return Fit(coef, np.array([intercept]), scores, np.array([value]), 0.0)
 
 
+def refit_intercept(fit: Fit, scores: Floats, rows: Rows, class_weights: Floats) -> Fit:
+    """Move the cut to where these rows' ``scores`` make the fewest errors, if that clearly helps.
+
+    Were both cuts equally good, each row that changes side would gain or lose by the toss of a
+    coin. The errors saved must exceed twice the standard deviation of that sum.
+    """
+    order = np.argsort(scores)
+    order = order[rows.weights[order] > 0]
+    scores = scores[order]
+    gains = (class_weights * [1, -1])[rows.ranks[order]]  # of calling a row negative
+    weighted_gains = gains * rows.weights[order]
+    saved = np.append(0.0, np.cumsum(weighted_gains))  # by each cut, from below all rows upward
+    current = int(np.searchsorted(scores, 0.0, side="right"))
+    saved -= saved[current]
+    saved[1:-1][np.diff(scores) < _LEAST_GAP] = -np.inf
+    ties = np.flatnonzero(saved >= saved.max() - _LEAST_GAP * abs(saved.max()))
+    best = int(ties[np.abs(ties - current).argmin()])
+    moved = slice(min(best, current), max(best, current))
+    if saved[best] <= 2 * np.sqrt(gains[moved] @ weighted_gains[moved]):
+        return fit
+    below = scores[best - 1] if best else scores[0] - 2
+    above = scores[best] if best < len(scores) else scores[-1] + 2
+    cut = (below + above) / 2
+    shifted = replace(fit.scores, means=fit.scores.means - cut)
+    return replace(fit, intercept=fit.intercept - cut, scores=shifted, intercept_source="rows")
+
+
 def best_threshold(scores: Scores, priors: Floats) -> float:
     """The cut with the least ``F_error``. It lies beyond all scores if one class should win.
 
@@ -111,7 +140,7 @@ def best_threshold(scores: Scores, priors: Floats) -> float:
         terms = log_masses - np.log(scores.spreads) - z**2 / 2
         return float(np.logaddexp.reduce(terms[up]) - np.logaddexp.reduce(terms[~up]))
 
-    steps = np.linspace(-_REACH, _REACH, 73)
+    steps = np.linspace(-_TAIL, _TAIL, 73)
     grid = np.unique(scores.means[:, None] + scores.spreads[:, None] * steps)
     errors = log_error(grid)
     end = 0 if errors[0] < errors[-1] else -1

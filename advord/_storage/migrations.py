@@ -97,6 +97,8 @@ def _fitted(old: Fields) -> Fields:
             return new | {"model": _preprocessing(old, by_name=old["feature_names"] is not None)}
         case "standard_scaler":
             return new | _kept(old, "means", "variances", "scales", "counts")
+        case "gaussian_error":
+            parameters["refit_intercept"] = False
     return new | {"model": _gaussian(old)}
 
 

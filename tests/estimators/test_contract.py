@@ -30,6 +30,8 @@ ESTIMATORS = [
     advord.AutoOrdinalClassifier(),
     advord.GaussianErrorClassifier(),
     advord.GaussianAUCClassifier(),
+    advord.GaussianErrorClassifier(kernel="laplacian"),
+    advord.GaussianAUCClassifier(kernel="rbf"),
     advord.TableEncoder(),
     baselines.AllThresholdClassifier(tol=1e-11),
     baselines.ImmediateThresholdClassifier(tol=1e-11),

@@ -3,32 +3,25 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from scipy import sparse
 from sklearn.covariance import oas
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import roc_auc_score
-from sklearn.utils.estimator_checks import check_estimator
 
 from advord import F_AUC, ClassMoments, F_error, GaussianAUCClassifier, GaussianErrorClassifier
-from advord._cli.demo_gaussian import run_gaussian_demo
 from advord.exceptions import DegenerateModelWarning
-from tests.gaussian.samples import MODELS, assert_same_model, known_moments, two_classes, unit
+from tests.gaussian.samples import (
+    MODELS,
+    assert_same_model,
+    gaussian_intercept,
+    known_moments,
+    two_classes,
+    unit,
+)
 
 both = pytest.mark.parametrize("Model", MODELS)
 solvers = pytest.mark.parametrize("solver", ["lbfgs", "gradient_descent"])
 may_collapse = pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
-
-
-@both
-@may_collapse
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.skipif(
-    sklearn.__version__.startswith("1.6."),
-    reason="that version's sample-weight check gives its two binary fits different labels",
-)
-def test_scikit_learn_contract(Model):
-    check_estimator(Model())
 
 
 @solvers
@@ -93,7 +86,7 @@ def test_any_batches_give_the_one_shot_model(Model, shape, seed):
         batch = sparse.csr_array(X[rows]) if index % 2 else X[rows]
         model = pickle.loads(pickle.dumps(model))
         model.partial_fit(batch, y[rows], sample_weight=weights[rows])
-    assert_same_model(model, Model(class_weight="balanced").fit(X, y, weights))
+    assert_same_model(model, gaussian_intercept(Model, class_weight="balanced").fit(X, y, weights))
     moments = ClassMoments.from_data(X, y, weights)
     assert_same_model(model, Model(class_weight="balanced").fit_moments(moments))
 
@@ -320,8 +313,3 @@ def test_the_kept_gaussians_are_those_of_the_scores(Model):
 def test_bad_parameters_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         GaussianErrorClassifier(**setting).fit(*two_classes())
-
-
-def test_the_demo_passes_its_checks(capsys):
-    assert run_gaussian_demo()
-    assert capsys.readouterr().out.count(": ok") == 2

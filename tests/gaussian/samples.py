@@ -7,6 +7,12 @@ from advord import ClassMoments, GaussianAUCClassifier, GaussianErrorClassifier
 MODELS = [GaussianErrorClassifier, GaussianAUCClassifier]
 
 
+def gaussian_intercept(Model, **settings):
+    """The model as batches and Dask data train it."""
+    extra = {"refit_intercept": False} if Model is GaussianErrorClassifier else {}
+    return Model(**settings, **extra)
+
+
 def two_classes(n=300, d=5, seed=0):
     """Overlapping classes with unequal sizes and unequal, correlated covariances."""
     rng = np.random.default_rng(seed)

@@ -6,7 +6,13 @@ import pytest
 
 from advord import ClassMoments, GaussianErrorClassifier
 from advord.baselines import PairwiseHingeClassifier
-from tests.gaussian.samples import MODELS, assert_moments, assert_same_model, two_classes
+from tests.gaussian.samples import (
+    MODELS,
+    assert_moments,
+    assert_same_model,
+    gaussian_intercept,
+    two_classes,
+)
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -21,13 +27,16 @@ COLUMNS = list("abcd")
 @pytest.mark.parametrize("Model", MODELS)
 def test_arrays_give_the_model_in_memory(Model):
     rows, labels = da.from_array(X, chunks=(50, 3)), da.from_array(y, chunks=170)
-    model, expected = Model().fit(rows, labels, WEIGHTS), Model().fit(X, y, WEIGHTS)
+    model, expected = (
+        gaussian_intercept(Model).fit(rows, labels, WEIGHTS),
+        gaussian_intercept(Model).fit(X, y, WEIGHTS),
+    )
     assert_same_model(model, expected)
     assert isinstance(model.predict(rows), da.Array)
     np.testing.assert_array_equal(model.predict(rows).compute(), expected.predict(X))
     assert model.score(rows, labels) == pytest.approx(expected.score(X, y))
     streamed = Model().partial_fit(rows[:200], labels[:200]).partial_fit(X[200:], y[200:])
-    assert_same_model(streamed, Model().fit(X, y))
+    assert_same_model(streamed, gaussian_intercept(Model).fit(X, y))
 
 
 @pytest.mark.parametrize("Model", MODELS)
@@ -36,7 +45,7 @@ def test_frames_with_empty_and_one_class_partitions(Model):
     frame = dd.from_pandas(local, npartitions=6)
     frame, local = frame[frame.row >= 150], local[local.row >= 150]
     model = Model().fit(frame[COLUMNS], frame.y, frame.w)
-    expected = Model().fit(local[COLUMNS], local.y, local.w)
+    expected = gaussian_intercept(Model).fit(local[COLUMNS], local.y, local.w)
     assert_same_model(model, expected)
     assert model.feature_names_in_.tolist() == COLUMNS
     assert model.score(frame[COLUMNS], frame.y) == pytest.approx(
@@ -44,6 +53,25 @@ def test_frames_with_empty_and_one_class_partitions(Model):
     )
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[COLUMNS[::-1]])
+
+
+@pytest.mark.parametrize("Model", MODELS)
+def test_a_kernel_gives_the_model_in_memory(Model):
+    rows = da.from_array(X, chunks=(170, -1))
+    labels = np.sort(FRAME.y.to_numpy())  # so that most partitions hold one class
+    weights = WEIGHTS * (WEIGHTS > 0.3)
+    settings = {"kernel": "rbf", "n_landmarks": 30, "class_weight": "balanced"}
+    model = Model(**settings).fit(rows, labels, weights)
+    expected = gaussian_intercept(Model, **settings).fit(X, labels, weights)
+    np.testing.assert_array_equal(model.support_vectors_, expected.support_vectors_)
+    scores = model.decision_function(rows).compute()
+    np.testing.assert_allclose(scores, expected.decision_function(X), atol=1e-5)
+    model.partial_fit(rows[:300], labels[:300])
+    expected.partial_fit(X[:300], labels[:300])
+    np.testing.assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-5)
+    late = Model(**settings).partial_fit(X[:1], y[:1]).partial_fit(rows[1:], y[1:])
+    assert len(late.support_vectors_) == 30
+    assert late.__advord_model__().seen.weights.sum() == len(X)
 
 
 def test_a_frame_whose_order_changes_each_time_keeps_rows_and_labels_together():

@@ -1,5 +1,6 @@
 """The first pass: check every row, and count what the fit must know before it starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from advord._training.distributed.rows import (
     fingerprints,
     merged_blocks,
 )
-from advord._utils.labels import Scale, as_labels, find_scale
+from advord._utils.labels import as_labels
 from advord._utils.memory import row_blocks
 from advord._utils.partitions import Partition, Partitions
 from advord._utils.typing import Floats, Ints, Labels
@@ -52,18 +53,23 @@ class Census:
 
 
 def take_census(
-    partitions: Partitions, declared: Scale | None, most_distinct: int, with_squares: bool
+    partitions: Partitions,
+    check_labels: Callable[[Labels], Any],
+    most_distinct: int,
+    with_squares: bool,
 ) -> Census:
-    count = partial(_count, declared, most_distinct, with_squares)
+    count = partial(_count, check_labels, most_distinct, with_squares)
     return partitions.reduce(count, partial(_merge, most_distinct))
 
 
-def _count(declared: Scale | None, most: int, with_squares: bool, part: Partition) -> Census:
+def _count(
+    check_labels: Callable[[Labels], Any], most: int, with_squares: bool, part: Partition
+) -> Census:
     X, y = as_matrix(part.X), as_labels(part.y)
     weights = check_sample_weight(part.sample_weight, len(y), allow_all_zero=True)
     labels, codes = np.unique(y, return_inverse=True)
     # Bad labels stop here, before a continuous target sends the client a level for each row.
-    (declared or find_scale(labels)).ranks(labels)
+    check_labels(labels)
     salts = np.array([crc32(ascii(label).encode()) for label in labels.tolist()], dtype=np.intp)
 
     def of_block(rows: slice) -> Census:
