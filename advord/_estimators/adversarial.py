@@ -59,7 +59,7 @@ class AdversarialClassifier(ProbabilityMixin, OrderedClassifier):
         return self._by_row(lambda model, X: model.potentials(X), X)
 
     def predict_strategy(self, X: Any) -> Floats:
-        """The predictor's equilibrium play: a distribution over ``levels_``, then extra actions.
+        """The predictor's equilibrium play: a distribution over the rows of the loss.
 
         It guards against the worst case, and is not a calibrated probability. Where
         ``temperature="auto"`` left the loss's own game unplayed, it is all on the prediction.
@@ -70,7 +70,7 @@ class AdversarialClassifier(ProbabilityMixin, OrderedClassifier):
 
         Returns
         -------
-        array of shape (n, K + extra actions)
+        array of shape (n, actions)
         """
         return self._by_row(Model.strategy, X)
 

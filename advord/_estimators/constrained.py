@@ -38,7 +38,8 @@ class ConstrainedOrdinalClassifier(AdversarialClassifier):
     temperature : "auto" or float, default="auto"
         As in :class:`AdversarialOrdinalClassifier`. 0 is the paper's game, without probabilities.
     actions : list, optional
-        What ``predict`` returns for each extra row of a loss matrix.
+        What ``predict`` returns for each row of a loss matrix beyond the levels. With a name for
+        every row, the actions are apart from the levels, and may be fewer.
     fit_intercept : bool, default=True
         Whether multiclass features have an intercept for each level.
     intercept_penalty : float or "auto", default="auto"

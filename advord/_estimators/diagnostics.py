@@ -60,23 +60,26 @@ def why_constant(
 ) -> str | None:
     """If the model gives every training row one answer: that, with the remedy for its cause."""
     loss = model.loss
+    n_answers = loss.n_level_actions or loss.n_actions  # the later actions abstain
     rows, weights = data.weighted_rows
-    if _vary(model.decide(data.X[_spread_over(rows)]), loss.n_classes):
+    if _vary(model.decide(data.X[_spread_over(rows)]), n_answers):
         return None
     ranks = data.ranks[rows]
     ends = ((ranks == end).nonzero()[0] for end in (ranks.min(), ranks.max()))
     probes = rows[np.concatenate([_spread_over(end) for end in ends])]
-    if _vary(model.decide(data.X[probes]), loss.n_classes):
+    if _vary(model.decide(data.X[probes]), n_answers):
         return None
     actions = model.decide(X := take_rows(data.X, rows))
-    if actions.min() >= loss.n_classes:
+    if actions.min() >= n_answers:
         return (
             "The model abstains on every training row. Raise the cost of abstaining, or "
             f"{option('C')}."
         )
     if np.ptp(actions):
         return None
-    what = f"The model predicts {model.scale.levels.tolist()[actions[0]]!r} for every training row"
+    what = (
+        f"The model predicts {loss.action_names(model.scale)[actions[0]]!r} for every training row"
+    )
     if suspect:
         return f"{what}: {suspect}"
     gram = _gram(model, data.X, np.union1d(probes, _spread_over(rows)))
@@ -115,9 +118,9 @@ def _spread_over(rows: Ints) -> Ints:
     return rows[:: math.ceil(len(rows) / _PROBES)]
 
 
-def _vary(actions: Ints, n_classes: int) -> bool:
-    """Whether the actions differ, and one at least is a level."""
-    return bool(min(n_classes, actions.max()) > actions.min())
+def _vary(actions: Ints, n_answers: int) -> bool:
+    """Whether the actions differ, and one at least is no abstention."""
+    return bool(min(n_answers, actions.max()) > actions.min())
 
 
 def _gram(model: Model, X: Matrix, rows: Ints) -> Floats:

@@ -18,7 +18,7 @@ from advord._estimators.base import ModelWrapper, ScaleMixin
 from advord._estimators.fitted import FittedAttribute
 from advord._ordinal.model import OVERFLOW, Model
 from advord._training.path import Spec, TrainingData, fit_path
-from advord._utils.kernels import Kernel, require_square, resolve_kernel
+from advord._utils.kernels import Kernel, Objects, is_numeric_table, require_square, resolve_kernel
 from advord._utils.labels import as_labels, declared_scale, find_scale
 from advord._utils.partitions import empty_like
 from advord._utils.threads import map_spans
@@ -174,8 +174,19 @@ class OrderedClassifier(ScaleMixin, ClassifierMixin, ModelWrapper):
         if is_dask(X):
             validate_data(self, empty_like(X), reset=reset, skip_check_array=True)
 
+    def _takes_objects(self, X: Any, is_training: bool) -> bool:
+        """The training rows decide, since later ones may look like a table by chance."""
+        if not callable(self.kernel):
+            return False
+        return not (is_numeric_table(X) if is_training else hasattr(self, "n_features_in_"))
+
     def _read_rows(self, X: Any, *, reset: bool = False) -> Matrix:
         refuse_dask(self, X)
+        if self._takes_objects(X, reset):
+            if reset:
+                vars(self).pop("n_features_in_", None)
+                vars(self).pop("feature_names_in_", None)
+            return X if isinstance(X, Objects) else Objects(X)
         _refuse_text(self, X)
         if reset and _is_ready(X):  # scikit-learn's checks would be a quarter of a small fit
             self.n_features_in_ = X.shape[1]

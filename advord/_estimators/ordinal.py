@@ -45,7 +45,8 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         loss that ignores the levels' order, such as "zero_one" and ``Abstain``, and else the first.
     kernel : {"linear", "rbf", "laplacian", "poly", "precomputed"} or callable, default="linear"
         As in ``SVC``; "laplacian" is ``exp(-gamma |x - z|_1)``.
-        A callable takes two matrices and returns the kernel between their rows.
+        A callable takes two sets of rows and returns the matrix of the kernel between them. X may
+        then be any sequence of objects, such as strings or graphs.
     gamma : float, "scale" or "auto", default="scale"
         "scale" is ``1 / (d * X.var())``, or ``1 / (d * X.std())`` for "laplacian", weighted by
         ``sample_weight``.
@@ -58,7 +59,8 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         action. At temperature 0, "absolute" and "zero_one" predict the highest potential; the
         others predict the most probable action of ``predict_strategy``.
     actions : list, optional
-        What ``predict`` returns for each extra row of a loss matrix.
+        What ``predict`` returns for each row of a loss matrix beyond the levels. With a name for
+        every row, the actions are apart from the levels, and may be fewer.
     temperature : "auto" or float, default="auto"
         "auto" learns probabilities by the absolute loss's soft game at temperature 1, and ``loss``
         then picks the cheapest action; with the solvers "osqp" and "sag" it is 0. A number plays

@@ -17,6 +17,7 @@ from advord._estimators.ordinal import AdversarialOrdinalClassifier
 from advord._ordinal.model import Model
 from advord._training.path import fit_path
 from advord._training.search import Scoring, Search, make_folds, own_score
+from advord._utils.kernels import as_given
 from advord._utils.typing import Floats, Labels, Matrix
 from advord._utils.validation import check_number, refuse_dask, unchanged_on_failure
 
@@ -159,7 +160,7 @@ def _as_scikit_learn_scores(
     weights: Floats,
 ) -> float:
     weighted = {"sample_weight": weights} if is_weighted else {}
-    score = float(scorer(with_model(copy(plain), model), X, labels, **weighted))
+    score = float(scorer(with_model(copy(plain), model), as_given(X), labels, **weighted))
     if np.isnan(score):
         raise ValueError("scoring gave NaN on a fold. Use fewer folds, or another scorer.")
     return score

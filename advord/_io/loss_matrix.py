@@ -26,27 +26,33 @@ class LossMatrix:
     predictions: list[str] | None = None
     labels: list[str] | None = None
 
-    def on_scale(self, levels: list[Any]) -> tuple[Floats, list[str]]:
-        """The costs in the order of ``levels``, and the names of the rows beyond them."""
+    def on_scale(self, levels: list[Any]) -> tuple[Floats, list[Any]]:
+        """The costs in the order of ``levels``, and the value for ``actions=``."""
         if self.predictions is None or self.labels is None:
             if self.costs.shape != (len(levels), len(levels)):
                 raise ValueError(
                     f"{self.source} has {count(len(self.costs), 'row')} and "
                     f"{count(self.costs.shape[1], 'column')}, but there are {len(levels)} levels: "
-                    f"{listing(levels)}. For extra actions, put the labels in the first row and "
+                    f"{listing(levels)}. For other actions, put the labels in the first row and "
                     "the predictions' names in the first column, and leave the corner empty."
                 )
             return self.costs, []
-        keys = [fold(level) for level in levels]
-        rows, columns = list(map(fold, self.predictions)), list(map(fold, self.labels))
-        if sorted(columns) != sorted(keys) or set(keys) - set(rows) or len(set(rows)) < len(rows):
+        by_key = {fold(level): level for level in levels}
+        rows = [fold(name) for name in self.predictions]
+        columns = [fold(name) for name in self.labels]
+        n_shared = len(by_key.keys() & rows)
+        # With a row for only some of the levels, and no fewer rows, a level is likely misspelt.
+        is_misspelt = 0 < n_shared < len(levels) <= len(rows)
+        if sorted(columns) != sorted(by_key) or is_misspelt or len(set(rows)) < len(rows):
             raise ValueError(
                 f"{self.source} needs one row and one column for each of {listing(levels)}, but "
-                f"its rows are {listing(self.predictions)} and its columns {listing(self.labels)}."
+                f"its rows are {listing(self.predictions)} and its columns {listing(self.labels)}. "
+                "Rows that are other actions must be fewer than the levels, or none be a level."
             )
-        extra = [index for index, key in enumerate(rows) if key not in keys]
-        order = np.ix_([*map(rows.index, keys), *extra], list(map(columns.index, keys)))
-        return self.costs[order], [self.predictions[index] for index in extra]
+        first = [rows.index(key) for key in by_key] if n_shared == len(levels) else []
+        named = [row for row in range(len(rows)) if row not in first]
+        order = np.ix_([*first, *named], [columns.index(key) for key in by_key])
+        return self.costs[order], [by_key.get(rows[row], self.predictions[row]) for row in named]
 
 
 def read_loss_matrix(path: str, exact: bool = False) -> LossMatrix:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._ordinal.losses import WeightedAbsolute, resolve_loss
+from advord._ordinal.losses import StatedLoss, WeightedAbsolute, resolve_loss
 from advord._ordinal.rational import as_fractions, unrounded, unrounded_costs
 from advord._utils.typing import Exact, Floats, Ints
 
@@ -50,7 +50,10 @@ def exact_potentials(potentials: Any, y: Any) -> tuple[Exact, Ints, bool]:
 def exact_matrix(loss: Any, n_classes: int, read: Callable[[str, Any], Exact]) -> Exact:
     """The costs ``[action, label]`` for a user's ``loss=``, whose numbers ``read`` makes exact."""
     if not np.array(loss, dtype=object).ndim:
-        return resolve_loss(loss, n_classes).exact_matrix(read)
+        matrix = resolve_loss(loss, n_classes).matrix
+        if isinstance(loss, StatedLoss):
+            matrix = loss.with_numbers(read).costs(np.arange(n_classes, dtype=object))
+        return read("loss", matrix)
     matrix = read("loss", loss)
     resolve_loss(np.zeros(matrix.shape), n_classes)  # checks the shape
     return matrix
@@ -72,7 +75,7 @@ def intended_matrix(loss: Any, n_classes: int) -> Exact:
 
 def implied_n_classes(loss: Any) -> int | None:
     """The number of classes, if the loss itself fixes it."""
-    if isinstance(loss, WeightedAbsolute):
-        return loss.values and len(loss.values)
+    if isinstance(loss, StatedLoss):
+        return loss.n_classes
     shape = np.array(loss, dtype=object).shape
     return shape[-1] if shape else None

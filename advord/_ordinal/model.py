@@ -144,8 +144,8 @@ class Model:
 
     def preferences(self, X: Matrix) -> Floats:
         """(n, K) values for the levels, of which the highest is the best level to predict."""
-        if self.soft_game is None:
-            return self.loss.preferences(self.checked_potentials(X))
+        if self.soft_game is None or not self.loss.n_level_actions:
+            return self.game.preferences(self.checked_potentials(X))
         return -self.probabilities(X) @ self.loss.matrix[: self.loss.n_classes].T
 
     def strategy(self, X: Matrix) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from advord._utils.kernels import Objects
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Ints, Matrix
 
@@ -17,6 +18,8 @@ def distinct_rows(X: Matrix, rows: Ints, ranks: Ints | None = None) -> tuple[Int
 
     Rows are of a kind if they are equal in X, and in ``ranks``, which has an entry for each.
     """
+    if isinstance(X, Objects):
+        return None
     n_rows, ranks = len(rows), np.zeros(len(rows), np.intp) if ranks is None else ranks
     if n_rows > _ALWAYS_SEARCHED:
         probe = np.random.default_rng(0).choice(n_rows, int(_PROBE * n_rows**0.5), replace=False)

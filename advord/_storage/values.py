@@ -1,7 +1,6 @@
 """The hooks through which msgspec writes and reads what JSON lacks: arrays, losses, parameters."""
 
 import copy
-import dataclasses
 import re
 from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
@@ -239,7 +238,7 @@ def _read_loss(stored: StoredLoss) -> losses.Loss:
     fields = {name: from_plain(item, types.get(name, Any)) for name, item in stored.fields.items()}
     loss = build(stored.n_levels, **fields)
     loss.extra_actions = tuple(stored.extra_actions.tolist())
-    fits = loss.n_classes + len(loss.extra_actions) == loss.n_actions
+    fits = loss.n_level_actions + len(loss.extra_actions) == loss.n_actions
     require(fits, "extra_actions must name each extra row of the loss")
     return losses.resolve_loss(loss, stored.n_levels, stored.temperature)
 
@@ -259,7 +258,7 @@ def write_parameter(value: Any) -> Any:
     if isinstance(value, np.random.RandomState):
         return int(copy.deepcopy(value).randint(2**31))
     name = type(value).__name__
-    if type(value) is _stated_losses().get(name):
+    if type(value) is losses.STATED_LOSSES.get(name):
         fields = {key: write_parameter(item) for key, item in vars(value).items()}
         return {"is": "loss", "name": name, "parameters": fields}
     for scorer_name, scorer in _scorers().items():
@@ -288,7 +287,7 @@ def read_parameter(plain: Any) -> Any:
         case {"is": "array", "values": values}:
             return from_plain(values, Labels)
         case {"is": "loss", "name": name, "parameters": dict(fields)}:
-            return _stated_losses()[name](**{k: read_parameter(v) for k, v in fields.items()})
+            return losses.STATED_LOSSES[name](**{k: read_parameter(v) for k, v in fields.items()})
         case {"is": "scorer", "name": name}:
             return _scorers()[name]
         case {"is": "not_saved", "description": str(description)}:
@@ -312,12 +311,6 @@ def readable(plain: Any) -> Any:
         case dict():
             return {key: readable(item) for key, item in plain.items()}
     return plain
-
-
-def _stated_losses() -> dict[str, Any]:
-    """The dataclasses that a user passes as ``loss=``."""
-    exported = {name: getattr(losses, name) for name in losses.__all__}
-    return {name: kind for name, kind in exported.items() if dataclasses.is_dataclass(kind)}
 
 
 def _scorers() -> dict[str, Any]:

@@ -16,6 +16,7 @@ from tqdm import tqdm
 from advord._ordinal.model import Model
 from advord._training.folds import group_codes, matrix_folds
 from advord._training.path import Spec, TrainingData, fit_path
+from advord._utils.kernels import Objects, as_given
 from advord._utils.labels import cumulative
 from advord._utils.parallel import results_as_they_come
 from advord._utils.typing import Floats, Ints, Labels, Matrix
@@ -185,7 +186,8 @@ def make_folds(cv: Any, data: TrainingData, groups: Any) -> list[Fold]:
     splits = None
     if cv is None or isinstance(cv, int | np.integer):
         n_folds = splitter.get_n_splits()
-        splits = matrix_folds(data.X, data.ranks, group_codes(groups, len(data.ranks)), n_folds)
+        X = np.arange(len(data.X))[:, None] * 1.0 if isinstance(data.X, Objects) else data.X
+        splits = matrix_folds(X, data.ranks, group_codes(groups, len(data.ranks)), n_folds)
         groups = None  # if they gave no folds, each is one row
         if np.bincount(data.ranks).max() < n_folds:  # no class is large enough to stratify
             splitter = KFold(n_folds, shuffle=True, random_state=0)
@@ -194,7 +196,7 @@ def make_folds(cv: Any, data: TrainingData, groups: Any) -> list[Fold]:
         warnings.filterwarnings("ignore", message="The least populated class")
         warnings.filterwarnings("ignore", message="The number of unique classes")
         # On the ranks, which no splitter takes for a continuous target.
-        splits = splits or list(splitter.split(data.X, data.ranks, groups))
+        splits = splits or list(splitter.split(as_given(data.X), data.ranks, groups))
     rows = np.arange(len(data.ranks))
     counted = data.weighted_rows[0]
     folds = [(rows[train], rows[test]) for train, test in splits]

@@ -55,13 +55,17 @@ class Metric:
             np.add.at(confusion, (test.ranks, actions), test.weights)
             baseline[:, self._best_constant(train)] += self._totals(test)
         are_whole = np.allclose(confusion, confusion.round(), 1e-12, 0) and confusion.max() < 2**53
+        levels = self._test_scale.levels.tolist()
+        is_right = np.array([[level == action for action in index] for level in levels])
         report: Report = {
             "metric": self.name,
             "error": self._mean_cost(confusion),
             "baseline_error": self._mean_cost(baseline),
             "baseline_prediction": self._actions[self._best_constant(everyone)],
-            "accuracy": float(confusion.trace() / confusion.sum()),
-            "levels": self._test_scale.levels.tolist(),
+            "accuracy": float(confusion[is_right].sum() / confusion.sum())
+            if is_right.any()
+            else None,
+            "levels": levels,
             "predictions": self._actions,
             "confusion": (confusion.round().astype(np.int64) if are_whole else confusion).tolist(),
         }
@@ -88,7 +92,7 @@ class Metric:
 
     @cached_property
     def _actions(self) -> list[Any]:
-        return [*self._test_scale.levels.tolist(), *self.loss.extra_actions]
+        return self.loss.action_names(self._test_scale)
 
     @cached_property
     def _costs(self) -> Floats:

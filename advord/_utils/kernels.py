@@ -1,6 +1,7 @@
 """Kernels, with the meanings that scikit-learn's ``SVC`` gives them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -120,8 +121,53 @@ class Precomputed(Kernel, tag="precomputed"):
         return X @ by_column
 
 
+class Objects:
+    """Rows that only a callable kernel can read: strings, graphs, or anything else.
+
+    ``items`` keeps the user's own container, so the function gets the type that it was written for.
+    """
+
+    def __init__(self, items: Any) -> None:
+        if isinstance(items, str | bytes | Mapping | Set) or not hasattr(items, "__len__"):
+            raise ValueError(
+                f"X must be a sequence with one object for each row; got a {type(items).__name__}."
+            )
+        self.items = items
+        self.shape = (len(items),)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, rows: Any) -> "Objects":
+        indices = np.arange(len(self))[rows]
+        if hasattr(self.items, "shape"):
+            return Objects(getattr(self.items, "iloc", self.items)[indices])
+        return Objects([self.items[index] for index in indices.tolist()])
+
+
+def as_given(X: Any) -> Any:
+    """The rows as the user's own code expects them."""
+    return X.items if isinstance(X, Objects) else X
+
+
+def is_numeric_table(X: Any) -> bool:
+    """Whether X is rows of numbers. NumPy alone would also take graphs of one size for that."""
+    if issparse(X):
+        return True
+    is_nested = isinstance(X, list | tuple)
+    if is_nested and not all(isinstance(row, list | tuple) or hasattr(row, "shape") for row in X):
+        return False
+    try:
+        table = np.asarray(X)
+    except ValueError:  # rows of several lengths
+        return False
+    if table.ndim != 2 or table.dtype != object:
+        return table.ndim == 2 and table.dtype.kind in "biuf"
+    return all(isinstance(cell, Real | np.bool_) for cell in table.flat)
+
+
 class Custom(Kernel, tag="callable", kw_only=True):
-    """The user's function of two matrices, which need not be hashable."""
+    """The user's function of two sets of rows, which need not be hashable."""
 
     name, is_surely_psd = "callable", False
 
@@ -130,13 +176,17 @@ class Custom(Kernel, tag="callable", kw_only=True):
     def __hash__(self) -> int:
         return hash(self.name)
 
+    def vectors(self, X: Matrix, support: Ints) -> Matrix:
+        return as_given(X[support])
+
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
-        values = self.function(X, Z)
+        shape = tuple(rows.shape[0] if issparse(rows) else len(rows) for rows in (X, Z))
+        values = self.function(as_given(X), as_given(Z))
         values = values.toarray() if issparse(values) else np.asarray(values)
-        if values.shape != (X.shape[0], Z.shape[0]):
+        if values.shape != shape:
             raise ValueError(
-                f"A callable kernel takes matrices of {X.shape[0]} and {Z.shape[0]} rows and "
-                f"returns one of shape {(X.shape[0], Z.shape[0])}; got {values.shape}."
+                f"A callable kernel takes {shape[0]} and {shape[1]} rows and returns a matrix of "
+                f"shape {shape}; got {values.shape}."
             )
         return _finite(values)
 

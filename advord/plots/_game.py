@@ -53,10 +53,11 @@ def game(potentials: Any, y: Any, *, loss: Any = "absolute", ax: Any = None) -> 
     _draw_strategies(ax, solution.predictor, solution.adversary, is_written)
 
     shown = list(range(0, n_labels, -(-n_labels // _MOST_TICKS)))
-    extras = list(range(n_labels, n_actions))
+    levels = shown if n_actions >= n_labels else []  # with fewer rows, no action is a label
+    extras = list(range(n_labels if levels else 0, n_actions))
     names = [loss.label] if isinstance(loss, Abstain) else [f"action {row}" for row in extras]
     ax.set_xticks(shown)
-    ax.set_yticks(shown + extras, [label_text(name) for name in shown + names])
+    ax.set_yticks(levels + extras, [label_text(name) for name in levels + names])
     ax.spines[:].set_visible(False)
     ax.set(xlabel="The adversary's label", ylabel="The predictor's action")
     ax.set_title(f"Payoffs when the true label is {rank}: the value is {_short(solution.value)}")

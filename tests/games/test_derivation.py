@@ -235,7 +235,6 @@ def test_past_its_limit_only_a_counterexample_gives_a_verdict(monkeypatch):
         ("absolute", 2.5, "n_classes must be"),
         ("hinge", 3, "loss must be"),
         (np.ones((3, 3)), 4, r"shape \(4, 4\)"),
-        (np.ones((2, 3)), None, r"shape \(3, 3\)"),
         ([[0, 1], [1]], None, "one length"),
     ],
 )

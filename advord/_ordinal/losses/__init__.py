@@ -9,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from advord._ordinal.losses.absolute import Absolute, Weighted, WeightedAbsolute
-from advord._ordinal.losses.abstention import Abstain, CheapAbstention, abstention
-from advord._ordinal.losses.base import NAMED_LOSSES, STORED_LOSSES, Loss, NamedLoss
+from advord._ordinal.losses.abstention import Abstain, CheapAbstention
+from advord._ordinal.losses.base import (
+    NAMED_LOSSES,
+    STATED_LOSSES,
+    STORED_LOSSES,
+    Loss,
+    NamedLoss,
+    StatedLoss,
+)
 from advord._ordinal.losses.closed_forms import Squared, ZeroOne
 from advord._ordinal.losses.soft import Soft
 from advord._utils.memory import require_memory
@@ -18,6 +25,7 @@ from advord._utils.validation import check_number
 
 __all__ = [
     "NAMED_LOSSES",
+    "STATED_LOSSES",
     "STORED_LOSSES",
     "Absolute",
     "Abstain",
@@ -26,6 +34,7 @@ __all__ = [
     "NamedLoss",
     "Soft",
     "Squared",
+    "StatedLoss",
     "WeightedAbsolute",
     "ZeroOne",
     "resolve_loss",
@@ -46,10 +55,8 @@ def _hard_loss(loss: Any, n_classes: int) -> Loss:
     require_memory(64 * n_classes**2, f"A scale of {n_classes:,} levels", advice)
     if isinstance(loss, str) and loss in NAMED_LOSSES:
         return NAMED_LOSSES[loss](n_classes)
-    if isinstance(loss, Abstain):
-        return abstention(n_classes, loss.cost, (loss.label,))
-    if isinstance(loss, WeightedAbsolute):
-        return Weighted(loss, n_classes)
+    if isinstance(loss, StatedLoss):
+        return loss.game(n_classes)
     try:
         matrix = np.array(loss, dtype=np.float64)
     except (TypeError, ValueError):
@@ -58,10 +65,10 @@ def _hard_loss(loss: Any, n_classes: int) -> Loss:
             f"advord.WeightedAbsolute(...) or a matrix of numbers [prediction, label]; "
             f"got {loss!r}."
         ) from None
-    if matrix.ndim != 2 or matrix.shape[1] != n_classes or len(matrix) < n_classes:
+    if matrix.ndim != 2 or matrix.shape[1] != n_classes or not len(matrix):
         raise ValueError(
-            f"A loss matrix for {n_classes} classes has shape ({n_classes}, {n_classes}): a row "
-            "for each prediction and a column for each label, then a row for each extra action. "
+            f"A loss matrix for {n_classes} classes has a column for each label and a row for each "
+            f"action: shape ({n_classes}, {n_classes}) if the actions are the labels. "
             f"Got shape {matrix.shape}."
         )
     if not np.isfinite(matrix).all():

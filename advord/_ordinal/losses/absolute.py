@@ -1,13 +1,19 @@
 """The absolute error and its weighted forms, whose game is two maxima at any number of levels."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from advord._ordinal.losses.base import Loss, NamedLoss, Slopes, two_point_mix
+from advord._ordinal.losses.base import (
+    Loss,
+    NamedLoss,
+    Slopes,
+    StatedLoss,
+    parameter,
+    two_point_mix,
+)
 from advord._ordinal.pieces import Pieces
 from advord._utils.labels import Scale
 from advord._utils.options import option
@@ -18,7 +24,7 @@ MAE_IN_UNITS = "mean absolute error"
 
 
 @dataclass(frozen=True)
-class WeightedAbsolute:
+class WeightedAbsolute(StatedLoss):
     """``under (v_y - v_p)`` for predicting p below the label y, and ``over (v_p - v_y)`` above it.
 
     The best decision is the ``under / (under + over)`` quantile of the label. The game has a closed
@@ -38,23 +44,43 @@ class WeightedAbsolute:
     3.0
     """
 
-    under: float = 1.0
-    over: float = 1.0
-    values: Any = None
+    name = "absolute"
+
+    under: float = parameter("under", "the absolute loss of each unit too low", default=1.0)
+    over: float = parameter("over", "the absolute loss of each unit too high", default=1.0)
+    values: Any = parameter(
+        "values", "where each level lies for the absolute loss, lowest first", list, default=None
+    )
 
     def __post_init__(self) -> None:
-        check_number("under", self.under)
-        check_number("over", self.over)
+        check_number(option("under"), self.under)
+        check_number(option("over"), self.over)
         if self.values is None:
             return
         if np.ndim(self.values) != 1 or len(self.values) < 2:
-            raise ValueError(f"values must list a number for each level; got {self.values!r}.")
+            raise ValueError(
+                f"{option('values')} must list a number for each level; got {self.values!r}."
+            )
         values = tuple(np.asarray(self.values, dtype=object).tolist())
         for value in values:
-            check_number("Each of values", value, minimum=-np.inf)
+            check_number(f"Each of {option('values')}", value, minimum=-np.inf)
         if not (np.diff(np.array(values, dtype=np.float64)) > 0).all():
-            raise ValueError(f"values must rise from the lowest level on; got {list(values)}.")
+            raise ValueError(
+                f"{option('values')} must rise from the lowest level on; got {list(values)}."
+            )
         object.__setattr__(self, "values", values)
+
+    @property
+    def n_classes(self) -> int | None:
+        return self.values and len(self.values)
+
+    def costs(self, ranks: Exact) -> Exact:
+        values = ranks if self.values is None else np.array(self.values, dtype=object)
+        too_low = values - values[:, None]
+        return np.maximum(self.under * too_low, -self.over * too_low)
+
+    def game(self, n_classes: int) -> "Weighted":
+        return Weighted(self, n_classes)
 
 
 class TwoMaxima(Loss):
@@ -69,9 +95,9 @@ class TwoMaxima(Loss):
 
     def strategies(self, potentials: Floats) -> tuple[Floats, Floats]:
         up, down = (potentials + tilt for tilt in self.slopes.tilts)
-        labels, share = (up.argmax(axis=1), down.argmax(axis=1)), self.slopes.shares[0]
+        labels = up.argmax(axis=1), down.argmax(axis=1)
         predictor = rounded_at_random(self.slopes, up.max(axis=1) - down.max(axis=1))
-        return predictor, two_point_mix(self.n_classes, *labels, share)
+        return predictor, two_point_mix(self.n_classes, *labels, self.slopes.shares[0])
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -114,7 +140,6 @@ class Weighted(TwoMaxima):
                 f"The loss has {len(given)} values, but there are {n_classes} levels. If some "
                 f"level has no rows, declare them all with {option('classes')}."
             )
-        self._stated = stated
         self.slopes = Slopes(float(stated.under), float(stated.over), np.array(given, np.float64))
         super().__init__(self._cost(self.slopes.values[:, None], self.slopes.values))
         if not np.isfinite(self.matrix).all():
@@ -123,19 +148,17 @@ class Weighted(TwoMaxima):
     @classmethod
     def recognised(cls, matrix: Floats) -> "Weighted | None":
         """The loss that has this matrix, if there is one."""
-        values, under, over = matrix[0], matrix[0, 1], matrix[1, 0]
-        if len(matrix) != len(values) or min(under, over, np.diff(values).min()) <= 0:
+        if matrix.shape[0] != matrix.shape[1]:
+            return None
+        values = matrix[0]
+        under = matrix[0, 1]
+        over = matrix[1, 0]
+        if min(under, over, np.diff(values).min()) <= 0:
             return None
         if not np.diff(values / under).all():
             return None
         loss = cls(WeightedAbsolute(under, over, values / under), len(values))
         return loss if np.allclose(loss.matrix, matrix, rtol=1e-12, atol=0) else None
-
-    def exact_matrix(self, read: Callable[[str, Any], Exact]) -> Exact:
-        under, over = read("loss", [self._stated.under, self._stated.over])
-        values = read("values", self._stated.values or range(self.n_classes))
-        too_low = values - values[:, None]
-        return np.maximum(under * too_low, -over * too_low)
 
     def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
         """A number that training never saw lies between its neighbours, or one step beyond."""
@@ -162,6 +185,7 @@ def rounded_at_random(slopes: Slopes, difference: Floats) -> Floats:
 
     It plays the two levels around the value ``difference / (under + over)``, with that as its mean.
     """
-    ranks, mean = np.arange(len(slopes.values)), difference / (slopes.under + slopes.over)
-    place = np.interp(mean, slopes.values - slopes.values[0], ranks)
-    return np.maximum(1 - np.abs(place[:, None] - ranks), 0)
+    ranks = np.arange(len(slopes.values))
+    mean = difference / (slopes.under + slopes.over)
+    mean_rank = np.interp(mean, slopes.values - slopes.values[0], ranks)
+    return np.maximum(1 - np.abs(mean_rank[:, None] - ranks), 0)

@@ -1,13 +1,12 @@
 """The zero-one loss with an option to abstain."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from advord._ordinal.losses.base import Loss, two_point_mix
+from advord._ordinal.losses.base import Loss, StatedLoss, parameter, two_point_mix
 from advord._ordinal.pieces import MAX_PIECES, Pieces
 from advord._utils.labels import Scale
 from advord._utils.typing import Exact, Floats, Ints, Labels
@@ -15,7 +14,7 @@ from advord._utils.validation import check_number
 
 
 @dataclass(frozen=True)
-class Abstain:
+class Abstain(StatedLoss):
     """The zero-one loss with one more action, which costs ``cost`` whatever the label.
 
     Parameters
@@ -26,11 +25,22 @@ class Abstain:
         What ``predict`` returns for an abstention. It must differ from every level.
     """
 
-    cost: float
-    label: Any = "abstain"
+    name = "abstain"
+
+    cost: float = parameter("abstain_cost", "the cost of abstaining, where a wrong answer costs 1")
+    label: Any = parameter(
+        "abstain_label", "the prediction that marks an abstention", str, default="abstain"
+    )
 
     def __post_init__(self) -> None:
         check_number("The abstention cost", self.cost, strict=False)
+
+    def costs(self, ranks: Exact) -> Exact:
+        return np.vstack([1 * (ranks[:, None] != ranks), 0 * ranks + self.cost])
+
+    def game(self, n_classes: int) -> "Abstention":
+        kind = CheapAbstention if self.cost <= 0.5 else Abstention
+        return kind(n_classes, float(self.cost), (self.label,))
 
 
 class Abstention(Loss):
@@ -40,14 +50,8 @@ class Abstention(Loss):
     ignores_order = True
 
     def __init__(self, n_classes: int, cost: float, extra_actions: tuple[Any, ...]) -> None:
-        super().__init__(
-            np.vstack([1 - np.eye(n_classes), [float(cost)] * n_classes]), extra_actions
-        )
-        self.cost = float(cost)
-        self._stated_cost = cost
-
-    def exact_matrix(self, read: Callable[[str, Any], Exact]) -> Exact:
-        return read("loss", [*self.matrix[:-1].astype(int), [self._stated_cost] * self.n_classes])
+        super().__init__(np.vstack([1 - np.eye(n_classes), [cost] * n_classes]), extra_actions)
+        self.cost = cost
 
     def costs(self, scale: Scale, actions: Ints, labels: Labels) -> Floats:
         is_wrong = actions != scale.fractional_ranks(labels)
@@ -58,7 +62,7 @@ class Abstention(Loss):
 
     @classmethod
     def from_fields(cls, n_classes: int, cost: float) -> Loss:  # type: ignore[override]
-        return abstention(n_classes, Abstain(cost).cost)
+        return Abstain(cost).game(n_classes)
 
 
 class CheapAbstention(Abstention):
@@ -84,8 +88,3 @@ class CheapAbstention(Abstention):
         first, second = np.divmod(np.arange(self.n_classes**2), self.n_classes)
         corners = np.unique(two_point_mix(self.n_classes, second, first, self.cost), axis=0)
         return Pieces.at(corners, self.matrix)
-
-
-def abstention(n_classes: int, cost: float, extra_actions: tuple[Any, ...] = ()) -> Abstention:
-    """The game, in closed form where it has one."""
-    return (CheapAbstention if cost <= 0.5 else Abstention)(n_classes, cost, extra_actions)

@@ -1,21 +1,23 @@
 """What every loss can do, from its matrix alone."""
 
+import dataclasses
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from advord._ordinal.pieces import Pieces, enumerate_pieces
-from advord._ordinal.pivoting import equilibria
+from advord._ordinal.pivoting import equilibria, resolution
 from advord._utils.labels import Scale
 from advord._utils.stored import require_shape
 from advord._utils.typing import Exact, Floats, Ints, Labels
 
 STORED_LOSSES: dict[str, type["Loss"]] = {}
 NAMED_LOSSES: dict[str, type["NamedLoss"]] = {}
+STATED_LOSSES: dict[str, type["StatedLoss"]] = {}
 
 
 class Slopes(NamedTuple):
@@ -37,7 +39,10 @@ class Slopes(NamedTuple):
 
 
 class Loss:
-    """Any matrix ``[action, label]``. Subclasses replace what they have a closed form for."""
+    """Any matrix ``[action, label]``. Subclasses replace what they have a closed form for.
+
+    The actions are the levels and then the ``extra_actions``, unless those name every row.
+    """
 
     name = "matrix"
     has_closed_form = False
@@ -48,7 +53,8 @@ class Loss:
     decides_by_potential = False
 
     def __init__(self, matrix: Floats, extra_actions: tuple[Any, ...] = ()) -> None:
-        self.matrix, self.extra_actions = matrix, extra_actions
+        self.matrix = matrix
+        self.extra_actions = extra_actions
         self.n_actions, self.n_classes = matrix.shape
 
     def __init_subclass__(cls) -> None:
@@ -68,9 +74,11 @@ class Loss:
         """The value as a maximum of affine functions, or None if it takes too many."""
         return enumerate_pieces(self.matrix)
 
-    def exact_matrix(self, read: Callable[[str, Any], Exact]) -> Exact:
-        """The matrix in fractions. ``read(name, numbers)`` makes the user's numbers exact."""
-        return read("loss", self.matrix)
+    @property
+    def n_level_actions(self) -> int:
+        """How many of the first actions are the levels: all of the levels, or none."""
+        is_apart = self.n_actions < self.n_classes or len(self.extra_actions) == self.n_actions
+        return 0 if is_apart else self.n_classes
 
     @property
     def is_absolute(self) -> bool:
@@ -93,6 +101,8 @@ class Loss:
     @cached_property
     def unit(self) -> float:
         """The typical cost of being one level out, which is 1 for every named loss."""
+        if not self.n_level_actions:
+            return float(resolution(self.matrix))
         regrets = np.abs(self.matrix[: self.n_classes] - self.matrix.diagonal())
         one_out = (regrets.diagonal(1) + regrets.diagonal(-1)).mean() / 2
         return float(one_out or (regrets[regrets > 0].min() if regrets.any() else 1.0))
@@ -125,34 +135,42 @@ class Loss:
         return "mean cost"
 
     def with_actions(self, actions: Any, scale: Scale) -> Self:
-        """This loss, with the user's labels for the actions beyond the levels."""
-        named, n_extra = copy(self), self.n_actions - self.n_classes
+        """This loss, with the user's names for the rows beyond the levels, or for every row."""
         if actions is not None and self.extra_actions:
             raise ValueError("Name an abstention with Abstain(cost, label=...), not with actions.")
-        if actions is not None:
-            named.extra_actions = tuple(np.atleast_1d(np.array(actions, dtype=object)).tolist())
-        names = list(named.extra_actions)
-        if len(names) != n_extra:
-            raise ValueError(
-                f"The loss has {n_extra} rows beyond the {self.n_classes} levels, so actions must "
-                f"name {n_extra} extra actions, as in actions=['refer']; got {actions!r}."
-            )
+        given = self.extra_actions if actions is None else actions
+        names = np.atleast_1d(np.array(given, dtype=object)).tolist()
         if not all(name is None or isinstance(name, str | Real) for name in names):
             raise ValueError(f"An action's label must be a number, text or None; got {names}.")
-        if len({*names, *scale.levels.tolist()}) != self.n_actions:
+        if len(names) == self.n_actions and names[: self.n_classes] == scale.levels.tolist():
+            names = names[self.n_classes :]
+        named = copy(self)
+        named.extra_actions = tuple(names)
+        if named.n_level_actions + len(names) != self.n_actions:
+            n_extra = self.n_actions - self.n_classes
+            extra = f"{n_extra} extra actions, as in actions=['refer'], or " * (n_extra > 0)
             raise ValueError(
-                f"The labels {names} of the extra actions must differ from each other and from "
-                "every level."
+                f"The loss has {self.n_actions} rows for {self.n_classes} levels, so actions must "
+                f"name {extra}all {self.n_actions} rows; got {actions!r}."
+            )
+        if len(set(named.action_names(scale))) != self.n_actions:
+            raise ValueError(
+                f"The labels {names} of the actions must differ from each other, and extra "
+                "actions from every level."
             )
         return named
 
+    def action_names(self, scale: Scale) -> list[Any]:
+        """What ``predict`` gives for each row of the matrix."""
+        return [*(scale.levels.tolist() if self.n_level_actions else ()), *self.extra_actions]
+
     def action_labels(self, scale: Scale) -> Labels:
-        """The levels and then the extra actions, in a type that changes none of them."""
+        """The same as an array, in a type that changes none of them."""
         if not self.extra_actions:
             return scale.levels
-        labels = [*scale.levels.tolist(), *self.extra_actions]
-        numeric = scale.levels.dtype.kind in "iuf" and all(isinstance(a, Real) for a in labels)
-        return np.array(labels, dtype=None if numeric else object)
+        names = self.action_names(scale)
+        is_numeric = all(isinstance(name, Real) and not isinstance(name, bool) for name in names)
+        return np.array(names, dtype=None if is_numeric else object)
 
     def fields(self) -> dict[str, Any]:
         """What a model file keeps beside the name and the extra actions."""
@@ -205,6 +223,52 @@ class NamedLoss(Loss):
     @classmethod
     def from_fields(cls, n_classes: int) -> Loss:  # type: ignore[override]
         return cls(n_classes)
+
+
+class StatedLoss:
+    """A loss with parameters, as a user states it. A subclass is a frozen dataclass.
+
+    Its fields, each made by ``parameter``, are its flags and its stored form, and its ``name``
+    works with ``--loss``. It needs only ``costs``.
+    """
+
+    name: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        STATED_LOSSES[cls.__name__] = cls
+
+    @property
+    def n_classes(self) -> int | None:
+        """The number of levels, if the parameters fix it."""
+        return None
+
+    def costs(self, ranks: Exact) -> Exact:
+        """The matrix ``[action, label]``. Ranks are Python integers, so fractions stay exact."""
+        raise NotImplementedError
+
+    def game(self, n_classes: int) -> Loss:
+        """A subclass that has a closed form returns that."""
+        return Loss(self.costs(np.arange(n_classes, dtype=object)).astype(np.float64))
+
+    def with_numbers(self, read: Callable[[str, Any], Any]) -> Self:
+        """This loss, with ``read(name, value)`` for each parameter that holds numbers."""
+        values = {
+            each.name: getattr(self, each.name)
+            for each in dataclasses.fields(self)
+            if each.metadata["kind"] is not str
+        }
+        changes = {
+            name: np.asarray(read(name, value)).tolist()
+            for name, value in values.items()
+            if value is not None
+        }
+        return dataclasses.replace(self, **changes)
+
+
+def parameter(flag: str, summary: str, kind: type = float, **default: Any) -> Any:
+    """A field of a ``StatedLoss``. ``kind`` is ``float``, ``str``, or ``list`` for numbers."""
+    return dataclasses.field(metadata={"flag": flag, "summary": summary, "kind": kind}, **default)
 
 
 def distributions(shares: Floats) -> Floats:

@@ -29,10 +29,13 @@ class Soft(Loss):
                 f"{option('temperature', 0)}, or in a fit {option('temperature', 'auto')}, which "
                 "gives probabilities and decides under any costs."
             )
-        super().__init__(hard.matrix)
-        self.hard, self.temperature = hard, temperature
-        self.name, self.slopes = hard.name, hard.slopes
-        self.shares, self.tilts = hard.slopes.shares, hard.slopes.tilts
+        super().__init__(hard.matrix, hard.extra_actions)
+        self.hard = hard
+        self.temperature = temperature
+        self.name = hard.name
+        self.slopes = hard.slopes
+        self.shares = hard.slopes.shares
+        self.tilts = hard.slopes.tilts
 
     def soft_maxima(self, potentials: Floats) -> tuple[Floats, Floats]:
         """The two soft maxima, (2, n), and their distributions ``u`` and ``d``, (2, K, n)."""
