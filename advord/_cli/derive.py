@@ -3,7 +3,8 @@
 import argparse
 import json
 
-from advord._cli.loss_option import add_loss_arguments, read_game_loss
+from advord._cli.loss_option import add_loss_arguments, read_loss
+from advord._ordinal.losses import StatedLoss
 
 _NO_VERDICT = "The actions are not the labels, so argmax f is no decision for this loss."
 
@@ -24,7 +25,11 @@ def run(args: argparse.Namespace) -> int:
     from advord._games.derivation import bayes_risk
     from advord._ordinal.inputs import implied_n_classes
 
-    loss = read_game_loss(args, exact=True)
+    loss = read_loss(args, exact=True)
+    names_labels = True
+    if not isinstance(loss, str | StatedLoss):
+        names_labels = loss.names_every_label
+        loss = loss.costs
     n_classes = implied_n_classes(loss) if args.classes is None else args.classes
     if n_classes is None or n_classes < 2:
         raise ValueError("Give at least 2 classes, as in --classes 4 or as columns of a loss file.")
@@ -32,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     surrogate = risk.surrogate()
     if not args.json:  # first, since the verdict can still be refused
         print(f"The surrogate loss has {len(surrogate.offsets):,} pieces:\n\n{surrogate}\n")
-    verdict = decide_consistency(risk) if risk.predicts_labels else None
+    verdict = decide_consistency(risk) if risk.predicts_labels and names_labels else None
     if args.json:
         answer = vars(surrogate) | (vars(verdict) if verdict is not None else {"consistent": None})
         if answer.get("regret_constant") is not None:

@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 from itertools import chain
 from typing import Any
 
-from advord._cli.loss_option import add_loss_arguments, read_loss
+from advord._cli.loss_option import add_loss_arguments, loss_options, read_loss
 from advord._cli.output import MODEL, add_force_argument, check_output, plot
 from advord._cli.printing import print_report
 from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
@@ -24,7 +24,7 @@ from advord._workflow.options import FitOptions
 _ORDINAL = ("features", "C", "temperature")
 _KERNEL = ("kernel", "gamma", "degree", "coef0", "n_landmarks")
 _GAUSSIAN = ("shrinkage", "n_components")
-_LOSS = ("loss", "abstain_cost", "abstain_label", "under", "over", "values")
+_LOSS = loss_options()
 _OPTIONS_OF = {
     "auto": (*_LOSS, "increasing", "decreasing"),
     "ordinal": (*_LOSS, *_ORDINAL, *_KERNEL, "tune"),

@@ -3,9 +3,12 @@
 import argparse
 import math
 import os
+from dataclasses import MISSING, Field, fields
 from fractions import Fraction
-from itertools import pairwise
 from typing import Any
+
+from advord._ordinal.losses import NAMED_LOSSES, STATED_LOSSES, StatedLoss
+from advord._utils.words import spell
 
 
 def number(text: str) -> Fraction | float:
@@ -21,87 +24,90 @@ def numbers(text: str) -> list[Fraction | float]:
     return [number(item) for item in text.split(",")]
 
 
+def loss_options() -> tuple[str, ...]:
+    """The names of all the options that ``add_loss_arguments`` adds."""
+    parameters = (each for kind in STATED_LOSSES.values() for each in fields(kind))
+    return ("loss", *(each.metadata["flag"] for each in parameters))
+
+
 def add_loss_arguments(parser: argparse.ArgumentParser, others: tuple[str, ...] = ()) -> None:
-    """Add ``--loss`` and the options of abstention and of the weighted absolute loss."""
+    """Add ``--loss``, and a flag for each parameter of each loss."""
     group = parser.add_argument_group("loss")
     group.add_argument(
         "--loss",
-        help=f"absolute (the default), squared, zero_one, {', '.join((*others, 'abstain'))}, or a "
-        "file that holds a matrix of costs with a row for each prediction and a column for each "
-        "label",
+        help=f"{', '.join(_names(others))}, or a file that holds a matrix of costs with a row for "
+        "each prediction and a column for each label (default: absolute)",
     )
-    group.add_argument(
-        "--abstain-cost",
-        type=number,
-        metavar="COST",
-        help="the cost of abstaining, where a wrong answer costs 1",
-    )
-    group.add_argument(
-        "--abstain-label",
-        metavar="TEXT",
-        help="the prediction that marks an abstention (default: abstain)",
-    )
-    for flag, side in ("--under", "low"), ("--over", "high"):
-        summary = f"weighs the absolute loss: the cost of each unit too {side} (default: 1)"
-        group.add_argument(flag, type=number, metavar="COST", help=summary)
-    group.add_argument(
-        "--values",
-        type=numbers,
-        metavar="A,B,C",
-        help="where each level lies for the absolute loss, lowest first (default: one apart)",
-    )
+    for kind in STATED_LOSSES.values():
+        for each in fields(kind):
+            parse, metavar = _PARSERS[each.metadata["kind"]]
+            summary = each.metadata["summary"]
+            if each.default not in (MISSING, None):
+                summary += f" (default: {spell(each.default)})"
+            group.add_argument(_flag(each), type=parse, metavar=metavar, help=summary)
 
 
 def read_loss(args: argparse.Namespace, exact: bool = False, others: tuple[str, ...] = ()) -> Any:
-    """A name, an ``Abstain``, a ``WeightedAbsolute``, or the ``LossMatrix`` that a file holds."""
-    from advord._ordinal.losses import NAMED_LOSSES, Abstain
-
-    abstains = args.abstain_cost is not None or args.abstain_label is not None
-    given = args.loss or ("abstain" if abstains else "absolute")
-    name = given.lower().replace("-", "_")
-    if any(getattr(args, option) is not None for option in ("under", "over", "values")):
-        if name != "absolute" or abstains:
-            other = "abstain" if abstains else given
-            raise ValueError(f"--under, --over and --values weigh the absolute loss, not {other}.")
-        return _weighted_absolute(args, exact)
-    if name == "abstain":
-        if args.abstain_cost is None:
-            raise ValueError("Abstention needs a cost, as in --loss abstain --abstain-cost 0.3.")
-        cost = args.abstain_cost if exact else float(args.abstain_cost)
-        return Abstain(cost, label=args.abstain_label or "abstain")
-    if abstains:
-        raise ValueError(f"--abstain-cost and --abstain-label need --loss abstain, not {given}.")
-    names = dict.fromkeys((*NAMED_LOSSES, *others))
-    if name in names:
-        return name
-    if not os.path.exists(given):
+    """A name, a loss with parameters, or the ``LossMatrix`` that a file holds."""
+    name = args.loss and args.loss.lower().replace("-", "_")
+    stated = None
+    for kind in STATED_LOSSES.values():
+        given = [each for each in fields(kind) if getattr(args, each.metadata["flag"]) is not None]
+        if given and name not in (None, kind.name):
+            flags = " and ".join(map(_flag, given))
+            verb = "needs" if len(given) == 1 else "need"
+            raise ValueError(f"{flags} {verb} --loss {kind.name}, not {args.loss or name}.")
+        if given or (name == kind.name and name not in NAMED_LOSSES):
+            name = kind.name
+            stated = _stated(kind, args, exact)
+    if stated or not name or name in _names(others):
+        return stated or name or "absolute"
+    if not os.path.exists(args.loss):
         raise ValueError(
-            f"--loss takes {', '.join(names)}, abstain, or a file that holds a matrix of "
-            f"costs; {given!r} is none of these."
+            f"--loss takes {', '.join(_names(others))}, or a file that holds a matrix of costs; "
+            f"{args.loss!r} is none of these."
         )
     from advord._io.loss_matrix import read_loss_matrix
 
-    return read_loss_matrix(given, exact)
-
-
-def _weighted_absolute(args: argparse.Namespace, exact: bool) -> Any:
-    from advord._ordinal.losses import WeightedAbsolute
-
-    as_typed: Any = (lambda value: value) if exact else float
-    for name, cost in ("under", args.under), ("over", args.over):
-        if cost is not None and not 0 < cost < math.inf:
-            raise ValueError(f"--{name} must be a finite number above 0; got {float(cost):g}.")
-    values = args.values and [as_typed(value) for value in args.values]
-    if values and (
-        len(values) < 2 or not all(-math.inf < a < b < math.inf for a, b in pairwise(values))
-    ):
-        raise ValueError("--values needs a finite number for each level, in rising order.")
-    return WeightedAbsolute(as_typed(args.under or 1), as_typed(args.over or 1), values)
+    return read_loss_matrix(args.loss, exact)
 
 
 def read_game_loss(args: argparse.Namespace, exact: bool) -> Any:
     """A value for ``loss=``. With no levels to order it by, a matrix keeps its file's order."""
-    from advord._io.loss_matrix import LossMatrix
-
     loss = read_loss(args, exact)
-    return loss.costs if isinstance(loss, LossMatrix) else loss
+    return loss if isinstance(loss, str | StatedLoss) else loss.costs
+
+
+def _stated(kind: type[StatedLoss], args: argparse.Namespace, exact: bool) -> StatedLoss:
+    parameters = {}
+    for each in fields(kind):
+        value = getattr(args, each.metadata["flag"])
+        if value is None and each.default is MISSING:
+            raise ValueError(f"--loss {kind.name} needs {_flag(each)}: {each.metadata['summary']}.")
+        if value is not None:
+            parameters[each.name] = value
+    # Floats first, so that a refusal shows a number as it was typed.
+    rounded = kind(**{name: _in_floats(value) for name, value in parameters.items()})
+    return kind(**parameters) if exact else rounded
+
+
+def _in_floats(value: Any) -> Any:
+    if isinstance(value, list):
+        return [float(item) for item in value]
+    return value if isinstance(value, str) else float(value)
+
+
+def _names(others: tuple[str, ...]) -> list[str]:
+    stated = (kind.name for kind in STATED_LOSSES.values())
+    return list(dict.fromkeys((*NAMED_LOSSES, *others, *stated)))
+
+
+def _flag(parameter: Field[Any]) -> str:
+    return "--" + parameter.metadata["flag"].replace("_", "-")
+
+
+_PARSERS: dict[type, tuple[Any, str]] = {
+    float: (number, "NUMBER"),
+    list: (numbers, "A,B,C"),
+    str: (str, "TEXT"),
+}

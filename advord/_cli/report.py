@@ -136,7 +136,9 @@ def confusion_table(title: str, report: Report) -> str:
     rows = [["label \\ predicted", *map(spell, report["predictions"])]]
     for level, counts in zip(report["levels"], report["confusion"], strict=True):
         rows.append([spell(level), *map(_amount, counts)])
-    return aligned(f"{title}, {report['accuracy']:.1%} exactly right", rows)
+    if report["accuracy"] is not None:  # which needs an action that is a level
+        title += f", {report['accuracy']:.1%} exactly right"
+    return aligned(title, rows)
 
 
 def _amount(weight: float) -> str:

@@ -26,6 +26,11 @@ class LossMatrix:
     predictions: list[str] | None = None
     labels: list[str] | None = None
 
+    @property
+    def names_every_label(self) -> bool:
+        """Whether each label has a row, as far as the file says."""
+        return {*map(fold, self.labels or ())} <= {*map(fold, self.predictions or ())}
+
     def on_scale(self, levels: list[Any]) -> tuple[Floats, list[Any]]:
         """The costs in the order of ``levels``, and the value for ``actions=``."""
         if self.predictions is None or self.labels is None:

@@ -62,6 +62,11 @@ class Fitted(Stored, kw_only=True):
 
     @classmethod
     def of(cls, fitted: Any) -> Self:
+        if callable(getattr(fitted, "kernel", None)):
+            raise ValueError(
+                "This model cannot be saved: it has a callable kernel, and a model file holds data "
+                "and never code."
+            )
         if not hasattr(fitted, "n_features_in_"):
             raise ValueError(f"This {cls.class_name} is not fitted. Call fit first.")
         names = getattr(fitted, "feature_names_in_", None)

@@ -189,7 +189,7 @@ def describe_model(model: SavedModel) -> Report:
         "steps": list(file.step_kinds),
         "target": None if file.target is None else target.name,
         "levels": levels,
-        "predictions": [*levels, *model.scaled.metric().loss.extra_actions],
+        "predictions": model.scaled.metric().loss.action_names(model.scaled.metric().scale),
         "bin_edges": None if target.edges is None else target.edges.tolist(),
         "columns": column_notes(file.inputs.schema),
         "by_name": file.by_name,

@@ -64,7 +64,7 @@ def assert_refused(run, command, message):
         (GOOD, "--loss hinge", "--loss takes"),
         (GOOD, "--loss abstain", "needs a cost"),
         (GOOD, "--loss abstain --abstain-cost -1", "abstention cost"),
-        (GOOD, "--loss squared --abstain-cost 0.2", "need --loss abstain"),
+        (GOOD, "--loss squared --abstain-cost 0.2", "needs --loss abstain"),
         (GOOD, "--abstain-cost 0.2 --abstain-label 1", "is a level"),
     ],
     ids=lambda value: str(value)[:24],

@@ -96,5 +96,5 @@ def test_bad_input(tmp_path):
             model.predict(X)
     with pytest.raises(ValueError, match="inconsistent numbers"):
         model.fit(WORDS, y)
-    with pytest.raises(ValueError, match="never code|callable"):
+    with pytest.raises(ValueError, match="callable kernel"):
         advord.save(model, tmp_path / "model.advord")
