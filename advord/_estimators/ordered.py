@@ -184,8 +184,8 @@ class OrderedClassifier(ScaleMixin, ClassifierMixin, ModelWrapper):
         refuse_dask(self, X)
         if self._takes_objects(X, reset):
             if reset:
-                vars(self).pop("n_features_in_", None)
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("n_features_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             return X if isinstance(X, Objects) else Objects(X)
         _refuse_text(self, X)
         if reset and _is_ready(X):  # scikit-learn's checks would be a quarter of a small fit

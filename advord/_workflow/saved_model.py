@@ -183,13 +183,14 @@ def describe_model(model: SavedModel) -> Report:
     target = model.target
     # Python also allows dates and bytes as labels, and JSON does not.
     levels = [x if isinstance(x, str | int | float) else str(x) for x in target.levels.tolist()]
+    loss = model.scaled.metric().loss
     return {
         "format_version": file.format_version,
         "kind": file.kind,
         "steps": list(file.step_kinds),
         "target": None if file.target is None else target.name,
         "levels": levels,
-        "predictions": model.scaled.metric().loss.action_names(model.scaled.metric().scale),
+        "predictions": [*levels[: loss.n_level_actions], *loss.extra_actions],
         "bin_edges": None if target.edges is None else target.edges.tolist(),
         "columns": column_notes(file.inputs.schema),
         "by_name": file.by_name,

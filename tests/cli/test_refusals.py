@@ -62,7 +62,7 @@ def assert_refused(run, command, message):
         (GOOD, "--out nowhere/m", "nowhere/m: No such file"),
         (GOOD, "--out t.csv", "would overwrite"),
         (GOOD, "--loss hinge", "--loss takes"),
-        (GOOD, "--loss abstain", "needs a cost"),
+        (GOOD, "--loss abstain", "needs --abstain-cost"),
         (GOOD, "--loss abstain --abstain-cost -1", "abstention cost"),
         (GOOD, "--loss squared --abstain-cost 0.2", "needs --loss abstain"),
         (GOOD, "--abstain-cost 0.2 --abstain-label 1", "is a level"),

@@ -94,7 +94,7 @@ def test_a_temperature_gives_that_table_weights(run, noisy):
         ("--bins 2 --model error", "pass --balanced or use --model auc."),
         ("--values 3,2,1", "--values must rise from the lowest level on"),
         ("--under 0", "--under must be a finite number > 0"),
-        ("--over 2 --loss squared", "weigh the absolute loss, not squared"),
+        ("--over 2 --loss squared", "--over needs --loss absolute, not squared"),
         ("--temperature -1", "--temperature must be"),
         ("--temperature 1 --model auto", "--temperature does not apply"),
         ("--tune --model auto", "--tune does not apply"),
