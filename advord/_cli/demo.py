@@ -84,7 +84,7 @@ def _ordinal(X: Any, X_test: Any, y: Any, y_test: Any) -> list[bool]:
 
 def _automatic(X: Any, X_test: Any, y: Any, y_test: Any) -> bool:
     from advord import AutoOrdinalClassifier
-    from advord._ensemble.members import FINAL
+    from advord._ensemble.training import FINAL
 
     print("\nThe automatic model, on the same rows as a raw table", flush=True)
     model = AutoOrdinalClassifier().fit(X, y)
