@@ -16,6 +16,7 @@ from advord._columns.values import Values
 from advord._ensemble.members.base import Inputs
 from advord._ensemble.mixture import Encoded, Mixture, decide
 from advord._ordinal.losses import Loss
+from advord._ordinal.model import OVERFLOW
 from advord._utils.answers import Answers, Solution
 from advord._utils.labels import Scale
 from advord._utils.memory import row_blocks
@@ -164,6 +165,8 @@ class AutoModel(Stored, tag="auto_model"):
         actions = np.empty(len(values), dtype=np.intp)
         ends = np.empty((len(values), 2), dtype=np.intp)
         for rows, mixture, found in self._by_mixture(values):
+            if not np.isfinite(found).all():
+                raise ValueError(OVERFLOW)
             probabilities[rows] = found
             actions[rows] = decide(found, self.loss, mixture.costs)
             if coverage is not None:

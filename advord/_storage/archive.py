@@ -27,6 +27,8 @@ _LONGEST_REASON = 400
 _DOCUMENT = "model.json"
 _ARRAY = "$array"
 _STORED_TYPES = {"f": "<f8", "i": "<i8"}
+# An empty array takes no room in the file, but its other axis can size what a model allocates.
+_LONGEST_EMPTY_AXIS = 2**24
 _WORTH_DEFLATING = 2 / 3  # the share of non-zeros; other floats hardly shrink, and open slower
 
 
@@ -182,5 +184,7 @@ def _array(data: bytes) -> Any:
     shape, _, dtype = npy.read_array_header_1_0(stream)
     if dtype.str not in _STORED_TYPES.values() or 8 * math.prod(shape) != len(data) - stream.tell():
         raise ValueError("the wrong type or length")
+    if 0 in shape and max(shape) > _LONGEST_EMPTY_AXIS:
+        raise ValueError("the wrong shape")
     stream.seek(0)
     return npy.read_array(stream, allow_pickle=False).astype(dtype.type, copy=False)

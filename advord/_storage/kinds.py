@@ -20,7 +20,6 @@ from advord._gaussian.model import GaussianModel
 from advord._io.options import Dialect, are_rows, is_delimiter
 from advord._io.target import Target
 from advord._ordinal.model import OrdinalModel
-from advord._ordinal.problem import Point
 from advord._storage.tables import TableInputs, TableModel, parts_of
 from advord._storage.values import read_parameter, subclasses, write_parameter
 from advord._utils.kernels import KERNELS
@@ -105,20 +104,28 @@ class Estimator(Fitted, kw_only=True):
         return with_model(super().restore(), self.model)
 
 
+class WarmStart(Stored, tag="warm_start"):
+    """The solver's last point. Its multipliers are left out, since it derives new ones."""
+
+    coef: Floats
+    theta: Floats
+
+    def __post_init__(self) -> None:
+        require_shape("coef", self.coef, None, None)
+        require_shape("theta", self.theta, None)
+
+
 class Ordinal(Estimator, tag="ordinal", kw_only=True):
     """``AdversarialOrdinalClassifier``. ``warm_start`` affects only the speed of a later fit."""
 
     class_name = "AdversarialOrdinalClassifier"
 
     model: OrdinalModel
-    warm_start: Point | None = None
+    warm_start: WarmStart | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.model.warm_start is None, "model.warm_start must be null")
-        if self.warm_start is not None:
-            require_shape("warm_start.coef", self.warm_start.coef, None, None)
-            require_shape("warm_start.theta", self.warm_start.theta, None)
 
     @classmethod
     def fields_of(cls, fitted: Any) -> dict[str, Any]:
@@ -128,12 +135,14 @@ class Ordinal(Estimator, tag="ordinal", kw_only=True):
                 "A model with a callable kernel cannot be saved, because a model file holds data "
                 "and never code. Use a named kernel, or kernel='precomputed'."
             )
-        # The solver's multipliers are left out: their layout may change, and it derives new ones.
-        start = model.warm_start and Point(model.warm_start.coef, model.warm_start.theta)
+        start = model.warm_start and WarmStart(model.warm_start.coef, model.warm_start.theta)
         return {"model": replace(model, warm_start=None), "warm_start": start}
 
     def restore(self) -> Any:
-        return with_model(super().restore(), replace(self.model, warm_start=self.warm_start))
+        from advord._ordinal.problem import Point  # slow to import, and only training needs it
+
+        start = self.warm_start and Point(self.warm_start.coef, self.warm_start.theta)
+        return with_model(super().restore(), replace(self.model, warm_start=start))
 
 
 class Constrained(Ordinal, tag="constrained"):

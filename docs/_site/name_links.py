@@ -69,7 +69,11 @@ def link_names(app, doctree):
     for literal in list(doctree.findall(nodes.literal)):
         if is_linkable(literal) and (target := target_of(literal.astext())):
             link = pending_xref(
-                refdoc=app.env.docname, refdomain="py", reftype="obj", reftarget=target, refwarn=True
+                refdoc=app.env.docname,
+                refdomain="py",
+                reftype="obj",
+                reftarget=target,
+                refwarn=True,
             )
             literal.replace_self(link)
             link += literal

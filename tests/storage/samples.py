@@ -32,37 +32,55 @@ FAR = np.array([1.7e12, 0, 0])
 
 
 def _estimators(X, y):
-    ordinal, words, binary = advord.AdversarialOrdinalClassifier, np.take(WORDS, y), y > 0
+    ordinal = advord.AdversarialOrdinalClassifier
+    auto = advord.AutoOrdinalClassifier
+    words = np.take(WORDS, y)
+    binary = y > 0
     frame = pd.DataFrame(X, columns=COLUMNS)
+    table = _table(X, y)
     search = advord.AdversarialOrdinalClassifierCV(
         Cs=[1, 8], gammas=(0.1, 1.0), cv=KFold(2), kernel="rbf", n_landmarks=8, random_state=0
     )
+    costs = [[0, 3, 6], [1, 0, 3], [2, 1, 0], [0.7] * 3]
     return {
         "ordinal_linear": ordinal(classes=WORDS, class_weight={"low": 2}).fit(frame, words),
-        "ordinal_far": ordinal().fit(X + FAR, y),
+        "ordinal_far": ordinal(temperature=0).fit(X + FAR, y),
         "ordinal_sparse_rbf": ordinal(kernel="rbf").fit(sparse.csr_array(X), y + 1),
-        "ordinal_abstain": ordinal(features="multiclass", loss=advord.Abstain(0.3, "?")).fit(X, y),
-        "ordinal_matrix": ordinal(
-            kernel="poly", loss=[[0, 3, 6], [1, 0, 3], [2, 1, 0], [0.7] * 3], actions=["refer"]
-        ).fit(X, y),
+        "ordinal_abstain": ordinal(loss=advord.Abstain(0.3, "?")).fit(X, y),
+        "ordinal_matrix": ordinal(kernel="poly", loss=costs, actions=["refer"], temperature=0).fit(
+            X, y
+        ),
         "ordinal_soft": ordinal(
             kernel="laplacian", loss=advord.WeightedAbsolute(3, 1, [0, 1, 4]), temperature=2.0
         ).fit(X, y),
         "constrained": advord.ConstrainedOrdinalClassifier(
-            constraints=lambda coef, theta: [coef >= -0.1], temperature=1.0
+            constraints=lambda coef, theta: [coef >= -0.1]
         ).fit(X, y),
         "ordinal_search": search.fit(X, y),
-        "auto": advord.AutoOrdinalClassifier(classes=WORDS).fit(_table(X, y)[:40], words[:40]),
-        "pipeline": make_pipeline(advord.TableEncoder(), StandardScaler(), ordinal()).fit(
-            _table(X, y), y
-        ),
+        "auto": auto(classes=WORDS, text=["remark"]).fit(table, words),
+        "auto_monotone": auto(monotone={"a": 1}, loss="kappa").fit(table.iloc[:, :4], y),
+        "pipeline": make_pipeline(
+            advord.TableEncoder(text=["remark"]), StandardScaler(with_mean=False), ordinal()
+        ).fit(table, y),
         "gaussian_error": advord.GaussianErrorClassifier(n_components=2).fit(X, binary),
         "gaussian_auc": advord.GaussianAUCClassifier().partial_fit(frame, np.where(binary, 1, -1)),
+        "gaussian_kernel": advord.GaussianAUCClassifier(
+            kernel="rbf", n_landmarks=8, random_state=0
+        ).fit(X, binary),
     }
 
 
 def _table(X, y):
-    table = pd.DataFrame(X, columns=COLUMNS).assign(shop=np.take(["north", "south"], y % 2))
+    """A column of each kind. Each patient has one label, and so is found to be the subject."""
+    rows = np.arange(len(y))
+    table = pd.DataFrame(X, columns=COLUMNS).assign(
+        shop=np.where(rows % 40 == 1, "airport", np.take(["north", "south"], (y + rows // 3) % 2)),
+        dose=np.where(rows % 9 == 2, "unknown", (X[:, 1] * 10).round().astype(str)),
+        day=(np.datetime64("2020-01-01") + (X[:, 0] * 400).astype(int)).astype(str),
+        wait=[f"{minutes} min" for minutes in 5 + rows * 7 % 50],
+        patient=[f"p{level}{row // 12}" for row, level in enumerate(y)],
+        remark=[f"{WORDS[level]} marks, visit {row % 30}" for row, level in enumerate(y)],
+    )
     table.loc[::7, "b"] = np.nan
     return table
 
@@ -70,15 +88,17 @@ def _table(X, y):
 def write_samples(folder):
     folder.mkdir(parents=True)
     X, y = ratings(n=108, d=3, K=3)
-    X = X.round(3)
-    (X, new_X), (y, new_y) = np.split(X, [100]), np.split(y, [100])
+    X, new_X = np.split(X.round(3), [100])
+    y, new_y = np.split(y, [100])
     for name, model in _estimators(X, y).items():
         advord.save(model, folder / f"{name}.advord")
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
-        _table(X, y).assign(grade=np.take(WORDS, y)).to_csv(path := f"{scratch}/t.csv", index=False)
-        command = ["fit", path, "--target=grade", "--order=low,mid,high", "--quiet", "--out"]
-        assert main([*command, str(folder / "table.advord")]) == 0
-        assert main([*command, str(folder / "table_auto.advord"), "--model=auto", "--folds=2"]) == 0
+        path = f"{scratch}/t.csv"
+        _table(X, y).assign(grade=np.take(WORDS, y)).to_csv(path, index=False)
+        command = ["fit", path, "--target=grade", "--order=low,mid,high", "--folds=2", "--quiet"]
+        assert main([*command, f"--out={folder}/table.advord", "--model=ordinal"]) == 0
+        few = "--ignore=patient,remark,day"
+        assert main([*command, f"--out={folder}/table_auto.advord", few]) == 0
     _table(new_X, new_y).to_csv(folder / "rows.csv", index=False)
     write_answers(folder)
 
