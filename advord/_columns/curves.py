@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _YEAR = 365.2425
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _SOFT_CLIP = 3.0  # standard deviations
 _MAX_KNOTS = 128
-_N_QUANTILES = 9  # of hats and ramps
+_N_QUANTILES = 9  # of hats
 _MIN_BLANK_SHARE = 0.02  # rarer blanks are too few for a kernel to learn from
 _MIN_TURNS = 1.5  # a cycle is told from the trend only if the dates go round it more than once
 
@@ -166,8 +166,6 @@ class Hats(SignalEncoder, tag="hats"):
     A weighted sum of them is any piecewise linear function. A blank is 0 in all.
     """
 
-    relation: ClassVar[str] = "near"
-
     knots: Floats
 
     def __post_init__(self) -> None:
@@ -184,42 +182,14 @@ class Hats(SignalEncoder, tag="hats"):
     def width(self) -> int:
         return len(self.knots)
 
-    def positions(self, x: Floats) -> Floats:
-        """(n, 1): how many knots along each number is."""
-        return np.interp(x, self.knots, np.arange(len(self.knots)))[:, None]
-
     def transform(self, values: Values) -> Floats:
-        return np.fmax(1 - np.abs(self.positions(self.read(values)) - np.arange(self.width)), 0)
+        knots = np.arange(self.width)
+        return np.fmax(
+            1 - np.abs(np.interp(self.read(values), self.knots, knots)[:, None] - knots), 0
+        )
 
     def feature_names(self, column: Any) -> list[str]:
-        return [f"{column.name} ({self.relation} knot {index + 1})" for index in range(self.width)]
-
-
-class Ramps(Hats, tag="ramps"):
-    """A coordinate that rises from 0 to 1 between each two knots. A blank counts as ``fill``.
-
-    With weights of one sign, their sum is any monotone piecewise linear function.
-    """
-
-    relation = "from"
-
-    fill: float = 0.0
-
-    @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
-        x = sample.values.column(column)
-        if _spread(x):
-            found = _distribution(x, sample)
-            yield cls(column, "value", found.quantiles(), found.median)
-
-    @property
-    def width(self) -> int:
-        return len(self.knots) - 1
-
-    def transform(self, values: Values) -> Floats:
-        x = self.read(values)
-        positions = self.positions(np.where(np.isnan(x), self.fill, x))
-        return (positions - np.arange(self.width)).clip(0, 1)
+        return [f"{column.name} (knot {index + 1})" for index in range(self.width)]
 
 
 class _Distribution(NamedTuple):

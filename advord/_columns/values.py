@@ -6,10 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 import scipy
 
-from advord._columns.kinds import Categorical
 from advord._columns.text import Documents
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
@@ -84,31 +82,6 @@ class Values:
                 numbers[:, index] += starts.repeat([len(part) for part in parts])
                 documents[index] = Documents([text for one in texts for text in one], own.column)
         return cls(first.schema, numbers, words, documents)
-
-    def distinct_rows(self, columns: Sequence[int] | None = None) -> Ints:
-        """A number for each row, from 0 in order of appearance, that equal rows share.
-
-        Rows are equal if no model can tell them apart in ``columns``, by default the used ones.
-        """
-        chosen = self.schema.used if columns is None else np.asarray(columns, dtype=np.intp)
-        if issparse(self.numbers):
-            matrix = self.numbers[:, chosen]
-            matrix.eliminate_zeros()
-            matrix.sort_indices()
-            spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
-            keys = [matrix.indices[span].tobytes() + matrix.data[span].tobytes() for span in spans]
-            return pd.factorize(np.array(keys, dtype=object))[0]
-        numbers = np.zeros(len(self), dtype=np.intp)
-        for index in chosen:
-            cells = self.column(index)
-            if isinstance(self.schema.columns[index], Categorical):
-                cells = np.maximum(cells, -1)
-            for part in [cells, self.words[index]] if index in self.words else [cells]:
-                codes, distinct = pd.factorize(part, use_na_sentinel=False)
-                numbers = pd.factorize(numbers * len(distinct) + codes)[0]
-            if numbers.max(initial=0) == len(self) - 1:
-                break
-        return numbers
 
     def _dense(self) -> Floats:
         return self.numbers.toarray() if issparse(self.numbers) else self.numbers

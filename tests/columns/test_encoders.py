@@ -11,8 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MaxAbsScaler, SplineTransformer
 
 from advord._columns import encoder as encoder_module
-from advord._columns.curves import Ramps
-from advord._columns.encoder import KERNEL, LINEAR, SPARSE, Encoder, EncoderTable
+from advord._columns.encoder import KERNEL, LINEAR, SPARSE, Encoder
 from advord._columns.encoders import TfIdf
 from advord._columns.schema import Schema
 from tests.columns.frames import sentences, typed_frame
@@ -71,15 +70,40 @@ def test_a_curve_is_the_mean_of_rank_and_clipped_z_score():
     np.testing.assert_allclose(encoded({"x": x}, KERNEL)[1]["x"], expected)
 
 
-def test_hats_are_linear_splines_on_quantiles_and_ramps_are_their_sums():
+def test_hats_are_linear_splines_on_quantiles():
     x = RNG.lognormal(size=2000)
     encoder, hats = encoded({"x": x}, SPARSE)
     knots = encoder.parts[0].knots
     np.testing.assert_allclose((x[:, None] < knots).mean(axis=0), np.linspace(0, 1, 9), atol=0.01)
     splines = SplineTransformer(degree=1, knots=knots[:, None]).fit_transform(x[:, None])
     np.testing.assert_allclose(hats, splines, atol=1e-12)
-    ramps = encoded({"x": x}, EncoderTable({"numeric": (Ramps,)}, False))[1]
-    np.testing.assert_allclose(ramps, splines[:, :0:-1].cumsum(axis=1)[:, ::-1], atol=1e-12)
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e300, 0), (1e-300, 0), (1, 1.7e12)])
+def test_numbers_are_filled_and_standardised_at_any_magnitude(unit, offset):
+    x = np.random.default_rng(0).integers(-9, 9, size=5001).astype(float)
+    matrix = encoded({"x": np.append(x, np.nan) * unit + offset}, LINEAR)[1]
+    expected = stats.zscore(np.append(x, np.median(x)))
+    np.testing.assert_allclose(matrix["x"], expected, atol=1e-12 + 1e-14 * offset)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_categories", "is_sparse"),
+    [(500, 200, False), (50_000, 5, False), (5000, 200, True), (9000, 4500, True)],
+)
+def test_many_categories_stay_sparse(n_rows, n_categories, is_sparse):
+    codes = np.arange(n_rows) % n_categories
+    values = Schema.infer_and_read({"a": codes}, categorical="a")
+    X = Encoder.learn(values.schema, values).transform(values)
+    assert sparse.issparse(X) == is_sparse
+    assert (X @ np.arange(n_categories) == codes).all()
+
+
+def test_only_the_categories_of_a_fold_get_a_coordinate():
+    values = Schema.infer_and_read({"t": ["c", None, "a", "b"]})
+    encoder = Encoder.learn(values.schema, values.take(slice(3)))
+    assert encoder.feature_names(values.schema) == ["t=(empty)", "t=a", "t=c"]
+    assert encoder.transform(values).tolist() == [[0, 0, 1], [1, 0, 0], [0, 1, 0], [0, 0, 0]]
 
 
 def test_a_word_among_numbers_gets_an_indicator():
