@@ -163,13 +163,12 @@ class Frame:
         import narwhals as nw
 
         dtype = series.dtype
+        if dtype == nw.Categorical and series.implementation.is_pyarrow():
+            return self._from_pandas(series.to_native().to_pandas(), name)
         if dtype in (nw.Categorical, nw.Enum):
-            cells = self._from_array(series.cast(nw.String).to_numpy(), name)
-            if not nw.is_ordered_categorical(series):
-                return self._coded(name, cells.codes, cells.distinct, "categorical")
-            order = series.cat.get_categories().to_list()
-            ranks = pd.Index([str(level) for level in order]).get_indexer(cells.distinct)
-            return self._coded(name, cells.by_row(ranks, -1), order, "ordinal")
+            order = dtype.categories if dtype == nw.Enum else None
+            cells = pd.Categorical(series.cast(nw.String).to_numpy(), order, order is not None)
+            return self._from_pandas(pd.Series(cells), name)
         if dtype == nw.Datetime and dtype.time_zone:
             utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
             return self._zoned(name, utc.to_numpy(), series.drop_nulls())

@@ -20,6 +20,7 @@ _MANY_ROWS = 10  # fewer may all be unusual, or blank, by chance
 _SHRINKAGE = 20  # numbers that are all this many times smaller than the median are in another unit
 _MAX_EXAMPLES = 100
 _MAX_NAMED = 8
+_LIBRARIES = "advord.", "sklearn.", "joblib."  # a pipeline calls its steps through the last two
 
 
 class Profile(Stored, tag="profile"):
@@ -130,7 +131,7 @@ def warn_caller(message: str) -> None:
     """Warn, and name the line that called into this package."""
     frame: Any = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith(("advord.", "sklearn.")):
+    while frame and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         frame = frame.f_back
         level += 1
     warnings.warn(message, stacklevel=level)

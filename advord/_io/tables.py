@@ -109,12 +109,12 @@ def read_table(
 
 def read_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
     """The table in blocks of bounded size. There is at least one, and none is empty."""
-    return with_notation(_raw_blocks(source, options))
+    return with_notation(raw_blocks(source, options))
 
 
 def read_whole(source: Source, options: ReadOptions) -> Block:
     """The table as one block."""
-    blocks = list(_raw_blocks(source, options))
+    blocks = list(raw_blocks(source, options))
     first = blocks[0]
     columns = {
         name: _join([block.columns.pop(name) for block in blocks]) for name in list(first.columns)
@@ -129,7 +129,8 @@ def read_whole(source: Source, options: ReadOptions) -> Block:
     return table
 
 
-def _raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
+def raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
+    """The blocks before their units and decimal mark are known."""
     provenance = Provenance(source_name(source), options)
     last, totals_above = None, set()
     with open_bytes(source) as opened, closing(_parse(*opened, provenance)) as blocks:

@@ -115,7 +115,7 @@ def _inputs_of(first: kinds.Fitted) -> TableInputs:
 def _python_inputs(schema: Schema, encoder: Encoder | None) -> TableInputs:
     """Only a schema from format 2 knows units or a decimal mark, which its frames could have."""
     numbers = [column for column in schema.columns if isinstance(column, Numeric)]
-    units = tuple((one.name, one.unit) for one in numbers if one.unit and schema.by_name)
+    units = tuple((one.name, one.unit) for one in numbers if one.unit)
     decimal = "," if any(column.decimal == "," for column in numbers) else None
     return TableInputs(schema, encoder, Dialect(decimal=decimal, units=units), schema.names)
 

@@ -63,7 +63,9 @@ class TableInputs:
     def renamed(self, names: Mapping[str, str]) -> Self:
         """For a table that has another name for each of ``by_position``."""
         schema = self.schema.renamed([names[name] for name in self.schema.names])
-        return replace(self, schema=schema, by_position=list(names.values()))
+        units = tuple((names[name], unit) for name, unit in self.dialect.units if name in names)
+        dialect = replace(self.dialect, units=units)
+        return replace(self, schema=schema, dialect=dialect, by_position=list(names.values()))
 
     def tables(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Any]]:
         """Runs of rows, each with a frame, or for LIBSVM text a matrix of the schema's columns."""

@@ -14,12 +14,14 @@ from advord._columns.values import Values
 from advord._io.block import Block
 from advord._io.header import UNNAMED
 from advord._io.libsvm import LABEL
+from advord._io.notation import with_notation
 from advord._io.options import ReadOptions
-from advord._io.tables import read_blocks
+from advord._io.tables import raw_blocks, read_blocks
 from advord._io.target import Target
 from advord._ordinal.losses import ZeroOne
 from advord._ordinal.losses.absolute import MAE_IN_UNITS
 from advord._storage.frozen import FrozenFile, load_frozen
+from advord._storage.tables import TableInputs
 from advord._training.folds import Sample
 from advord._training.validation import COVERAGE, HeldOut, Metric
 from advord._utils.answers import Answers, Predictor, Report
@@ -95,21 +97,30 @@ class SavedModel:
         ``target`` and ``weights`` are columns to read as well. They and ``keep`` are no features.
         """
         inputs = self.file.inputs
-        by_name = self.file.by_name
-        options = inputs.read_options(reading)
         labels = [target.name] if target and target.is_numeric else []
-        numbers = (*(options.numbers or ()), *labels, *weights)
-        options = replace(options, numbers=numbers, labelled=target is not None)
-        if not by_name:
-            options = replace(options, expected=(), numbers=None, categories={})
-        blocks = read_blocks(source, options)
+
+        def options_for(inputs: TableInputs) -> ReadOptions:
+            options = inputs.read_options(reading)
+            numbers = (*(options.numbers or ()), *labels, *weights)
+            return replace(options, numbers=numbers, labelled=target is not None)
+
+        if self.file.by_name:
+            return inputs.encode(read_blocks(source, options_for(inputs)))
+        # The header must first show which of the file's columns is which of the model's.
+        options = replace(options_for(inputs), expected=(), numbers=None, categories={}, text=())
+        blocks = raw_blocks(source, options)
         first = next(blocks)
-        if not by_name and first.sparse is None:
+        if first.sparse is None:
             own = inputs.by_position or []
             skipped = [(target or self.target).name, *weights, *keep]
             found = _columns_in_order(len(own), first, skipped)
             inputs = inputs.renamed(dict(zip(own, found, strict=True)))
-        return inputs.encode(chain([first], blocks))
+            options = options_for(inputs)
+        named = (
+            replace(block, provenance=replace(block.provenance, options=options))
+            for block in chain([first], blocks)
+        )
+        return inputs.encode(with_notation(named))
 
 
 def predict_table(

@@ -8,8 +8,8 @@ _VERDICTS = [["awful", "poor"], ["okay", "plain"], ["great", "lovely"]]
 
 
 def sentences(ranks, rng):
-    """A review for each rank from 0 to 2, with one word that tells it."""
-    words = ([*rng.choice(_FILLERS, 7), rng.choice(_VERDICTS[rank])] for rank in ranks)
+    """A review for each rank from 0 to 2, with two words that tell it."""
+    words = ([*rng.choice(_FILLERS, 5), *rng.choice(_VERDICTS[rank], 2)] for rank in ranks)
     return [" ".join(rng.permutation(review)) for review in words]
 
 

@@ -121,12 +121,12 @@ def fit(request, run):  # noqa: F811
     "name", ["two-digit-years", "form-timestamps", "dates-one-word", "clock-times", "tick-all"]
 )
 def test_dates_times_and_ticks_are_learnt_from_a_file(fit, name):
-    assert fit(name).json["error"] < 0.3  # as categories they give 0.67 to 1
+    assert fit(name).json["cv_error"] < 0.3  # as categories they give 0.67 to 1
 
 
 def test_a_rising_id_does_not_give_away_a_sorted_file(fit):
     report = fit("id-with-gaps").json
-    assert "case_id" in report["left_out"] and report["error"] > 0.5
+    assert "left out" in report["columns"]["case_id"] and report["cv_error"] > 0.5
 
 
 @pytest.mark.parametrize(
@@ -146,9 +146,29 @@ def test_booleans_and_ones_give_the_same_answers(run, fit, training):  # noqa: F
     assert results[0] == results[1] and results[0].status == 0 and not results[0].err
 
 
-def test_every_date_that_is_not_ambiguous_is_read(run):  # noqa: F811
-    flights = pd.read_csv(Path(__file__).parents[2] / "examples" / "flights.csv")
-    encoder = advord.TableEncoder().fit(flights[["day"]])
-    later = pd.read_csv(CASES / "later-dates.csv")
-    print(later)
-    encoder.transform(later)
+def test_every_date_that_is_not_ambiguous_is_read():
+    encoder = advord.TableEncoder().fit({"day": ["2024-01-31", "2025-06-01"]})
+    written = encoder.transform(pd.read_csv(CASES / "later-dates.csv"))
+    assert (written == encoder.transform({"day": ["2024-06-19", "2024-07-02", "2025-01-01"]})).all()
+
+
+def test_a_pipeline_without_names_reads_a_file_by_its_own_kinds(run):  # noqa: F811
+    X = FRAME[["number", "region", "version", "review"]].assign(
+        version=np.take(["01", "1", "2"], RANKS)
+    )
+    model = encoded(advord.AdversarialOrdinalClassifier()).fit(X.to_numpy(), RANKS)
+    advord.save(model, "m")
+    X.set_axis(["x3", "x2", "b", "a"], axis=1).to_csv("t.csv", index=False)
+    result = run("predict m t.csv --proba --out p.csv")
+    assert result.status == 0 and "warning" not in result.err
+    written = pd.read_csv("p.csv").filter(like="p_")
+    np.testing.assert_allclose(written, model.predict_proba(X.to_numpy()), atol=1e-4)
+
+
+def test_an_old_pipeline_without_names_keeps_each_columns_unit(run):  # noqa: F811
+    model = str(CASES / "units-without-names.advord")  # of an array with kg, and then with %
+    Path("t.csv").write_text("mass,share\n3 kg,10%\n38 kg,90%\n")
+    result = run("predict", model, "t.csv")
+    assert result.predictions == ["0", "2"] and not result.err
+    Path("t.csv").write_text("x1,x0\n3 kg,$10\n")
+    assert "'$10' is not a number" in run("predict", model, "t.csv").err
