@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 else:
     torch = import_extra("torch", "torch", "advord.torch")
 
-__all__ = ["SurrogateLoss", "ThresholdHead", "surrogate_loss"]
+__all__ = ["SurrogateLoss", "ThresholdHead", "predict", "probabilities", "surrogate_loss"]
 
 _REDUCTIONS = ("mean", "sum", "none")
 
@@ -24,14 +24,16 @@ def surrogate_loss(
     *,
     ignore_index: int = -100,
     reduction: str = "mean",
-    temperature: float = 0.0,
+    temperature: float = 1.0,
 ) -> torch.Tensor:
-    """``max_j (f_j + j) / 2 + max_l (f_l - l) / 2 - f_y``, Eq. (5), called as ``cross_entropy`` is.
+    """The adversarial surrogate of the absolute error, called as ``cross_entropy`` is.
+
+    At temperature 0 it is Eq. (5), ``max_j (f_j + j) / 2 + max_l (f_l - l) / 2 - f_y``.
 
     Parameters
     ----------
     input : tensor of shape (K,), (n, K) or (n, K, d1, ...)
-        The potentials, lowest level first. The prediction is their ``argmax``.
+        The potentials, lowest level first.
     target : integer tensor of shape (), (n,) or (n, d1, ...)
         The true labels, as ranks from 0.
     weight : tensor of shape (K,), optional
@@ -40,7 +42,7 @@ def surrogate_loss(
         A target that adds no loss and no gradient.
     reduction : {"mean", "sum", "none"}, default="mean"
         "mean" divides by the total weight of the targets that count.
-    temperature : float, default=0.0
+    temperature : float, default=1.0
         Above 0, each maximum becomes ``temperature * logsumexp(. / temperature)``. The loss is then
         smooth, and its gradient is the predicted probabilities less the one-hot target.
 
@@ -51,14 +53,10 @@ def surrogate_loss(
     """
     check_choice("reduction", reduction, _REDUCTIONS)
     check_number("temperature", temperature, strict=False)
-    axis = _level_axis(input, target, weight)
-    # Half precision cannot count the levels beyond 256, nor add up a large batch.
-    potentials = input.to(torch.promote_types(input.dtype, torch.float32))
-    # An offset changes no loss, and a large one would cost digits.
-    potentials = potentials - potentials.detach().amax(axis, keepdim=True)
-    ranks = torch.arange(input.shape[axis], dtype=potentials.dtype, device=input.device)
-    ranks = _along_levels(ranks, input.ndim)
-    up, down = (_maximum(potentials + shift, axis, temperature) for shift in (ranks, -ranks))
+    axis = _level_axis(input)
+    _check_target(tuple(input.shape), axis, target, weight)
+    potentials, *tilted = _tilted(input, axis)
+    up, down = (_maximum(values, axis, temperature) for values in tilted)
 
     # Cross-entropy is nll_loss(f - logsumexp(f)). The game's value takes the place of logsumexp.
     loss = torch.nn.functional.nll_loss(
@@ -75,8 +73,56 @@ def surrogate_loss(
     return loss.to(torch.nn.functional.l1_loss(zero := input.new_zeros(1), zero).dtype)
 
 
+def probabilities(input: torch.Tensor, *, temperature: float = 1.0) -> torch.Tensor:
+    """Each level's probability, ``(softmax((f + j) / T) + softmax((f - j) / T)) / 2``.
+
+    Parameters
+    ----------
+    input : tensor of shape (K,), (n, K) or (n, K, d1, ...)
+        The potentials, lowest level first.
+    temperature : float, default=1.0
+        T, as in training. It must be above 0.
+
+    Returns
+    -------
+    tensor of the same shape
+        At least float32, and differentiable.
+    """
+    check_number("temperature", temperature)
+    axis = _level_axis(input)
+    _, up, down = _tilted(input, axis)
+    return ((up / temperature).softmax(axis) + (down / temperature).softmax(axis)) / 2
+
+
+def predict(input: torch.Tensor, *, temperature: float = 1.0) -> torch.Tensor:
+    """The rank of least expected absolute error: the median of :func:`probabilities`.
+
+    Parameters
+    ----------
+    input : tensor of shape (K,), (n, K) or (n, K, d1, ...)
+        The potentials, lowest level first.
+    temperature : float, default=1.0
+        As in training. At 0 the prediction is the highest potential.
+
+    Returns
+    -------
+    integer tensor of shape (), (n,) or (n, d1, ...)
+    """
+    check_number("temperature", temperature, strict=False)
+    axis = _level_axis(input)
+    if not temperature:
+        return input.argmax(axis)
+    _, up, down = _tilted(input.detach(), axis)
+    # The median lies above level k where down's mass above k exceeds up's mass up to k. Both can
+    # be too small to show in the mixed probabilities, so their logarithms are compared.
+    below = (up / temperature).log_softmax(axis).logcumsumexp(axis)
+    above = (down / temperature).log_softmax(axis).flip(axis).logcumsumexp(axis).flip(axis)
+    n_cuts = input.shape[axis] - 1
+    return (above.narrow(axis, 1, n_cuts) > below.narrow(axis, 0, n_cuts)).sum(axis)
+
+
 class SurrogateLoss(torch.nn.Module):
-    """``max_j (f_j + j) / 2 + max_l (f_l - l) / 2 - f_y``, used as ``CrossEntropyLoss`` is.
+    """The adversarial surrogate of the absolute error, used as ``CrossEntropyLoss`` is.
 
     Parameters
     ----------
@@ -93,7 +139,7 @@ class SurrogateLoss(torch.nn.Module):
         *,
         ignore_index: int = -100,
         reduction: str = "mean",
-        temperature: float = 0.0,
+        temperature: float = 1.0,
     ) -> None:
         super().__init__()
         check_choice("reduction", reduction, _REDUCTIONS)
@@ -181,6 +227,17 @@ class ThresholdHead(torch.nn.Module):
         return f"n_classes={self.n_classes}"
 
 
+def _tilted(input: torch.Tensor, axis: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """``f``, ``f_j + j`` and ``f_j - j``."""
+    # Half precision cannot count the levels beyond 256, nor add up a large batch.
+    potentials = input.to(torch.promote_types(input.dtype, torch.float32))
+    # An offset changes no result, and a large one would cost digits.
+    potentials = potentials - potentials.detach().amax(axis, keepdim=True)
+    ranks = torch.arange(input.shape[axis], dtype=potentials.dtype, device=input.device)
+    ranks = _along_levels(ranks, input.ndim)
+    return potentials, potentials + ranks, potentials - ranks
+
+
 def _maximum(values: torch.Tensor, axis: int, temperature: float) -> torch.Tensor:
     if not temperature:
         return values.amax(axis, keepdim=True)
@@ -192,18 +249,25 @@ def _along_levels(values: torch.Tensor, ndim: int) -> torch.Tensor:
     return values.reshape(-1, *[1] * (ndim - 2))
 
 
-def _level_axis(input: torch.Tensor, target: torch.Tensor, weight: torch.Tensor | None) -> int:
-    """Check types and shapes. No value is read, because that would wait for the device."""
+def _level_axis(input: torch.Tensor) -> int:
+    """Check the type and shape. No value is read, because that would wait for the device."""
     if not (isinstance(input, torch.Tensor) and input.is_floating_point()):
         raise TypeError("input must be a tensor of floating-point potentials.")
-    if not isinstance(target, torch.Tensor) or target.is_floating_point() or target.is_complex():
-        raise TypeError("target must be a tensor of integer ranks that count from 0.")
-    axis, shape = int(input.ndim > 1), tuple(input.shape)
+    axis = int(input.ndim > 1)
+    shape = tuple(input.shape)
     if not shape or shape[axis] < 2:
         raise ValueError(
             f"input must have shape (K,), (n, K) or (n, K, d1, ...), with K >= 2; got {shape}. "
             "ThresholdHead turns one score into K potentials."
         )
+    return axis
+
+
+def _check_target(
+    shape: tuple[int, ...], axis: int, target: torch.Tensor, weight: torch.Tensor | None
+) -> None:
+    if not isinstance(target, torch.Tensor) or target.is_floating_point() or target.is_complex():
+        raise TypeError("target must be a tensor of integer ranks that count from 0.")
     if target.shape != (expected := shape[:axis] + shape[axis + 1 :]):
         raise ValueError(
             f"For input of shape {shape}, target must have shape {expected}; got "
@@ -213,4 +277,3 @@ def _level_axis(input: torch.Tensor, target: torch.Tensor, weight: torch.Tensor 
         raise ValueError(
             f"weight must be a tensor with one entry for each of {shape[axis]} levels."
         )
-    return axis

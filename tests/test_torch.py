@@ -1,19 +1,22 @@
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_diabetes
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 import advord
-from tests.data import ratings
+from tests.data import data_folder, ratings
 
 torch = pytest.importorskip("torch")
 
-from advord.torch import SurrogateLoss, ThresholdHead, surrogate_loss  # noqa: E402
+from advord.torch import SurrogateLoss, ThresholdHead, predict, probabilities, surrogate_loss  # noqa: E402
+
+soft_loss = partial(advord.surrogate_loss, temperature=1)
 
 
 def games(n=40, K=5):
@@ -22,12 +25,14 @@ def games(n=40, K=5):
 
 
 @pytest.mark.parametrize("K", [2, 5, 30])
-def test_equals_the_numpy_loss(K):
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_equals_the_numpy_loss(K, temperature):
     F, y = games(K=K)
     for potentials in (F, F.round(), F + 1e12):
-        expected = advord.surrogate_loss(potentials.numpy(), y.numpy())
-        assert_allclose(surrogate_loss(potentials, y, reduction="none"), expected, atol=1e-12)
-    assert_allclose(surrogate_loss(F[0], y[0]), advord.surrogate_loss(F[0].numpy(), int(y[0])))
+        expected = advord.surrogate_loss(potentials.numpy(), y.numpy(), temperature=temperature)
+        losses = surrogate_loss(potentials, y, reduction="none", temperature=temperature)
+        assert_allclose(losses, expected, atol=1e-12)
+    assert_allclose(surrogate_loss(F[0], y[0]), soft_loss(F[0].numpy(), int(y[0])))
 
 
 @pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
@@ -35,7 +40,7 @@ def test_equals_the_numpy_loss(K):
 def test_weights_and_ignored_targets(reduction, ignored):
     F, y = games()
     weight = torch.tensor([1.0, 2.0, 0.5, 0.0, 3.0])
-    losses, weights = advord.surrogate_loss(F.numpy(), y.numpy()), weight.numpy()[y]
+    losses, weights = soft_loss(F.numpy(), y.numpy()), weight.numpy()[y]
     y[::3] = ignored
     weights[y == ignored] = 0
     terms = weights * losses
@@ -65,7 +70,7 @@ def test_gradcheck_away_from_kinks():
 def test_gradient_on_a_kink_is_a_subgradient():
     F, y = games(n=300)
     F = F.round().requires_grad_()
-    losses = surrogate_loss(F, y, reduction="none")
+    losses = surrogate_loss(F, y, reduction="none", temperature=0)
     losses.sum().backward()
     step = np.random.default_rng(0).normal(0, 0.1, F.shape)
     moved = advord.surrogate_loss(F.detach().numpy() + step, y.numpy())
@@ -76,7 +81,7 @@ def test_images_have_their_levels_on_the_second_axis():
     F, y = games(n=24)
     images = F.reshape(2, 3, 4, 5).movedim(-1, 1)
     losses = surrogate_loss(images, y.reshape(2, 3, 4).int(), reduction="none")
-    assert_allclose(losses, advord.surrogate_loss(F.numpy(), y.numpy()).reshape(2, 3, 4))
+    assert_allclose(losses, soft_loss(F.numpy(), y.numpy()).reshape(2, 3, 4))
     head, scores = ThresholdHead(5), F[:, 0]
     assert torch.equal(head(scores.reshape(2, 1, 12)).movedim(1, -1).flatten(0, 1), head(scores))
 
@@ -88,7 +93,7 @@ def test_narrow_types_round_only_the_result(dtype, n, K):
     F = F.to(dtype)
     loss = surrogate_loss(F, y)
     assert loss.dtype == dtype
-    expected = advord.surrogate_loss(F.double().numpy(), y.numpy()).mean()
+    expected = soft_loss(F.double().numpy(), y.numpy()).mean()
     assert loss.item() == pytest.approx(expected, rel=2 * torch.finfo(dtype).eps)
 
 
@@ -121,21 +126,36 @@ def test_head_gives_the_potentials_of_the_estimator():
     assert_allclose(head(torch.tensor(X @ model.coef_.T)).detach(), model.potentials(X), atol=1e-12)
 
 
-def test_a_small_network_beats_the_median_on_diabetes():
-    X, progression = load_diabetes(return_X_y=True)
-    y = np.digitize(progression, np.quantile(progression, [0.2, 0.4, 0.6, 0.8]))
-    X, X_test, y, y_test = train_test_split(X, y, random_state=0)
+def test_the_documented_recipe_beats_the_median_on_a_noisy_table():
+    table = pd.read_csv(data_folder("ratings") / "wine_white.csv.gz")
+    y = table.pop("label").to_numpy()
+    X, X_test, y, y_test = train_test_split(table, y, random_state=0)
     X, X_test = map(StandardScaler().fit(X).transform, (X, X_test))
     torch.manual_seed(0)
-    layers = torch.nn.Linear(10, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1), ThresholdHead(5)
+    layers = torch.nn.Linear(11, 16), torch.nn.ReLU(), torch.nn.Linear(16, 1), ThresholdHead(7)
     network = torch.nn.Sequential(*layers).double()
-    optimiser = torch.optim.Adam(network.parameters(), lr=0.01, weight_decay=0.01)
-    for _ in range(100):
+    optimiser = torch.optim.Adam(network.parameters(), lr=0.01, weight_decay=10 / len(X))
+    for _ in range(200):
         optimiser.zero_grad()
-        surrogate_loss(network(torch.tensor(X)), torch.tensor(y)).backward()
+        SurrogateLoss()(network(torch.tensor(X)), torch.tensor(y)).backward()
         optimiser.step()
-    predicted = network(torch.tensor(X_test)).argmax(dim=1).numpy()
+    predicted = predict(network(torch.tensor(X_test))).numpy()
     assert np.abs(predicted - y_test).mean() < 0.9 * np.abs(np.median(y) - y_test).mean()
+
+
+@pytest.mark.parametrize("temperature", [0, 0.01, 1, 3])
+def test_predictions_and_probabilities_are_the_estimators(temperature):
+    X, y = ratings(K=6)
+    model = advord.AdversarialOrdinalClassifier(temperature=temperature).fit(X, y)
+    F = torch.tensor(model.potentials(X))
+    assert predict(F, temperature=temperature).tolist() == model.predict(X).tolist()
+    if temperature:
+        expected = model.predict_proba(X)
+        assert_allclose(probabilities(F, temperature=temperature), expected, atol=1e-12)
+    images = F.reshape(2, 6, 10, 6).movedim(-1, 1)
+    assert predict(images).flatten().equal(predict(F))
+    assert predict(F[0]) == predict(F)[0]
+    assert_allclose(probabilities(images).movedim(1, -1).flatten(0, 2), probabilities(F))
 
 
 @pytest.mark.parametrize(
@@ -150,6 +170,8 @@ def test_a_small_network_beats_the_median_on_diabetes():
         (lambda F, y: surrogate_loss(F, y, torch.ones(4)), ValueError, "5 levels"),
         (lambda F, y: surrogate_loss(F, y + 1), IndexError, "5 is out of bounds"),
         (lambda F, y: surrogate_loss(F, y - 1), IndexError, "-1 is out of bounds"),
+        (lambda F, y: probabilities(F, temperature=0), ValueError, "temperature"),
+        (lambda F, y: predict(F[:, :1]), ValueError, "ThresholdHead"),
         (lambda F, y: ThresholdHead(1), ValueError, "n_classes"),
         (lambda F, y: ThresholdHead(5)(F), ValueError, "one score"),
     ],

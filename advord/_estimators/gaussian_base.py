@@ -273,7 +273,7 @@ class GaussianClassifier(ClassifierMixin, ModelWrapper):
         self._note_columns(X, reset=earlier is None)
         seen = landmarks = first_rows = rows = None
         if earlier is not None:
-            self._require_same_kernel(earlier.landmarks)
+            self._require_continuable(earlier)
             first_rows = earlier.first_rows
             if first_rows is None:
                 seen = earlier.seen
@@ -305,8 +305,13 @@ class GaussianClassifier(ClassifierMixin, ModelWrapper):
         seen = summary if seen is None else merge(seen, summary)
         return GaussianModel(seen, landmarks=landmarks, first_rows=first_rows), rows
 
-    def _require_same_kernel(self, landmarks: Landmarks | None) -> None:
-        earlier = Linear() if landmarks is None else landmarks.kernel
+    def _require_continuable(self, model: GaussianModel) -> None:
+        if not model.can_continue:
+            raise ValueError(
+                "This model cannot take more batches: its file kept no training rows, and they "
+                "were too wide to keep their covariance. Call fit, or store the model with pickle."
+            )
+        earlier = Linear() if model.landmarks is None else model.landmarks.kernel
         gamma = earlier.gamma if isinstance(self.gamma, str) else self.gamma
         numbers = gamma, self.degree, self.coef0
         if resolve_kernel(self.kernel, *numbers, np.eye(2), np.ones(2)) != earlier:

@@ -1,7 +1,7 @@
 """A fitted Gaussian classifier: one frozen value, which predicts with NumPy and SciPy alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from advord._utils.labels import Scale
 from advord._utils.landmarks import Landmarks
 from advord._utils.stored import require, require_shape
 from advord._utils.typing import Floats, Labels, Matrix
+from advord._utils.validation import issparse
+
+_MOST_DENSIFIED_ENTRIES = 10**7  # stand-ins for sparse rows are dense; this adds 80 MB to a file
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +71,7 @@ class GaussianModel:
     n_iter: int | None = None
     landmarks: Landmarks | None = None
     first_rows: Summary | None = None
+    can_continue: bool = True  # False once ``seen`` has lost its covariances
 
     loss = None
     has_probabilities = False
@@ -78,6 +82,16 @@ class GaussianModel:
         if self.fit is None:
             raise ValueError("This model has seen only one class so far, so it cannot predict.")
         return self.fit(model_columns(X, self.landmarks))
+
+    def without_rows(self) -> "GaussianModel":
+        """This model for a file: stand-ins replace any rows that it keeps for a covariance."""
+        rows = self.seen.content
+        if not isinstance(rows, Rows):
+            return self
+        n_entries = len(rows.ranks) * self.seen.width
+        keep_scatter = not issparse(rows.X) or n_entries <= _MOST_DENSIFIED_ENTRIES
+        seen = replace(self.seen, content=rows.stand_ins(keep_scatter=keep_scatter))
+        return replace(self, seen=seen, can_continue=self.can_continue and keep_scatter)
 
     def check(self, n_features: int) -> None:
         """Refuse parts that do not fit together, as a damaged file may have."""

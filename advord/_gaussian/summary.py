@@ -176,6 +176,30 @@ class Rows(Stored, tag="rows"):
         X = scipy.sparse.csr_array(self.X) if issparse(self.X) else self.X
         return Rows(X[kept].astype(np.float64, copy=False), self.ranks[kept], self.weights[kept])
 
+    def stand_ins(self, *, keep_scatter: bool) -> "Rows":
+        """Other rows with the same class moments, which tell no more than those moments do."""
+        parts = []
+        for rank in np.unique(self.ranks):
+            members = np.flatnonzero(self.ranks == rank)
+            X = self.X[members]
+            weights = self.weights[members]
+            if keep_scatter:
+                rows = _equal_moments(X.toarray() if issparse(X) else X, weights)
+            else:
+                rows = (X.T @ weights / weights.sum())[None]
+            shares = np.full(len(rows), weights.sum() / len(rows))
+            parts.append((rows, np.full(len(rows), rank), shares))
+        return Rows(*map(np.concatenate, zip(*parts, strict=True))) if parts else self
+
+
+def _equal_moments(X: Floats, weights: Floats) -> Floats:
+    """Equally weighted rows, each a fixed mix of the principal axes of X, which is overwritten."""
+    X, mean, _ = centre(X, weights)
+    roots = np.sqrt(weights / weights.sum())
+    factor = (scipy.linalg.null_space(roots[None]).T * roots) @ X
+    rotation = np.linalg.eigh(factor @ factor.T)[1]
+    return mean + (np.sqrt(len(X)) * scipy.linalg.helmert(len(X)).T @ rotation.T) @ factor
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:

@@ -206,8 +206,7 @@ class GaussianError(Estimator, tag="gaussian_error", kw_only=True):
 
     @classmethod
     def fields_of(cls, fitted: Any) -> dict[str, Any]:
-        model = fitted.__advord_model__()
-        return {"model": model.without_rows() if hasattr(model, "without_rows") else model}
+        return {"model": fitted.__advord_model__().without_rows()}
 
 
 class GaussianAUC(GaussianError, tag="gaussian_auc"):
