@@ -30,13 +30,7 @@ def _figures(split: Split) -> dict[str, float]:
         figures[name] = split.error(model) / np.abs(split.y_test - median).mean()
         steps = np.diff(model.potentials(split.X), axis=1)
         figures[f"Zero weights: {name}"] = float(np.ptp(steps, axis=0).max() < _NO_WEIGHT)
-    # The top level lies far above the rest.
-    values = np.append(levels[:-1], 100)
-    costs = []
-    for loss in advord.WeightedAbsolute(values=values), "absolute":
-        predicted = Ordinal(loss=loss, classes=levels).fit(split.X, split.y).predict(split.X_test)
-        costs.append(np.abs(values[predicted] - values[split.y_test]).mean())
-    return figures | {"Uneven loss, over the plain model's cost": costs[0] / costs[1]}
+    return figures
 
 
 def main() -> None:

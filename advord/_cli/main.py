@@ -25,6 +25,7 @@ _COMMANDS = {
     "fit": "train a model on a table, and estimate its error",
     "predict": "write a saved model's predictions for a table",
     "evaluate": "score a saved model on a labelled table",
+    "effects": "estimate how much each column moves the rating, with standard errors",
     "show": "describe a saved model",
     "demo": "train on bundled data and verify the answers",
     "game": "solve one game in closed form and as an LP, or exactly",

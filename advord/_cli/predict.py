@@ -45,6 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COVERAGE",
         help="add the lowest and the highest level of a range that holds the label this often",
     )
+    parser.add_argument(
+        "--reasons",
+        type=int,
+        metavar="N",
+        help="add the N columns that move each row's expected level most, and by how much",
+    )
     add_reading_arguments(parser)
 
 
@@ -56,7 +62,13 @@ def run(args: argparse.Namespace) -> int:
     model = SavedModel.open(args.model)
     _check_outputs(args, model.predictor)
     answers = predict_table(
-        model, args.file, read_options(args), args.keep, proba=args.proba, coverage=args.interval
+        model,
+        args.file,
+        read_options(args),
+        args.keep,
+        proba=args.proba,
+        coverage=args.interval,
+        n_reasons=args.reasons or 0,
     )
     is_shown = args.out == "-" or (os.path.exists(args.out) and not os.path.isfile(args.out))
     delimiter = "\t" if args.out.lower().endswith(TAB_SUFFIXES) else ","
@@ -94,10 +106,12 @@ def _check_outputs(args: argparse.Namespace, predictor: Any) -> None:
         )
     if args.interval is not None and not predictor.has_intervals:
         raise ValueError(f"{args.model} has no ranges for --interval. Fit it with --model auto.")
-    if args.proba and not predictor.has_probabilities:
+    if args.reasons is not None and args.reasons < 1:
+        raise ValueError(f"--reasons must be at least 1; got {args.reasons}.")
+    if (args.proba or args.reasons) and not predictor.has_probabilities:
         raise ValueError(
-            f"{args.model} has no probabilities for --proba. Fit an ordinal model with "
-            "--temperature 1, or use --model auto."
+            f"{args.model} has no probabilities for {'--proba' if args.proba else '--reasons'}. "
+            "Fit the automatic model, or the ordinal one at its default temperature."
         )
 
 

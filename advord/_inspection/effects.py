@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,12 @@ from advord._estimators.table_encoder import TableEncoder
 from advord._inspection.raw_table import RawTable, transformers
 from advord._inspection.sandwich import Estimate, Sandwich
 from advord._ordinal.losses import Soft
-from advord._ordinal.model import LinearScores, OrdinalModel
+from advord._ordinal.model import LinearScores
 from advord._training.folds import group_codes
 from advord._utils.labels import as_labels
 from advord._utils.memory import require_memory
 from advord._utils.options import is_offered, option
-from advord._utils.typing import Floats, Ints
+from advord._utils.typing import Floats, Ints, Labels
 from advord._utils.validation import check_sample_weight, issparse, require_two_classes
 from advord._utils.words import listing
 
@@ -89,27 +89,7 @@ def marginal_effects(
         raise ValueError(
             f"{option('coverage')} must lie between 0 and 1, as 0.95 does; got {coverage!r}."
         )
-    refit = Refit(RawTable(model, (X,)), y, sample_weight, groups)
-    n_levels = len(refit.levels)
-    outcomes = np.eye(n_levels)[:, refit.present] if by_level else np.arange(n_levels)[:, None]
-    tables = []
-    faults: dict[str, list[str]] = {}
-    for contrast in refit.contrasts():
-        found = refit.effect(contrast, outcomes.astype(np.float64))
-        if found.fault:
-            name = (
-                contrast.column if contrast.name == SLOPE else f"{contrast.column}: {contrast.name}"
-            )
-            faults.setdefault(found.fault, []).append(name)
-        low, high = found.interval(coverage)
-        table = {"column": contrast.column, "contrast": contrast.name}
-        table |= {"level": refit.levels[refit.present]} if by_level else {}
-        table |= {"estimate": found.estimate, "std_error": found.std_error}
-        tables.append(pd.DataFrame(table | {"low": low, "high": high, "p_value": found.p_value}))
-    _report(faults, len(tables))
-    effects = pd.concat(tables, ignore_index=True)
-    effects.attrs.update(coverage=coverage, spreads=refit.spreads)
-    return effects
+    return Refit.of(RawTable(model, (X,)), y, sample_weight, groups).table(by_level, coverage)
 
 
 class Contrast(NamedTuple):
@@ -122,40 +102,77 @@ class Contrast(NamedTuple):
     unit: float = 1.0
     counted: Any = 1.0
 
+    @property
+    def title(self) -> str:
+        return self.column if self.name == SLOPE else f"{self.column}: {self.name}"
+
 
 class Refit:
     """A model's form, fitted without a ridge to the rows of positive weight."""
 
-    def __init__(self, table: RawTable, y: Any, sample_weight: Any, groups: Any) -> None:
-        if reason := why_not_linear(table):
+    def __init__(
+        self,
+        values: Values,
+        levels: Labels,
+        ranks: Ints,
+        weights: Floats,
+        groups: Any,
+        game: Soft,
+        one_score: bool,
+    ) -> None:
+        require_two_classes(weights, levels, ranks)
+        kept = np.flatnonzero(weights)
+        self.values = values.take(kept)
+        self.weights = weights[kept]
+        self._levels = levels
+        self._present = np.unique(ranks[kept])
+        self._schema = values.schema
+        self._encoder = Encoder.learn(self._schema, self.values, self.weights)
+        self._require_small(1 if one_score else len(levels) - 1)
+        quantities = [i for i in self._schema.used if isinstance(self._schema.columns[i], Quantity)]
+        self._with_blanks = [i for i in quantities if np.isnan(self.values.column(i)).any()]
+        self._spreads = {self._schema.names[i]: self._spread(i) for i in quantities}
+        self._X = self.design(self.values)
+        clusters = _clusters(groups, len(ranks), kept)
+        self.sandwich = Sandwich(self._X, ranks[kept], self.weights, clusters, game, one_score)
+
+    @classmethod
+    def of(cls, table: RawTable, y: Any, sample_weight: Any, groups: Any) -> Self:
+        if reason := _why_not_linear(table):
             raise ValueError(
                 f"Standard errors need a linear model with probabilities, but {reason}. Fit "
                 "make_pipeline(advord.TableEncoder(), advord.AdversarialOrdinalClassifier()), and "
-                "pass that. For any model, advord.plots.effects draws the effects without errors."
+                "pass that. For any model, advord.plots.effects(model, X) draws the effects "
+                "without errors."
             )
         model = table.estimator.__advord_model__()
-        self.levels = model.scale.levels
         ranks = model.scale.ranks(as_labels(y))
         if len(ranks) != len(table.values):
             raise ValueError(f"X has {len(table.values):,} rows, but y has {len(ranks):,} labels.")
         weights = check_sample_weight(sample_weight, len(ranks))
-        require_two_classes(weights, self.levels, ranks)
-        kept = np.flatnonzero(weights)
-        self.values = table.values.take(kept)
-        self.weights = weights[kept]
-        self.present = np.unique(ranks[kept])
-        self._schema = self.values.schema
-        self._encoder = Encoder.learn(self._schema, self.values, self.weights)
-        self._require_small(model)
-        quantities = [i for i in self._schema.used if isinstance(self._schema.columns[i], Quantity)]
-        self._with_blanks = [i for i in quantities if np.isnan(self.values.column(i)).any()]
-        self._X = self.design(self.values)
-        assert isinstance(model.game, Soft)
-        clusters = _clusters(groups, len(ranks), kept)
-        self.sandwich = Sandwich(
-            self._X, ranks[kept], self.weights, clusters, model.game, model.has_thresholds
-        )
-        self.spreads = {self._schema.names[i]: self._spread(i) for i in quantities}
+        form = model.game, model.has_thresholds
+        return cls(table.values, model.scale.levels, ranks, weights, groups, *form)
+
+    def table(self, by_level: bool, coverage: float) -> pd.DataFrame:
+        """What ``marginal_effects`` returns."""
+        ranks = np.arange(len(self._levels), dtype=np.float64)[:, None]
+        outcomes = 1.0 * (ranks == self._present) if by_level else ranks
+        parts = []
+        faults: dict[str, list[str]] = {}
+        for contrast in self._contrasts():
+            found = self._effect(contrast, outcomes)
+            if found.fault:
+                faults.setdefault(found.fault, []).append(contrast.title)
+            part: dict[str, Any] = {"column": contrast.column, "contrast": contrast.name}
+            if by_level:
+                part["level"] = self._levels[self._present]
+            low, high = found.interval(coverage)
+            part |= {"estimate": found.estimate, "std_error": found.std_error}
+            parts.append(pd.DataFrame(part | {"low": low, "high": high, "p_value": found.p_value}))
+        _report(faults, len(parts))
+        effects = pd.concat(parts, ignore_index=True)
+        effects.attrs.update(coverage=coverage, spreads=self._spreads)
+        return effects
 
     def design(self, values: Values) -> Floats:
         """The encoded rows. Blanks get a weight of their own, so that they bend no slope."""
@@ -163,7 +180,7 @@ class Refit:
         blanks = [np.isnan(values.column(index)) for index in self._with_blanks]
         return np.column_stack([X.toarray() if issparse(X) else X, *blanks])
 
-    def contrasts(self) -> Iterator[Contrast]:
+    def _contrasts(self) -> Iterator[Contrast]:
         for index in self._schema.used.tolist():
             column = self._schema.columns[index]
             if isinstance(column, Quantity):
@@ -173,7 +190,7 @@ class Refit:
             else:
                 yield from self._ticks(index)
 
-    def effect(self, contrast: Contrast, outcomes: Floats) -> Estimate:
+    def _effect(self, contrast: Contrast, outcomes: Floats) -> Estimate:
         found = self.sandwich.average(outcomes, contrast.after, contrast.before, contrast.counted)
         return found._replace(
             estimate=found.estimate / contrast.unit, std_error=found.std_error / contrast.unit
@@ -186,7 +203,7 @@ class Refit:
         step = np.zeros(self._X.shape[1])
         step[coordinate := self._encoder.slices[index].start] = _STEP
         is_filled = ~np.isnan(x)
-        if not self.spreads[name]:
+        if not self._spreads[name]:
             return Contrast(name, SLOPE, self._X + step, self._X - step)
         units = np.ptp(x[is_filled]) / np.ptp(self._X[is_filled, coordinate])
         return Contrast(name, SLOPE, self._X + step, self._X - step, 2 * _STEP * units, is_filled)
@@ -222,7 +239,7 @@ class Refit:
             return 0.0
         return float(np.sqrt(np.cov(x[is_filled], aweights=self.weights[is_filled], ddof=0)))
 
-    def _require_small(self, model: OrdinalModel) -> None:
+    def _require_small(self, n_scores: int) -> None:
         leave_out = f"Leave it out with {option('ignore')}" if is_offered("ignore") else "Drop it"
         for index, documents in self.values.documents.items():
             if not documents.column.separator:
@@ -230,7 +247,7 @@ class Refit:
                     f"Column {self._schema.names[index]!r} is free text, which has no one effect. "
                     f"{leave_out}."
                 )
-        n_weights = self._encoder.width * (1 if model.has_thresholds else len(self.levels) - 1)
+        n_weights = self._encoder.width * n_scores
         if n_weights > MAX_WEIGHTS:
             widest = self._schema.names[np.bincount(self._encoder.column_of_coordinate).argmax()]
             raise ValueError(
@@ -238,11 +255,11 @@ class Refit:
                 f"{MAX_WEIGHTS:,}. Column {widest!r} has the most. {leave_out}, and if it names "
                 f"subjects, pass it as {option('groups')}."
             )
-        n_bytes = 8 * _COPIES_OF_THE_DESIGN * len(self.values) * (n_weights + len(self.levels))
+        n_bytes = 8 * _COPIES_OF_THE_DESIGN * len(self.values) * (n_weights + len(self._levels))
         require_memory(n_bytes, "Standard errors for this table", "Use a sample of its rows.")
 
 
-def why_not_linear(table: RawTable) -> str:
+def _why_not_linear(table: RawTable) -> str:
     """Why a model has no standard errors, or nothing if it has."""
     estimator = table.estimator
     if not isinstance(estimator, AdversarialClassifier):
@@ -260,8 +277,8 @@ def why_not_linear(table: RawTable) -> str:
 
 
 def _clusters(groups: Any, n_rows: int, kept: Ints) -> Ints:
-    codes = kept if groups is None else group_codes(groups, n_rows)[kept]
-    distinct, clusters = np.unique(codes, return_inverse=True)
+    codes = group_codes(groups, n_rows)
+    distinct, clusters = np.unique(kept if codes is None else codes[kept], return_inverse=True)
     if len(distinct) < MIN_GROUPS and groups is None:
         raise ValueError(f"Standard errors need at least {MIN_GROUPS} rows; got {len(distinct)}.")
     if len(distinct) < MIN_GROUPS:
@@ -278,4 +295,4 @@ def _report(faults: dict[str, list[str]], n_contrasts: int) -> None:
     if sum(map(len, faults.values())) == n_contrasts:
         raise ValueError(f"These rows cannot tell any effect: {causes or 'none varies'}. {advice}")
     if faults:
-        warnings.warn(f"These rows cannot tell the effect of {causes}. {advice}", stacklevel=3)
+        warnings.warn(f"These rows cannot tell the effect of {causes}. {advice}", stacklevel=4)

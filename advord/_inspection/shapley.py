@@ -5,15 +5,16 @@ each column with its step. The Shapley value is the mean credit over all referen
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import permutations
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from advord._columns.values import Values
 from advord._utils.memory import row_blocks
-from advord._utils.typing import Floats, Ints
+from advord._utils.typing import Floats, Ints, Labels
 
 # From an (m, d) array that gives each cell's row of origin, to the expected ranks of those m rows.
 RankFunction: TypeAlias = Callable[[Ints], Floats]
@@ -23,6 +24,8 @@ RankFunction: TypeAlias = Callable[[Ints], Floats]
 _EXACT_EVALUATIONS = 2000
 _SAMPLED_EVALUATIONS = 400
 _MIN_REFERENCES = 8
+_ROUNDING = 1e-9  # of a rank
+MAX_COLUMNS = 1000  # a walk's rows grow as the square of this
 _MAX_BACKGROUND = 1000  # the rows that centre the values
 
 
@@ -73,10 +76,36 @@ def explain(model: Any, X: Any, background: Any = None) -> Any:
     return _like(X, pd.DataFrame(shares, columns=table.names))
 
 
+def main_reasons(
+    expected_ranks: Callable[[Values], Floats], values: Values, n_reasons: int
+) -> Iterator[Labels]:
+    """For each place in turn, each row's column there, as in "delay (-0.42)", or else nothing.
+
+    The rows are compared with the schema's typical row.
+    """
+    schema = values.schema
+    pooled = Values.concatenate([schema.typical_row(), values])
+    shares = shapley_values(
+        lambda sources: expected_ranks(pooled.gather(sources)),
+        np.arange(1, len(pooled)),
+        np.zeros(1, dtype=np.intp),
+        schema.used,
+        len(schema.columns),
+    )
+    for columns in np.argsort(-np.abs(shares), kind="stable").T[: min(n_reasons, len(schema.used))]:
+        sizes = shares[np.arange(len(shares)), columns]
+        cells = [f"{schema.names[j]} ({size:+.2g})" for j, size in zip(columns, sizes, strict=True)]
+        yield np.where(np.abs(sizes) > _ROUNDING, np.array(cells, dtype=object), "")
+
+
 def shapley_values(
     function: RankFunction, rows: Ints, background: Ints, columns: Ints, width: int
 ) -> Floats:
     """(len(rows), width), with 0 outside ``columns``."""
+    if width > MAX_COLUMNS:
+        raise ValueError(
+            f"Shapley values are limited to {MAX_COLUMNS:,} columns, and the model has {width:,}."
+        )
     walker = _Walker(function, columns, width)
     n_steps = len(columns)
     if math.factorial(min(n_steps, 10)) * n_steps * len(background) <= _EXACT_EVALUATIONS:

@@ -11,6 +11,7 @@ import numpy as np
 from advord._columns.kinds import Categorical, Column, LeftOut
 from advord._columns.schema import Schema
 from advord._columns.values import Values
+from advord._inspection.shapley import main_reasons
 from advord._io.block import Block
 from advord._io.header import UNNAMED
 from advord._io.libsvm import LABEL
@@ -26,7 +27,8 @@ from advord._training.folds import Sample
 from advord._training.validation import COVERAGE, HeldOut, Metric
 from advord._utils.answers import Answers, Predictor, Report
 from advord._utils.labels import Scale
-from advord._utils.typing import Labels, Matrix
+from advord._utils.options import option
+from advord._utils.typing import Floats, Labels
 from advord._utils.words import count, listing, quote, spell
 from advord._workflow.labelled import row_totals
 
@@ -84,15 +86,15 @@ class SavedModel:
     def scaled(self) -> ScaledModel:
         return ScaledModel(self.predictor, self.target.levels, self.file.kind == "gaussian_auc")
 
-    def encode(
+    def read(
         self,
         source: Any,
         reading: ReadOptions,
         target: Target | None = None,
         weights: Sequence[str] = (),
         keep: Sequence[str] = (),
-    ) -> Iterator[tuple[Block, Matrix]]:
-        """Runs of rows, each with the model's input.
+    ) -> Iterator[tuple[Block, Values, Any]]:
+        """Runs of rows, each parsed and as the model's input.
 
         ``target`` and ``weights`` are columns to read as well. They and ``keep`` are no features.
         """
@@ -120,7 +122,15 @@ class SavedModel:
             replace(block, provenance=replace(block.provenance, options=options))
             for block in chain([first], blocks)
         )
-        return inputs.encode(with_notation(named))
+        for block, values in inputs.values(with_notation(named)):
+            for rows, X in inputs.inputs_of(values, block):
+                yield block.take(rows), values.take(rows), X
+
+    def expected_ranks(self, values: Values) -> Floats:
+        runs: list[Any] = [
+            self.predictor.answers(X).probabilities for _, X in self.file.inputs.inputs_of(values)
+        ]
+        return np.vstack(runs) @ np.arange(len(self.target.levels))
 
 
 def predict_table(
@@ -131,16 +141,26 @@ def predict_table(
     *,
     proba: bool = False,
     coverage: float | None = None,
+    n_reasons: int = 0,
 ) -> Iterator[tuple[Block, dict[str, Any]]]:
     """Runs of rows, each with the model's output by column. ``keep`` names no features."""
     names = [f"p_{spell(level)}" for level in model.target.levels.tolist()]
-    for block, X in model.encode(source, reading, keep=keep):
+    scaling = getattr(model.file.inputs.encoder, "scaling", None)
+    if n_reasons and scaling is not None and np.isnan(scaling.fill).any():
+        raise ValueError(
+            f"This model was saved without a typical row for {option('reasons')} to compare with. "
+            "Fit it after an advord.TableEncoder, or call advord.explain in Python."
+        )
+    for block, values, X in model.read(source, reading, keep=keep):
         answers = model.predictor.answers(X, coverage)
         output = {"prediction": answers.predicted}
         if proba and answers.probabilities is not None:
             output |= zip(names, answers.probabilities.T, strict=True)
         if answers.intervals is not None:
             output |= zip(("lowest", "highest"), answers.intervals.T, strict=True)
+        if n_reasons:
+            reasons = main_reasons(model.expected_ranks, values, n_reasons)
+            output |= {f"reason_{place}": cells for place, cells in enumerate(reasons, 1)}
         yield block, output
 
 
@@ -158,7 +178,7 @@ def evaluate_table(
     extras = list(filter(None, (weights_name, counts_name)))
     parts = []
     n_unlabelled = 0
-    for block, X in model.encode(source, reading, target, extras):
+    for block, _, X in model.read(source, reading, target, extras):
         if block.sparse is not None:
             target = replace(target, name=LABEL)
         if metric.name == MAE_IN_UNITS:  # a number that training never saw still has a distance

@@ -74,7 +74,7 @@ def effects(
         raise ValueError("groups bear only on the confidence interval, which needs y.")
     table = RawTable(model, (X,))
     weights = check_sample_weight(sample_weight, len(table.values))
-    refit = None if y is None else Refit(table, y, weights, groups)
+    refit = None if y is None else Refit.of(table, y, weights, groups)
     chosen = _chosen(table, weights, columns)
     axes = _new_axes(len(chosen)) if axes is None else np.ravel(axes)
     if len(axes) < len(chosen):
@@ -110,7 +110,7 @@ def forest(effects: Any, *, ax: Any = None) -> Any:
     """
     if ax is None:
         ax = axes_or_new(None)
-        ax.figure.set_size_inches(7.5, min(1.3 + 0.28 * len(effects), 100))
+        ax.figure.set_size_inches(forest_size(len(effects)))
     spreads = effects.attrs.get("spreads", {})
     labels = []
     for height, row in enumerate(effects.itertuples()):
@@ -134,6 +134,11 @@ def forest(effects: Any, *, ax: Any = None) -> Any:
         f"Change in {outcome}" + (f"\n({100 * coverage:g}% confidence)" if coverage else "")
     )
     return ax
+
+
+def forest_size(n_rows: int) -> tuple[float, float]:
+    """In inches."""
+    return 7.5, min(1.3 + 0.28 * n_rows, 100)
 
 
 def _round_step(spread: float) -> float:

@@ -12,9 +12,9 @@ def legend_texts(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
-def assert_legible(ax):
+def assert_legible(ax, has_axis_labels=True):
     """Both axes have labels, and no text leaves the figure or runs into another."""
-    assert ax.get_xlabel() and ax.get_ylabel()
+    assert not has_axis_labels or (ax.get_xlabel() and ax.get_ylabel())
     ax.figure.figure.draw_without_rendering()  # the whole figure, if this is a part of one
     texts = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts]
     texts += ax.get_legend().get_texts() if ax.get_legend() else []
