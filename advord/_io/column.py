@@ -72,14 +72,14 @@ class Column:
     def typed(self) -> Any:
         """The array that ``Block.frame`` holds for this column."""
         options = self.provenance.options
-        key = fold(self.name)
+        kind = options.kinds.get(fold(self.name))
         if self.cells.dtype.kind in "mM" and not self.is_categorical:
             return self.cells
-        if key in options.text_keys:
+        if kind == "text":
             return self.free_text()
         if options.numbers is not None:
-            return self._as_in_training(options.known_values.get(key, ()))
-        if key in options.numeric_keys:
+            return self._as_in_training(kind, options.known_values.get(fold(self.name), ()))
+        if kind == "numeric":
             return self._numbers_and_words()
         declared = self.provenance.declared.get(self.name)
         if declared and declared.ordered and self.cells.dtype.kind in "iuf":
@@ -246,9 +246,9 @@ class Column:
             )
         return ["" if key in doubtful else key for key in keys]
 
-    def _as_in_training(self, known: Collection[Any]) -> Any:
+    def _as_in_training(self, kind: str | None, known: Collection[Any]) -> Any:
         """A later file's column. Its kind is the model's, so no row depends on the others."""
-        if fold(self.name) in self.provenance.options.number_keys:
+        if kind == "numeric":
             # Unless training had words too, a word may be a mistyped number.
             allowed = {*map(fold, known), "true", "false"}
             is_bad = self._words_that(
@@ -263,11 +263,9 @@ class Column:
         """Numbers, among which a word stays a word unless it is a miswritten number."""
         as_text = option("categorical", [self.name])
         is_word = self._parsed[1]
-        if not is_word.any():
-            return self.exact_numbers(self.numbers(as_text))
         values = self._checked_numbers(self._words_that(self._is_fault), as_text)
         words = [spell(word) for word, _ in Counter(self.cells[is_word].tolist()).most_common()]
-        if self.are_many(len(self.bare_numbers())):
+        if words and self.are_many(len(self.bare_numbers())):
             warnings.warn(
                 f"Column {quote(self.name)} has words among its numbers in "
                 f"{count(int(is_word.sum()), 'row')}: {listing(words, 3)}. If a word means no "

@@ -110,7 +110,8 @@ def _delimiter(lines: list[str], provenance: Provenance) -> str:
         widths = Counter(map(len, rows(delimiter)))
         return max((n_rows for width, n_rows in widths.items() if width > 1), default=0)
 
-    saved, expected = provenance.options.fallback, set(map(fold, provenance.options.expected))
+    saved = provenance.options.fallback
+    expected = set(map(fold, provenance.options.expected))
     # A lone name, not repeated by a fuller header, tops one column: its commas are decimal marks.
     keys = [fold(line) for line in lines] if len(expected) == 1 else []
     if keys and keys[0] in expected and not any(keys[0] in key for key in keys[1:]):

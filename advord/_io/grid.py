@@ -33,7 +33,8 @@ _THOUSANDS = re.compile(r"-?\d{1,3},\d{3}(\.\d+)?|-?\d{1,3}(\.\d{3})+,\d+")
 def grid_blocks(rows: Iterator[Row], provenance: Provenance, block_cells: int) -> Iterator[Block]:
     """The rows below the header, in blocks of about ``block_cells`` cells."""
     names, n_needed, body, provenance = _split(rows, provenance)
-    width, delimited = len(names), provenance.dialect.delimiter is not None
+    width = len(names)
+    delimited = provenance.dialect.delimiter is not None
     outside: list[int] = []
 
     def to_width(number: int, cells: Sequence[Any]) -> Sequence[Any]:
@@ -43,8 +44,7 @@ def grid_blocks(rows: Iterator[Row], provenance: Provenance, block_cells: int) -
             raise ValueError(
                 f"{provenance.name}, row {number} is ragged: it has {count(len(cells), 'cell')}, "
                 f"but the header has {n_needed}. Correct the row, or pass another "
-                f"{option('delimiter')} if {provenance.dialect.delimiter!r} is "
-                "not the separator."
+                f"{option('delimiter')} if {provenance.dialect.delimiter!r} is not the separator."
             )
         outside.extend([number] * is_long)
         return [*cells[:width], *[""] * (width - len(cells))]
@@ -81,7 +81,8 @@ def _split(
             )
         sample.append((number, cells))
     header_rows = _header_rows(sample, provenance)
-    top, end = [cells for n, cells in sample if n in header_rows], max(header_rows, default=0)
+    top = [cells for n, cells in sample if n in header_rows]
+    end = max(header_rows, default=0)
     provenance = provenance.with_dialect(header_rows=header_rows)
     skip_rows = options.skip_rows
     if skip_rows is None:
@@ -95,7 +96,8 @@ def _split(
 
 
 def _header_rows(sample: list[Row], provenance: Provenance) -> tuple[int, ...]:
-    options, by_number = provenance.options, dict(sample)
+    options = provenance.options
+    by_number = dict(sample)
     for number in options.header_row or ():
         if number not in by_number:
             raise ValueError(
@@ -114,7 +116,8 @@ def _header_rows(sample: list[Row], provenance: Provenance) -> tuple[int, ...]:
 
 def _saved_skip(below: list[Row], end: int, provenance: Provenance) -> int:
     """As many rows as in the training file, if they hold no value that the model could use."""
-    options, n_rows = provenance.options, provenance.options.fallback.skip_rows
+    options = provenance.options
+    n_rows = options.fallback.skip_rows
     top = [cell for number, cells in below if number <= end + n_rows for cell in cells]
     if not top or below[-1][0] <= end + n_rows:
         return 0
@@ -150,7 +153,8 @@ def _names(
     if not top:
         width = max(map(used_width, below), default=1)
         return [str(index + 1) for index in range(width)], width
-    header, delimiter = joined(top), provenance.dialect.delimiter
+    header = joined(top)
+    delimiter = provenance.dialect.delimiter
     if delimiter and _has_row_names(used_width(header), len(header), below, delimiter):
         header = ["", *header]
     n_needed = used_width(header)
@@ -169,7 +173,8 @@ def _names(
 def _has_row_names(n_names: int, n_cells: int, rows: list[Sequence[Any]], delimiter: str) -> bool:
     """R writes no header cell above its row names, which are all different."""
     if delimiter == " ":  # a space at the end of a line makes no cell
-        n_cells, rows = n_names, [cells[: used_width(cells)] for cells in rows]
+        n_cells = n_names
+        rows = [cells[: used_width(cells)] for cells in rows]
     if {len(cells) for cells in rows} != {n_cells + 1} or n_names < n_cells:
         return False
     columns = list(zip(*rows, strict=True))

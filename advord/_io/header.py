@@ -68,7 +68,8 @@ def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[s
 
 def joined(rows: Sequence[Sequence[Any]]) -> list[str]:
     """Several header rows as one. A merged cell's text reaches over the names below it."""
-    header, above = [], [""] * len(rows)
+    header = []
+    above = [""] * len(rows)
     for cells in zip_longest(*rows):
         parts = [spell(cell) if is_filled(cell) else "" for cell in cells]
         first = next((index for index, part in enumerate(parts) if part), None)
@@ -168,7 +169,9 @@ def count_header_rows(
 def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
     """Whether no word tops a column of numbers, and the cells are values rather than names."""
     below = [row for row in below if row != cells]  # files that were joined repeat their header
-    numbers, recurs, strangers = [], [], []
+    numbers = []
+    recurs = []
+    strangers = []
     for index, cell in _values(cells).items():
         column = _column(below, index)
         if (number := any_number(cell)) is not None:

@@ -91,8 +91,8 @@ def _column(table: Block, name: str) -> list[Fraction]:
     """Each cost as it is written, whether as a decimal or as a fraction."""
     fractions = [_fraction(cell) for cell in table.columns[name]]
     others = table.take([row for row, fraction in enumerate(fractions) if fraction is None])
-    for row in np.flatnonzero(np.isnan(others.numbers(name))):
-        raise ValueError(f"{others.place(name, row)}: a cost is empty or NaN.")
+    if (is_empty := np.isnan(others.numbers(name))).any():
+        raise ValueError(f"{others.place(name, is_empty.argmax())}: a cost is empty or NaN.")
     mark = table.provenance.dialect.decimal or "."
     decimals = (
         parse_number(str(cell), mark if isinstance(cell, str) else ".", Fraction)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from advord._io.block import Block
-from advord._io.column import Column
-from advord._io.header import UNNAMED
+from advord._io.column import UNNAMED, Column
+from advord._io.header import SAMPLE_ROWS
 from advord._io.numbers import (
     ambiguous_positions,
     has_numbers,
@@ -20,11 +20,11 @@ from advord._utils.options import option
 from advord._utils.words import fold, quote, spell
 
 
-class _Witness(NamedTuple):
+class _Cell(NamedTuple):
     """A cell that a message can point to."""
 
     column: str
-    place: str
+    location: str
     text: str
 
 
@@ -35,8 +35,8 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
     a model is applied, a row must read the same whatever rows come with it. So a row that would
     take the presumed mark on its own is refused if other rows show the opposite one.
     """
-    shown: dict[str, _Witness] = {}
-    doubts: dict[str, _Witness] = {}  # by the mark that is in the cell
+    shown: dict[str, _Cell] = {}
+    doubts: dict[str, _Cell] = {}  # by the mark that is in the cell
     units: dict[str, str] = {}
     waiting: list[Block] = []
     for block in blocks:
@@ -53,9 +53,9 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
                 shown = elsewhere
             doubts = _doubts(block, used, shown) | doubts
             marks = {*(shown or (_presumed(block, mark) for mark in doubts))}
-            for mark, witness in doubts.items():
+            for mark, cell in doubts.items():
                 if _is_contradicted(block, mark, shown):
-                    raise ValueError(_ambiguous(block, witness, shown))
+                    raise ValueError(_ambiguous(block, cell, shown))
             if None in marks:  # a later block may show it
                 continue
             decimal = next(iter(marks), None)
@@ -63,12 +63,12 @@ def with_notation(blocks: Iterable[Block]) -> Iterator[Block]:
         yield from (replace(held, provenance=provenance) for held in waiting)
         waiting.clear()
     for block in waiting:
-        witness = next(cell for mark, cell in doubts.items() if not _presumed(block, mark))
-        raise ValueError(_ambiguous(block, witness, shown))
+        cell = next(cell for mark, cell in doubts.items() if not _presumed(block, mark))
+        raise ValueError(_ambiguous(block, cell, shown))
 
 
 def _columns(block: Block) -> tuple[list[str], list[str]]:
-    """The columns that may be read as numbers, and those that can only bear witness."""
+    """The columns that may be read as numbers, and those that can only show the decimal mark."""
     options = block.provenance.options
     if block.sparse is not None:
         return [], []
@@ -95,12 +95,14 @@ def _unit(block: Block, name: str) -> str | None:
             if unit == "%" and block.provenance.dialect.sheet is not None:
                 _require_text(column)
             return unit
+    if saved:  # a unit that training lacked is rare, and not worth parsing every cell for
+        column = replace(column, cells=column.cells[:SAMPLE_ROWS])
     by_unit = column.units()
     if not by_unit:
         return None
     unit = max(by_unit, key=lambda unit: len(by_unit[unit]))
     n_amounts = len(by_unit.pop(unit))
-    is_asked = fold(name) in block.provenance.options.numeric_keys
+    is_asked = not saved and block.provenance.options.kinds.get(fold(name)) == "numeric"
     if not (is_symbol(unit) or is_asked or (not saved and column.are_many(n_amounts))):
         return None
     if any(is_symbol(other) or not is_symbol(unit) for other in by_unit):
@@ -130,20 +132,20 @@ def _require_text(column: Column) -> None:
         )
 
 
-def _marks_shown(block: Block, names: list[str]) -> dict[str, _Witness]:
-    shown: dict[str, _Witness] = {}
+def _marks_shown(block: Block, names: list[str]) -> dict[str, _Cell]:
+    shown: dict[str, _Cell] = {}
     for name in names:
         found = shown_mark(block.column(name).amounts())
         if found and found[0] not in shown and _is_read_as_numbers(block, name):
-            shown[found[0]] = _witness(block, name, found[1])
+            shown[found[0]] = _cell(block, name, found[1])
     return shown
 
 
-def _doubts(block: Block, names: list[str], shown: dict[str, _Witness]) -> dict[str, _Witness]:
+def _doubts(block: Block, names: list[str], shown: dict[str, _Cell]) -> dict[str, _Cell]:
     """For each mark, a cell that is ambiguous by it in a row that shows none, if that matters."""
     marks = [mark for mark in ".," if not shown or _is_contradicted(block, mark, shown)]
     columns = {name: block.column(name).amounts() for name in names} if marks else {}
-    doubts: dict[str, _Witness] = {}
+    doubts: dict[str, _Cell] = {}
     for mark in marks:
         for name, cells in columns.items():
             in_doubt = (
@@ -153,30 +155,32 @@ def _doubts(block: Block, names: list[str], shown: dict[str, _Witness]) -> dict[
             )
             position = next(in_doubt, None)
             if position is not None and _is_read_as_numbers(block, name):
-                doubts[mark] = _witness(block, name, position)
+                doubts[mark] = _cell(block, name, position)
                 break
     return doubts
 
 
 def _presumed(block: Block, mark: str) -> str | None:
     """The decimal mark of a file that shows none, given a cell that is ambiguous by ``mark``."""
-    saved, delimiter = block.provenance.options.fallback, block.provenance.dialect.delimiter
+    saved = block.provenance.options.fallback
+    delimiter = block.provenance.dialect.delimiter
     is_alike = delimiter == saved.delimiter or len(block.columns) == 1
     if saved.decimal and (is_alike or (saved.decimal, delimiter) == (",", ";")):
         return saved.decimal
     return "." if mark == "." and delimiter != ";" and saved.decimal != "," else None
 
 
-def _is_contradicted(block: Block, mark: str, shown: dict[str, _Witness]) -> bool:
+def _is_contradicted(block: Block, mark: str, shown: dict[str, _Cell]) -> bool:
     is_applied = block.provenance.options.saved is not None
     return is_applied and bool(shown) and _presumed(block, mark) not in (None, *shown)
 
 
-def _witness(block: Block, name: str, position: int) -> _Witness:
-    return _Witness(name, block.place(name, position), block.column(name).amounts()[position])
+def _cell(block: Block, name: str, position: int) -> _Cell:
+    column = block.column(name)
+    return _Cell(name, column.locate(position), column.amounts()[position])
 
 
-def _ambiguous(block: Block, cell: _Witness, shown: dict[str, _Witness]) -> str:
+def _ambiguous(block: Block, cell: _Cell, shown: dict[str, _Cell]) -> str:
     readings = [
         f"{option('decimal', mark)} for {spell(parse_number(cell.text, mark))}" for mark in ".,"
     ]
@@ -184,19 +188,19 @@ def _ambiguous(block: Block, cell: _Witness, shown: dict[str, _Witness]) -> str:
     for other in shown.values():
         reason = f"{quote(other.text)} shows another decimal mark than the model expects"
     return (
-        f"{cell.place}: {quote(cell.text)} is ambiguous, because {reason}. "
+        f"{cell.location}: {quote(cell.text)} is ambiguous, because {reason}. "
         f"Pass {' or '.join(readings)}."
     )
 
 
-def _two_marks(block: Block, shown: dict[str, _Witness]) -> str:
+def _two_marks(block: Block, shown: dict[str, _Cell]) -> str:
     options = block.provenance.options
     usual, odd = (
         shown[mark] for mark in (",." if block.provenance.dialect.delimiter == ";" else ".,")
     )
     advice = f", or pass {option('categorical', [odd.column])} if the column holds codes or lists"
     return (
-        f"{odd.place}: {quote(odd.text)} has another decimal mark than {quote(usual.text)} in "
+        f"{odd.location}: {quote(odd.text)} has another decimal mark than {quote(usual.text)} in "
         f"column {quote(usual.column)}. Write all numbers with one mark"
         f"{'' if options.saved else advice}."
     )

@@ -180,7 +180,8 @@ def parse_numbers(
             value is None and fold(cell) not in blank
             for cell, value in zip(distinct, parsed, strict=True)
         ]
-        values, is_word = np.array(parsed, dtype=np.float64)[codes], np.array(words)[codes]
+        values = np.array(parsed, dtype=np.float64)[codes]
+        is_word = np.array(words)[codes]
     for spelling in na:
         if (code := parse_number(spelling, decimal)) is not None:  # such as -999
             values[values == code] = np.nan

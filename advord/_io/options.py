@@ -85,16 +85,10 @@ class ReadOptions:
         return frozenset(map(fold, self.na))
 
     @cached_property
-    def text_keys(self) -> frozenset[str]:
-        return frozenset(map(fold, self.text))
-
-    @cached_property
-    def numeric_keys(self) -> frozenset[str]:
-        return frozenset(map(fold, self.numeric))
-
-    @cached_property
-    def number_keys(self) -> frozenset[str]:
-        return frozenset(map(fold, self.numbers or ()))
+    def kinds(self) -> dict[str, str]:
+        """What the user or the model says that a column is, by its normalised name."""
+        lists = {"numeric": self.numbers or self.numeric, "text": self.text}
+        return {fold(name): kind for kind, names in lists.items() for name in names}
 
     @cached_property
     def known_values(self) -> dict[str, Sequence[Any]]:

@@ -74,7 +74,8 @@ def open_bytes(source: Source) -> Iterator[tuple[IO[bytes], str | None]]:
         elif isinstance(source, str | os.PathLike):
             stream = stack.enter_context(open(source, "rb"))
         if isinstance(stream.read(0), str):
-            stream, encoding = io.BytesIO(stream.read().encode()), "utf-8"
+            stream = io.BytesIO(stream.read().encode())
+            encoding = "utf-8"
         if not stream.seekable() or stream.tell():
             stream = _spooled(stream, stack)
         try:
@@ -143,7 +144,8 @@ def bounded_lines(text: IO[str], name: str) -> Iterator[str]:
 
 def _telling_bytes(stream: IO[bytes]) -> bytearray:
     """The first block and, since ASCII says nothing about the rest, the first that is not ASCII."""
-    sample, line_bytes = bytearray(stream.read(_BLOCK_BYTES)), 0
+    sample = bytearray(stream.read(_BLOCK_BYTES))
+    line_bytes = 0
     block = bytes(sample)
     while block and block.isascii() and line_bytes <= 4 * MAX_LINE:
         block = stream.read(_BLOCK_BYTES)

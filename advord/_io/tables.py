@@ -12,10 +12,10 @@ import scipy
 
 from advord._io import typed_files, value_labels
 from advord._io.block import Block
-from advord._io.column import Column
+from advord._io.column import UNNAMED, Column
 from advord._io.delimited import delimited_rows
 from advord._io.grid import grid_blocks
-from advord._io.header import SAMPLE_ROWS, UNNAMED
+from advord._io.header import SAMPLE_ROWS
 from advord._io.libsvm import is_libsvm, libsvm_blocks
 from advord._io.notation import with_notation
 from advord._io.numbers import Cells, as_cells
@@ -36,6 +36,7 @@ from advord._utils.memory import require_memory
 from advord._utils.options import option
 from advord._utils.words import fold, quote
 
+# Large enough to hide the cost of a block, and a few megabytes as text.
 BLOCK_CELLS = 2**18
 
 _JSON_OPENING = 1024  # characters, which leaves room for any indentation
@@ -132,7 +133,8 @@ def read_whole(source: Source, options: ReadOptions) -> Block:
 def raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
     """The blocks before their units and decimal mark are known."""
     provenance = Provenance(source_name(source), options)
-    last, totals_above = None, set()
+    last = None
+    totals_above = set()
     with open_bytes(source) as opened, closing(_parse(*opened, provenance)) as blocks:
         for block in blocks:
             if options.skip_rows and block.provenance.dialect.header_rows is None:
@@ -151,7 +153,8 @@ def raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
 
 def _parse(stream: IO[bytes], encoding: str | None, provenance: Provenance) -> Any:
     """The blocks of whichever format the contents show."""
-    magic, options = peek(stream, 11), provenance.options
+    magic = peek(stream, 11)
+    options = provenance.options
     if read := next((read for start, read in _TYPED_READERS.items() if start.match(magic)), None):
         yield from read(stream, provenance, BLOCK_CELLS)
     elif magic.startswith(b"PK\x03\x04"):
@@ -195,12 +198,12 @@ def _totals_in(cells: Cells) -> set[str]:
 
 
 def _check_totals(
-    place: str, name: str, last: Cells, above: set[str], options: ReadOptions
+    location: str, name: str, last: Cells, above: set[str], options: ReadOptions
 ) -> None:
     """A row of sums would train, or be scored, as an enormous example."""
-    known = (values for column, values in options.categories.items() if fold(column) == fold(name))
-    if (keys := _totals_in(last) - above) and keys.isdisjoint(map(fold, chain(*known))):
-        finding = f"{place}: {quote(last[0])} looks like the start of a row of totals."
+    known = options.known_values.get(fold(name), ())
+    if (keys := _totals_in(last) - above) and keys.isdisjoint(map(fold, known)):
+        finding = f"{location}: {quote(last[0])} looks like the start of a row of totals."
         if options.labelled:
             raise ValueError(f"{finding} Delete the row, or rename the cell if it is an example.")
         warnings.warn(f"{finding} It gets a prediction like any other.", stacklevel=2)

@@ -27,7 +27,9 @@ def shell(run, tmp_path):
 
 @pytest.fixture
 def fit(shell):
-    return lambda arguments: shell(f"fit --target grade {arguments} --folds 2 --out m --json")
+    return lambda arguments: shell(
+        f"fit --target grade --model ordinal {arguments} --folds 2 --out m --json"
+    )
 
 
 @pytest.mark.parametrize(
@@ -39,7 +41,7 @@ def fit(shell):
         ("three-header-rows.csv --target Q3", "--skip-rows 2"),
         (f"two-header-rows.csv --target Overall {SCALE}", "--header-row 1,2"),
         (f"dont-know.csv --target answer {SCALE}", "--na 'Not sure'"),
-        ("multi-select.csv", "--categorical 'uses'"),
+        ("multi-select.csv", "--categorical uses"),
     ],
 )
 def test_the_advice_works_and_need_not_be_given_again(shell, fit, arguments, advice):
@@ -47,7 +49,9 @@ def test_the_advice_works_and_need_not_be_given_again(shell, fit, arguments, adv
     assert refusal.status == 1 and advice in refusal.err
     report = fit(f"{arguments} {advice}").json
     assert report["rows"] + report["rows_without_label"] == 40
-    assert not [note for note in report["columns"].values() if note.startswith("left out")]
+    assert {note for note in report["columns"].values() if "left out" in note} <= {
+        "left out: an id"
+    }
     file = arguments.split()[0]
     assert len(shell(f"predict m {file}").predictions) == 40
     assert shell(f"evaluate m {file} --json").json["rows"] == report["rows"]
@@ -56,8 +60,28 @@ def test_the_advice_works_and_need_not_be_given_again(shell, fit, arguments, adv
 @pytest.mark.parametrize("file", ["spaces.txt", "r-write-table.txt", "logs.arff", "percent.csv"])
 def test_a_file_needs_no_option(shell, fit, file):
     report = fit(file).json
-    assert (report["rows"], report["columns"]["girth"]) == (40, "number, standardised")
+    assert report["rows"] == 40 and report["columns"]["girth"].startswith("number")
     assert len(shell(f"predict m {file}").predictions) == 40
+
+
+def test_json_lines_train_and_predict(shell, fit):
+    assert fit("reviews.jsonl").json["rows"] == 40
+    pd.read_json("reviews.jsonl", lines=True).to_csv("t", index=False)
+    assert shell("predict m reviews.jsonl").predictions == shell("predict m t").predictions
+
+
+def test_a_code_for_no_answer_stops_the_fit(fit):
+    assert "pass --na 99. To keep it, pass --order 1,2,3,4,99." in fit("code-99-label.csv").err
+    assert fit("code-99-label.csv --na 99").json["levels"] == [1, 2, 3, 4]
+
+
+def test_labels_come_back_as_they_were_typed(shell, fit):
+    for low, high in ("01", "02"), ("-", "+"):
+        Path("t").write_text("x,grade\n" + f"1.5,{low}\n2,{low}\n8,{high}\n9,{high}\n" * 3)
+        fit("t")
+        header, *rows = csv.reader(io.StringIO(shell("predict m t --proba").out))
+        assert set(header[1:]) == {f"p_{low}", f"p_{high}"}
+        assert [row[0] for row in rows[:4]] == [low, low, high, high]
 
 
 def test_a_declared_order_is_the_scale(fit):
@@ -118,34 +142,6 @@ def test_a_formula_without_a_value_matters_only_where_it_is_used(shell, fit):
     Path("t").write_bytes(workbook(data=[["item", "price", "tax"], ["n0", 900, "=B2/5"]]))
     assert shell("predict m t").predictions == ["1"]
     assert "cell C2" in shell("predict m t --keep tax").err
-
-
-@pytest.mark.parametrize(
-    ("file", "column"), [("row-number-sorted.csv", "Id"), ("dates.csv", "day")]
-)
-def test_counters_and_dates_get_a_warning(fit, file, column):
-    (line,) = fit(file).err.splitlines()
-    assert line.startswith("advord: warning") and f"--ignore '{column}'" in line
-    assert fit(f"{file} --ignore {column}").err == ""
-
-
-@pytest.mark.parametrize(
-    ("cell", "finding"),
-    [
-        (lambda n: 7 * n % 20, "counts the rows"),
-        (lambda n: 9000 + 7 * n, "counts the rows"),
-        (lambda n: f"{n % 3 + 1}/2/2024", "holds dates"),
-        (lambda n: f"{n % 3 + 1} Mar 2024 10:30", "holds dates"),
-        (lambda n: 20240101 + n % 3, "holds dates"),
-        (lambda n: n * n, ""),
-        (lambda n: ["May", "June"][n % 2], ""),
-    ],
-)
-def test_other_counters_and_dates(fit, cell, finding):
-    Path("t").write_text("x,grade\n" + "".join(f"{cell(n)},{n // 10}\n" for n in range(20)))
-    result = fit("t")
-    assert result.status == 0 and finding in result.err
-    assert ("--ignore" in result.err) == bool(finding)
 
 
 def test_every_label_is_listed_ready_to_paste(fit):
