@@ -5,8 +5,7 @@ from typing import Any, Self
 
 from advord._estimators.adversarial import AdversarialClassifier
 from advord._estimators.diagnostics import check_fit
-from advord._training.constrained import ConstrainedSpec
-from advord._training.path import TrainingData
+from advord._training.path import ConstrainedSpec, TrainingData
 from advord._utils.kernels import Kernel
 from advord._utils.stored import NotSaved
 from advord._utils.validation import check_choice, unchanged_on_failure

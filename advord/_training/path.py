@@ -1,4 +1,4 @@
-"""Fit a model at each of several values of C."""
+"""What defines a fit, and the fit at each of several values of C."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_random_state
 
 from advord._ordinal.bases import Basis, Reduction, Rounding
@@ -167,3 +168,33 @@ def fit_path(
         model = spec.train(reduction, data.scale, ranks, C * weights, start)
         yield model if reduction.origin is None else model.measured_from(reduction.origin)
         start = spec.start_at_another_C(model)
+
+
+@dataclass(frozen=True, eq=False)
+class ConstrainedSpec(OrdinalSpec):
+    """``constraints`` and ``penalty`` are None, or functions of cvxpy's ``(coef, theta)``."""
+
+    constraints: Any = field(kw_only=True)
+    penalty: Any = field(kw_only=True)
+
+    @property
+    def remedy(self) -> str:
+        return "Standardise the columns, rescale the constraints, lower C, or raise max_iter."
+
+    def train(
+        self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
+    ) -> OrdinalModel:
+        from advord._solvers.constrained import Restrictions, solve_constrained  # loads cvxpy
+
+        problem = Problem(reduction.design, ranks, row_C, self.features, self.rho, self.loss)
+        # The shift is linear in the weights, so the identity reads off the columns' centre.
+        centre = reduction.invert(sparse.eye_array(problem.design.n_coef, format="csr"))[1]
+        if reduction.origin is not None:
+            centre = centre + reduction.origin
+        restrictions = Restrictions(self.constraints, self.penalty)
+        settings = Settings(self.tol, self.max_iter, verbose=self.verbose)
+        answer = solve_constrained(problem, centre, restrictions, self.solver, settings)
+        return self.model(reduction, scale, *answer)
+
+    def start_at_another_C(self, model: Model) -> Any:
+        return None

@@ -13,7 +13,7 @@ from advord._storage.atomic import save_figure
 from advord._utils.answers import Report
 from advord._utils.labels import cumulative
 from advord._workflow.training import TableFit
-from advord.plots._reliability import draw_reliability
+from advord.plots._calibration import draw_reliability
 from advord.plots._style import BLUE, GREY, label_text
 
 _PANEL_WIDTH = 6.0  # inches

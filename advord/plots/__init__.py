@@ -3,12 +3,10 @@
 Each function draws on ``ax``, or else on a new figure, and returns the axes.
 """
 
+from advord.plots._calibration import projected_scores, reliability
 from advord.plots._effects import effects, forest
-from advord.plots._game import game
-from advord.plots._losses import loss_along_score, loss_contours
+from advord.plots._losses import game, loss_along_score, loss_contours
 from advord.plots._regions import decision_regions
-from advord.plots._reliability import reliability
-from advord.plots._scores import projected_scores
 from advord.plots._training import gap_history, search_surface
 
 __all__ = [
