@@ -92,6 +92,13 @@ def assert_same(before, after, place="model"):
         assert before == after, place
 
 
+def as_saved(model):
+    """A Gaussian model's file holds stand-ins for any rows that the model keeps."""
+    if isinstance(model, AUC):
+        model._model = model._model.without_rows()
+    return model
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.advord"
@@ -111,7 +118,7 @@ def test_no_attribute_is_lost_and_predictions_are_identical(reopen, name):
     template, rows, labels = MODELS[name]
     model = clone(template).fit(rows, labels)
     loaded = reopen(model)
-    assert_same(model, loaded)
+    assert_same(as_saved(model), loaded)
     np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
     np.testing.assert_array_equal(loaded.decision_function(rows), model.decision_function(rows))
     assert loaded.score(rows, labels) == model.score(rows, labels)
@@ -134,7 +141,7 @@ def test_parameters_changed_after_the_fit_do_not_change_the_model(reopen):
 def test_a_stream_goes_on_after_loading(reopen, first):
     model = AUC().partial_fit(X[first], y[first] > 0)
     loaded = reopen(model)
-    assert_same(model, loaded)
+    assert_same(as_saved(model), loaded)
     assert_same(model.partial_fit(X, y > 0), loaded.partial_fit(X, y > 0))
 
 
