@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from advord._io.column import UNNAMED, Column, Words
+from advord._io.column import UNNAMED, Column
 from advord._io.numbers import Cells
 from advord._io.options import Provenance
 from advord._utils.options import option
-from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.typing import Ints, Matrix
 from advord._utils.words import fold, listing, nearest, quote
 
 
@@ -103,18 +103,6 @@ class Block:
             elif not self.column(name).is_empty():
                 left_out[name] = "has no name"
         return names, left_out
-
-    def place(self, name: str, index: Any) -> str:
-        """Where a cell is, for a message."""
-        return self.column(name).locate(index)
-
-    def numbers(self, name: str, as_text: str | None = None) -> Floats:
-        """See ``Column.numbers``."""
-        return self.column(name).numbers(as_text)
-
-    def words(self, name: str, never_missing: Collection[str] = ()) -> Words:
-        """See ``Column.words``."""
-        return self.column(name).words(never_missing)
 
     @cached_property
     def categorical(self) -> set[str]:

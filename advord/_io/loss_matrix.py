@@ -91,8 +91,10 @@ def _column(table: Block, name: str) -> list[Fraction]:
     """Each cost as it is written, whether as a decimal or as a fraction."""
     fractions = [_fraction(cell) for cell in table.columns[name]]
     others = table.take([row for row, fraction in enumerate(fractions) if fraction is None])
-    if (is_empty := np.isnan(others.numbers(name))).any():
-        raise ValueError(f"{others.place(name, is_empty.argmax())}: a cost is empty or NaN.")
+    if (is_empty := np.isnan(others.column(name).numbers())).any():
+        raise ValueError(
+            f"{others.column(name).locate(is_empty.argmax())}: a cost is empty or NaN."
+        )
     mark = table.provenance.dialect.decimal or "."
     decimals = (
         parse_number(str(cell), mark if isinstance(cell, str) else ".", Fraction)

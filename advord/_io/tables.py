@@ -144,7 +144,7 @@ def raw_blocks(source: Source, options: ReadOptions) -> Iterator[Block]:
             if len(block):
                 name, cells = next(iter(block.columns.items()))
                 totals_above |= _totals_in(cells[:-1]) | (_totals_in(last[2]) if last else set())
-                last = block.place(name, -1), name, cells[-1:]
+                last = block.column(name).locate(-1), name, cells[-1:]
                 yield block
     if last is None:
         raise ValueError(f"{provenance.name} has a header but no rows.")

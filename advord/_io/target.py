@@ -97,7 +97,7 @@ class Target:
         """With the table's numbers among the levels, unless the scale is closed."""
         if self.declared or not self.is_numeric or (name := table.find(self.name)) is None:
             return self
-        values = table.numbers(name)
+        values = table.column(name).numbers()
         levels = _tidy(np.union1d(self.levels, values[~np.isnan(values)]))
         _require_few_enough(len(levels), f"The column {quote(name)} has")
         if new_codes := set(_survey_codes(levels.tolist())) - set(self.levels.tolist()):

@@ -103,7 +103,7 @@ def _amounts(table: Block, typed: str | None, noun: str, needs_all: bool) -> Flo
     if typed is None:
         return np.ones(len(table))
     (name,) = table.require([typed], f" for {option(noun + 's')}")
-    amounts = table.numbers(name)
+    amounts = table.column(name).numbers()
     faults = {f": a {noun} cannot be negative.": amounts < 0}
     if noun == "count":
         advice = f"Survey weights go in {option('weights')}."
@@ -113,7 +113,7 @@ def _amounts(table: Block, typed: str | None, noun: str, needs_all: bool) -> Flo
         faults[f" is empty. Give the row a {noun}, or 0 to leave it out."] = np.isnan(amounts)
     for fault, is_faulty in faults.items():
         if is_faulty.any():
-            raise ValueError(table.place(name, is_faulty.argmax()) + fault)
+            raise ValueError(table.column(name).locate(is_faulty.argmax()) + fault)
     return amounts
 
 
@@ -151,9 +151,9 @@ def _groups(table: Block, typed: str | None) -> Ints | None:
     if typed is None:
         return None
     (name,) = table.require([typed], "")
-    names, codes = table.words(name)
+    names, codes = table.column(name).words()
     if (codes < 0).any():
-        place = table.place(name, codes.argmin())
+        place = table.column(name).locate(codes.argmin())
         raise ValueError(f"{place} is empty, and every row needs a group.")
     if len(names) < 2:
         raise ValueError(f"Column {quote(name)} has only one group, so none can be held out.")

@@ -13,7 +13,7 @@ from advord._columns.schema import Schema
 from advord._columns.values import Values
 from advord._inspection.shapley import main_reasons
 from advord._io.block import Block
-from advord._io.header import UNNAMED
+from advord._io.column import UNNAMED
 from advord._io.libsvm import LABEL
 from advord._io.notation import with_notation
 from advord._io.options import ReadOptions
@@ -107,22 +107,24 @@ class SavedModel:
             return replace(options, numbers=numbers, labelled=target is not None)
 
         if self.file.by_name:
-            return inputs.encode(read_blocks(source, options_for(inputs)))
-        # The header must first show which of the file's columns is which of the model's.
-        options = replace(options_for(inputs), expected=(), numbers=None, categories={}, text=())
-        blocks = raw_blocks(source, options)
-        first = next(blocks)
-        if first.sparse is None:
-            own = inputs.by_position or []
-            skipped = [(target or self.target).name, *weights, *keep]
-            found = _columns_in_order(len(own), first, skipped)
-            inputs = inputs.renamed(dict(zip(own, found, strict=True)))
-            options = options_for(inputs)
-        named = (
-            replace(block, provenance=replace(block.provenance, options=options))
-            for block in chain([first], blocks)
-        )
-        for block, values in inputs.values(with_notation(named)):
+            blocks = read_blocks(source, options_for(inputs))
+        else:  # the header must first show which of the file's columns is which of the model's
+            options = replace(
+                options_for(inputs), expected=(), numbers=None, categories={}, text=()
+            )
+            raw = raw_blocks(source, options)
+            first = next(raw)
+            if first.sparse is None:
+                own = inputs.by_position or []
+                skipped = [(target or self.target).name, *weights, *keep]
+                found = _columns_in_order(len(own), first, skipped)
+                inputs = inputs.renamed(dict(zip(own, found, strict=True)))
+                options = options_for(inputs)
+            blocks = with_notation(
+                replace(block, provenance=replace(block.provenance, options=options))
+                for block in chain([first], raw)
+            )
+        for block, values in inputs.values(blocks):
             for rows, X in inputs.inputs_of(values, block):
                 yield block.take(rows), values.take(rows), X
 
@@ -144,7 +146,8 @@ def predict_table(
     n_reasons: int = 0,
 ) -> Iterator[tuple[Block, dict[str, Any]]]:
     """Runs of rows, each with the model's output by column. ``keep`` names no features."""
-    names = [f"p_{spell(level)}" for level in model.target.levels.tolist()]
+    as_typed = model.target.as_typed
+    names = [f"p_{spell(level)}" for level in as_typed(model.target.levels).tolist()]
     scaling = getattr(model.file.inputs.encoder, "scaling", None)
     if n_reasons and scaling is not None and np.isnan(scaling.fill).any():
         raise ValueError(
@@ -153,11 +156,11 @@ def predict_table(
         )
     for block, values, X in model.read(source, reading, keep=keep):
         answers = model.predictor.answers(X, coverage)
-        output = {"prediction": answers.predicted}
+        output = {"prediction": as_typed(answers.predicted)}
         if proba and answers.probabilities is not None:
             output |= zip(names, answers.probabilities.T, strict=True)
         if answers.intervals is not None:
-            output |= zip(("lowest", "highest"), answers.intervals.T, strict=True)
+            output |= zip(("lowest", "highest"), map(as_typed, answers.intervals.T), strict=True)
         if n_reasons:
             reasons = main_reasons(model.expected_ranks, values, n_reasons)
             output |= {f"reason_{place}": cells for place, cells in enumerate(reasons, 1)}

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import shlex
 import shutil
 from decimal import Decimal
@@ -197,11 +196,9 @@ def test_no_control_character_reaches_the_terminal(shell, control):
 
 
 @pytest.mark.filterwarnings("default")
-def test_json_is_valid_when_the_objective_overflows(shell, fit):
-    assert "overflowed, so it cannot be saved" in fit("prices.csv -C 1e308").err
-    result = shell("fit prices.csv --target grade -C 1e308 --folds 2 --json")
-    report = json.loads(result.out, parse_constant=pytest.fail)
-    assert (report["converged"], report["duality_gap"]) == (False, None)
+def test_a_fit_that_overflows_is_one_line(fit):
+    result = fit("prices.csv -C 1e308")
+    assert (result.status, result.out) == (1, "") and "overflow" in result.err
 
 
 def test_a_log_gets_no_progress_bar(fit):

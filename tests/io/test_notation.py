@@ -177,4 +177,4 @@ def test_a_row_reads_the_same_without_the_others_and_in_any_blocks(monkeypatch, 
 def test_a_later_block_may_show_the_mark(monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_CELLS", 2)
     blocks = tables.read_blocks(io.StringIO("a;b\n1.234;1\n0,5;2\n"), ReadOptions())
-    assert [block.numbers("a").tolist() for block in blocks] == [[1234], [0.5]]
+    assert [block.column("a").numbers().tolist() for block in blocks] == [[1234], [0.5]]
