@@ -74,10 +74,22 @@ class Partitions:
 
 def map_rows(function: Callable[[Any], Any], X: Any, example: Any) -> Any:
     """A lazy Dask array of the function's result, which has the type and columns of ``example``."""
-    X, empty = _whole_rows(X), example[:0]
-    array = X if _is_array(X) else X.to_dask_array()
-    shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (array.chunks[0], empty.shape[1:])}
-    return array.map_blocks(partial(_unless_empty, function, empty), meta=empty, **shape)
+    X = _whole_rows(X)
+    empty = example[:0]
+    on_block = partial(_unless_empty, function, empty)
+    if _is_array(X):
+        shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
+        return X.map_blocks(on_block, meta=empty, **shape)
+    import dask
+    import dask.array as da
+
+    # to_dask_array would fuse Parquet files, and the result would not line up with the frame.
+    # Simplifying still spares reading the columns that X leaves out.
+    simplified = X.simplify()
+    blocks = _blocks(simplified if simplified.npartitions == X.npartitions else X)
+    task = dask.delayed(on_block, traverse=False)
+    unknown_rows = np.nan, *empty.shape[1:]
+    return da.concatenate([da.from_delayed(task(one), unknown_rows, meta=empty) for one in blocks])
 
 
 def empty_like(X: Any) -> Any:
@@ -89,13 +101,17 @@ def empty_like(X: Any) -> Any:
 
 
 def with_known_order(y: Any) -> Any:
-    """``y``, or none of its rows but with the ordered categories that Dask has yet to read."""
+    """``y``, or one of its rows with the ordered categories that Dask has yet to read."""
     if not is_dask(y) or _is_array(y):
         return y
     dtypes = [y.dtype] if y.ndim == 1 else y.dtypes
     if not any(getattr(dtype, "ordered", False) for dtype in dtypes):
         return y
-    return _blocks(y)[0].head(0).compute()
+    for block in _blocks(y):
+        first_row = block.head(1).compute()
+        if len(first_row):  # an empty Parquet file has lost its categories
+            return first_row
+    raise ValueError("X has no rows.")
 
 
 def _is_array(data: Any) -> bool:
@@ -169,7 +185,7 @@ def _on_partition(function: Any, X: Any, y: Any, sample_weight: Any, place: int)
     if X.shape[0] != len(y):
         raise ValueError(
             f"A partition of X has {X.shape[0]} rows, but that of y has {len(y)}. Take X and y "
-            "from one data frame, or convert them with to_dask_array(lengths=True)."
+            "from one data frame, or call compute_chunk_sizes() on both as arrays."
         )
     return function(Partition(X, y, sample_weight, place)) if len(y) else None
 
