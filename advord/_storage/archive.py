@@ -24,6 +24,7 @@ MAX_UNPACKED_BYTES = 2**31
 MAX_DOCUMENT_BYTES = 2**26
 
 _LONGEST_REASON = 400
+_READABLE_BYTES = 2**20  # a longer document is not indented, since no person will read it
 _DOCUMENT = "model.json"
 _ARRAY = "$array"
 _STORED_TYPES = {"f": "<f8", "i": "<i8"}
@@ -57,12 +58,14 @@ def write_archive(model: Any, arrays: dict[str, Any], path: str | os.PathLike[st
         "model": model,
     }
     try:
-        text = json.dumps(document, indent=1, allow_nan=False).encode()
+        text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
     except ValueError:
         raise ValueError(
             "This model's numbers overflowed, so it cannot be saved. Lower C, or standardise the "
             "columns."
         ) from None
+    if len(text) < _READABLE_BYTES:
+        text = json.dumps(document, indent=1).encode()
     array_bytes = sum(array.size * 8 + 128 for array in arrays.values())
     _require_within_limits("This model", len(text), len(text) + array_bytes)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:

@@ -22,7 +22,6 @@ from advord._io.target import Target
 from advord._ordinal.model import OrdinalModel
 from advord._storage.tables import TableInputs, TableModel, parts_of
 from advord._storage.values import read_parameter, subclasses, write_parameter
-from advord._utils.kernels import KERNELS
 from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape
 from advord._utils.typing import Floats, Labels, Matrix
 from advord._utils.validation import issparse
@@ -130,11 +129,6 @@ class Ordinal(Estimator, tag="ordinal", kw_only=True):
     @classmethod
     def fields_of(cls, fitted: Any) -> dict[str, Any]:
         model = fitted.__advord_model__()
-        if model.scores.kernel.name not in KERNELS:
-            raise ValueError(
-                "A model with a callable kernel cannot be saved, because a model file holds data "
-                "and never code. Use a named kernel, or kernel='precomputed'."
-            )
         start = model.warm_start and WarmStart(model.warm_start.coef, model.warm_start.theta)
         return {"model": replace(model, warm_start=None), "warm_start": start}
 

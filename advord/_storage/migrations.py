@@ -286,10 +286,10 @@ def _preprocessing(old: Fields, by_name: bool) -> Fields:
 def _schema(columns: list[Fields], by_name: bool, old: Fields) -> Fields:
     """A frame's text was cleaned as a file's is, so each column gets the dialect's spellings."""
     dialect = from_plain(_dialect(old), Dialect)
-    return {
-        "columns": [one | spellings(one["type"], one["name"], dialect) for one in columns],
-        "by_name": by_name,
-    }
+    is_libsvm = "column_order" in old and old["column_order"] is None
+    if not is_libsvm:
+        columns = [one | spellings(one["type"], one["name"], dialect) for one in columns]
+    return {"columns": columns, "by_name": by_name}
 
 
 def _categorical(kind: str, name: str, categories: list[str]) -> Fields:

@@ -147,10 +147,12 @@ class TableModel:
     """
 
     def __init__(self, estimator: Any, inputs: TableInputs, target: Target) -> None:
-        columns = tuple(
-            structs.replace(column, **spellings(column.kind, column.name, inputs.dialect))
-            for column in inputs.schema.columns
-        )
+        columns = inputs.schema.columns
+        if inputs.by_position is not None:  # LIBSVM text has plain numbers, in many columns
+            columns = tuple(
+                structs.replace(column, **spellings(column.kind, column.name, inputs.dialect))
+                for column in columns
+            )
         schema = structs.replace(inputs.schema, columns=columns)
         if inputs.encoder is None:
             model = structs.replace(estimator.__advord_model__(), schema=schema)

@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
@@ -104,8 +105,8 @@ def require_levels(plain: Any) -> None:
 def _objects(plain: Any) -> Iterator[dict[str, Any]]:
     if isinstance(plain, dict):
         yield plain
-    if isinstance(plain, dict | list):
-        for item in plain.values() if isinstance(plain, dict) else plain:
+    for item in plain.values() if isinstance(plain, dict) else plain:
+        if type(item) in (dict, list):
             yield from _objects(item)
 
 
@@ -136,10 +137,8 @@ def _write(value: Any) -> Any:
 
 def _read(annotation: Any, plain: Any) -> Any:
     if get_origin(annotation) is AnyOf:
-        kinds = {kind.__struct_config__.tag: kind for kind in subclasses(*get_args(annotation))}
         tag = plain.get("type") if isinstance(plain, dict) else None
-        require(tag in kinds, f"type is not one of {', '.join(kinds)}")
-        return from_plain(plain, kinds[tag])
+        return from_plain(plain, _subclass_by_tag(annotation, str(tag)))
     if annotation is Matrix:
         return _read_matrix(plain)
     if get_origin(annotation) is not np.ndarray:
@@ -152,6 +151,13 @@ def _read(annotation: Any, plain: Any) -> Any:
         )
     require(annotation != Floats or np.isfinite(array).all(), "an array holds NaN or infinity")
     return array
+
+
+@cache  # a model may have a million columns
+def _subclass_by_tag(annotation: Any, tag: str) -> Any:
+    kinds = {kind.__struct_config__.tag: kind for kind in subclasses(*get_args(annotation))}
+    require(tag in kinds, f"type is not one of {', '.join(kinds)}")
+    return kinds[tag]
 
 
 def _write_array(array: Labels) -> TypedArray:

@@ -79,7 +79,11 @@ def slots(node):
 @cache
 def values_by_key():
     """What each field holds in any sample: the values most likely to get past the first check."""
-    found = {}
+    from advord._storage.values import subclasses
+    from advord._utils.stored import Stored
+
+    ours = [kind for kind in subclasses(Stored) if kind.__module__.startswith("advord.")]
+    found = {"tags": sorted(kind.__struct_config__.tag for kind in ours)}
     for path in SAMPLES:
         for parent, key in slots(unpacked(path)["model"]):
             found.setdefault(key, []).append(parent[key])
@@ -118,6 +122,8 @@ def damage(document, choose):
         del parent[key]
     elif how == "repeat" and isinstance(parent, list):
         parent.insert(key, copy.deepcopy(value))
+    elif key == "type" and how != "like":
+        parent[key] = choose(values_by_key()["tags"])
     elif how == "like":
         parent[key] = copy.deepcopy(choose(values_by_key().get(key, OTHERS)))
     elif how == "move":

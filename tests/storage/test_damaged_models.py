@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import advord
 from advord._storage import archive
 from advord._utils.stored import NotSaved
+from tests.storage import fuzz
 
 SAMPLES = Path(__file__).with_name("models") / "v1"
 
@@ -232,10 +233,38 @@ def test_a_temperature_that_overflows_gives_no_decision_values(load):
         model.decision_function(np.random.default_rng(0).normal(size=(9, model.n_features_in_)))
 
 
-def test_a_date_format_cannot_control_a_terminal(load):
+def test_a_column_name_cannot_control_a_terminal(load):
     document, members = sample_of_version_2("auto")
-    document["model"]["columns"][3]["date_format"] = "\x1b[2J"
+    document["model"]["columns"][3]["name"] = "\x1b[2J\x9b"
     model = load(zipped(members | {"model.json": json.dumps(document)}))
-    with pytest.raises(ValueError, match="form of the training rows") as caught:
+    with pytest.raises(ValueError, match="has no column") as caught:
         model.predict(pd.read_csv(SAMPLES.with_name("v2") / "rows.csv"))
     assert str(caught.value).isprintable()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_an_automatic_model_that_overflows_gives_no_probabilities(load):
+    _, members = sample_of_version_2("auto")
+    name = "model/views/1/members/0/weights.npy"
+    model = load(zipped(members | {name: npy(np.load(io.BytesIO(members[name])) * 0 - 1.7e308)}))
+    with pytest.raises(ValueError, match="overflow"):
+        model.predict_proba(pd.read_csv(SAMPLES.with_name("v2") / "rows.csv"))
+
+
+def test_an_empty_array_cannot_claim_a_long_axis(load):
+    with pytest.raises(ValueError, match="malformed"):
+        load(zipped(members_of("ordinal_linear") | {"model/weights.npy": npy(np.ones((2**40, 0)))}))
+
+
+def test_a_loss_cannot_claim_more_levels_than_the_scale_has(tmp_path):
+    advord.save(advord.load(SAMPLES / "ordinal_linear.advord"), path := tmp_path / "model.advord")
+    document = fuzz.unpacked.__wrapped__(path)
+    document["model"]["model"]["loss"]["n_levels"] = 5000
+    fuzz.pack(document, path)
+    with pytest.raises(ValueError, match="too many levels"):
+        advord.load(path)
+
+
+def test_random_damage_is_refused_or_harmless(tmp_path):
+    opened = [fuzz.seeded_round(seed, tmp_path / "model.advord") for seed in range(100)]
+    assert 10 < sum(opened) < 90
