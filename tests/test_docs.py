@@ -56,8 +56,8 @@ def test_the_names_exist(page):
     for name in re.findall(r"`(advord(?:\.\w+)+)`", read(page)):
         if HAS_TORCH or not name.startswith("advord.torch"):
             pkgutil.resolve_name(name)
-    for path, test in re.findall(r"`([\w/]+\.py)::(\w+)`", read(page)):
-        assert f"def {test}(" in read(ROOT / "tests" / path)
+    for path, test in re.findall(r"\]\(([\w./]+\.py)#(\w+)\)", read(page)):
+        assert re.search(rf"^(def|class) {test}\b", read(page.parent / path), re.MULTILINE), test
 
 
 def test_the_reference_lists_every_public_name():

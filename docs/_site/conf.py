@@ -36,6 +36,7 @@ extensions = [
     "myst_nb",
     "name_links",
     "numpydoc",
+    "source_links",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "sphinx.ext.mathjax",
