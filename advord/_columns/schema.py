@@ -126,10 +126,8 @@ class Schema(Stored, tag="schema"):
             for name, reason in self.left_out.items()
             if even_constants or reason not in (BLANK, CONSTANT)
         }
-        numbers = [name for name, reason in reasons.items() if reason in (AN_ID, A_COUNTER)]
-        advice = f" To use such numbers, pass {option('numeric', numbers[:1])}." if numbers else ""
         if reasons:
-            warn_caller(f"Left out of the model: {_summary(reasons)}.{advice}")
+            warn_caller(f"Left out of the model: {_summary(reasons)}")
 
     def read(self, X: Any, drift: Drift | None = None, owner: str = "the model") -> Values:
         """Any rows. Warns of how they differ from the training rows, or else tells ``drift``."""
@@ -168,7 +166,7 @@ class Schema(Stored, tag="schema"):
         if not len(self.used):
             only_one = " It has only 1 sample." * (frame.n_rows == 1)
             raise ValueError(
-                f"{frame.source} has no column to learn from: {_summary(self.left_out)}.{only_one}"
+                f"{frame.source} has no column to learn from: {_summary(self.left_out)}{only_one}"
             )
         return self
 
@@ -320,6 +318,7 @@ def _index_of(key: Any, frame: Frame, names: list[str]) -> int:
 
 def _summary(reasons: dict[str, str]) -> str:
     named = [f"{quote(name)} {reason}" for name, reason in list(reasons.items())[:_MAX_NAMED]]
-    return "; ".join(named) + f"; and {len(reasons) - _MAX_NAMED:,} more" * (
-        len(reasons) > _MAX_NAMED
-    )
+    more = f"; and {len(reasons) - _MAX_NAMED:,} more" * (len(reasons) > _MAX_NAMED)
+    numbers = [name for name, reason in reasons.items() if reason in (AN_ID, A_COUNTER)]
+    advice = f" To use such numbers, pass {option('numeric', numbers[:1])}." if numbers else ""
+    return f"{'; '.join(named)}{more}.{advice}"

@@ -3,13 +3,14 @@
 A model can learn a subject's label by heart, so folds that split subjects flatter it.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from advord._columns.kinds import is_named_as_id
+from advord._columns.kinds import Categorical, is_named_as_id
 from advord._columns.values import Values
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
@@ -17,6 +18,8 @@ from advord._utils.validation import issparse
 # A column with fewer values is a set of categories, all of which a new row will find in training.
 _FEWEST_SUBJECTS = 10
 _MANY_SUBJECTS = 30
+_MOST_CODED_CATEGORIES = 12  # up to here, codes such as "c7" are likelier months or regions
+_CODE = re.compile(r"[^\W\d]+[\W_]?\d[\w-]*")
 _MOST_ROWS_EACH = 30  # on average, unless the name or the other columns show a subject
 _LEAST_REPEATING = 0.2  # the share of the rows that must follow an earlier row of their subject
 # Intraclass correlations: the share of a column's variance that lies between the subjects.
@@ -36,6 +39,7 @@ class Column(NamedTuple):
     cells: Floats
     is_categorical: bool
     may_be_subject: bool = True
+    has_codes: bool = False  # whether its categories look like "P17"
 
 
 class Subject(NamedTuple):
@@ -54,7 +58,10 @@ def find_subject(values: Values, ranks: Ints, counts: Any = None) -> Subject | N
         column = values.schema.columns[index]
         is_categorical = column.kind in ("categorical", "id", "text")
         may_be_subject = column.kind in ("categorical", "id", "numeric")
-        columns.append(Column(column.name, values.column(index), is_categorical, may_be_subject))
+        names = column.categories.names if isinstance(column, Categorical) else []
+        has_codes = len(names) > _MOST_CODED_CATEGORIES and all(map(_CODE.fullmatch, names))
+        cells = values.column(index)
+        columns.append(Column(column.name, cells, is_categorical, may_be_subject, has_codes))
     return subject_among(columns, ranks, counts)
 
 
@@ -129,7 +136,7 @@ def _likeness(
     of_others = [_intraclass_correlation(other, groups, counts) for other in others]
     of_features = float(np.mean(of_others)) if others else 0.0
     if is_nominal:
-        enough = _SOME if are_many else _NEARLY_ALL
+        enough = _SOME if are_many or column.has_codes else _NEARLY_ALL
         are_alike = of_features >= (_MOST if are_small or are_many else _NEARLY_ALL)
         is_subject = is_named or are_alike or (are_small and of_label >= enough)
     else:

@@ -119,7 +119,7 @@ def test_weights_groups_and_a_loss_reach_the_automatic_model(run, flats):
 
 
 def test_kappa_and_a_monotone_column(run, fit, flats):
-    report = fit("--model auto --loss kappa --increasing PRICE --decreasing area")
+    report = fit("--model auto --loss kappa --increasing AREA --decreasing price")
     assert report["kappa"] == pytest.approx(1 - report["cv_error"]) and report["kappa"] > 0.3
     predicted = run("predict m.advord flats.csv").predictions
     expected = cohen_kappa_score(flats.grade, predicted, labels=LEVELS, weights="quadratic")
@@ -127,8 +127,8 @@ def test_kappa_and_a_monotone_column(run, fit, flats):
     assert "Quadratic weighted kappa" in run("evaluate m.advord flats.csv").out
     model, grid = advord.load("m.advord"), np.linspace(-3, 3, 120)
     row = flats.iloc[[0] * 120]
-    assert np.diff(model.predict_cumulative(row.assign(price=9000 * grid)), axis=0).max() < 1e-12
-    assert np.diff(model.predict_cumulative(row.assign(area=grid)), axis=0).min() > -1e-12
+    assert np.diff(model.predict_cumulative(row.assign(price=9000 * grid)), axis=0).min() > -1e-12
+    assert np.diff(model.predict_cumulative(row.assign(area=grid)), axis=0).max() < 1e-12
 
 
 def test_the_telling_words_of_a_text_are_named(run):

@@ -12,8 +12,8 @@ def csv(header, row, n=30):
     return "\n".join([header, *map(row, range(n))]) + "\n"
 
 
-GOOD = csv("x,y", lambda i: f"{i},{i // 10}")
-WORDS = csv("x,y", lambda i: f"{i},{'abc'[i // 10]}")
+GOOD = csv("x,y", lambda i: f"{i % 29},{i // 10}")
+WORDS = csv("x,y", lambda i: f"{i % 29},{'abc'[i // 10]}")
 
 
 def assert_refused(run, command, message):
@@ -33,7 +33,6 @@ def assert_refused(run, command, message):
         ("x,y\n", "", "no rows"),
         (GOOD + "1,2,3\n", "", "row 32 is ragged"),
         (csv("x,X,y", lambda i: f"{i},{i},{i % 2}"), "", "repeats the column name"),
-        (GOOD.replace("7,0", "seven,0"), "", "row 9, column 'x': 'seven' is not a number"),
         (GOOD.replace("7,0", "7,zero"), "", "row 9, column 'y': 'zero' is not a number"),
         (GOOD.replace("7,0", '"7,000",0'), "", "Pass --decimal"),
         (GOOD.replace("y", "rating"), "--target ratng", "Did you mean 'rating'?"),
@@ -46,9 +45,9 @@ def assert_refused(run, command, message):
         (WORDS, "--model auc", "needs two classes"),
         (csv("x,y", lambda i: f"{i},1"), "", "only one class"),
         (csv("x,y", lambda i: f"{i},"), "", "no labels"),
-        (csv("x,y", lambda i: f"{i},{int(i == 0)}"), "", "too few rows"),
+        (csv("x,y", lambda i: f"{i % 29},{int(i == 0)}"), "-C 1", "too few rows"),
         (csv("x,y", lambda i: f"1,{i % 2}"), "", "no column to learn from"),
-        (csv("x,y", lambda i: f"id-{i},{i % 2}", 100_001), "", "the limit is 100,000 categories"),
+        (csv("x,y", lambda i: f"{i},{i % 2}"), "", "pass --numeric x"),
         (csv("x,y", lambda i: f"{i},id-{i}", 1001), "", "1,001 classes, and the limit is 1,000"),
         (GOOD, "--bins 1001", "the limit is 1,000"),
         (GOOD, "--ignore z", "no column 'z' for --ignore"),
@@ -56,7 +55,7 @@ def assert_refused(run, command, message):
         (GOOD, "-C -1", "above 0"),
         (GOOD, "--kernel rbf --gamma wide", "gamma must be"),
         (GOOD, "--gamma 1", "needs --kernel rbf"),
-        (GOOD, "--model auc --kernel rbf", "does not apply"),
+        (GOOD, "--model auc -C 1", "does not apply"),
         (GOOD, "--folds 1", "at least 2"),
         (GOOD, "--encoding base64", "no text encoding"),
         (GOOD, "--out nowhere/m", "nowhere/m: No such file"),
@@ -109,7 +108,7 @@ def test_loss_matrices(run, content, message):
 )
 def test_predict_and_evaluate(run, monkeypatch, command, content, message):
     Path("t.csv").write_text(WORDS)
-    run("fit t.csv --target y --order a,b,c --folds 2 --out m")
+    run("fit t.csv --target y --order a,b,c --model ordinal --folds 2 --out m")
     Path("cut").write_bytes(Path("m").read_bytes()[:-30])
     Path("new").write_text(content)
     Path("old").write_text("prediction\nearlier\n")

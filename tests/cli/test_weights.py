@@ -28,8 +28,8 @@ def test_a_frequency_table_gives_the_report_of_its_observations(run, options):
     assert counted["observations"] == repeated["rows"]
     assert counted["confusion"] == repeated["confusion"]
     for key in "cv_error", "baseline_error", "objective":
-        assert counted[key] == pytest.approx(repeated[key], rel=1e-5)
-    assert counted["parameters"] == pytest.approx(repeated["parameters"])
+        assert counted[key] == repeated[key]
+    assert counted["parameters"] == repeated["parameters"]
     assert counted["columns"]["count"] == "left out: the rows' counts"
 
 

@@ -27,6 +27,12 @@ def test_names_that_repeat_with_their_labels(rows_each, drift):
     assert subject_of(frame.assign(who=[f"P{i}" for i in who]), ranks) == "who"
 
 
+def test_a_few_coded_subjects_whose_labels_and_columns_vary():
+    frame, who, ranks = visits(20, 5)
+    ranks = ranks + np.random.default_rng(1).integers(4, size=300)
+    assert subject_of(frame.assign(who=[f"P{i}" for i in who]), ranks) == "who"
+
+
 def test_arbitrary_numbers_within_which_nothing_varies():
     frame, who, ranks = visits(5, 0.05)
     assert subject_of(frame.assign(code=who), ranks) == "code"

@@ -1,0 +1,70 @@
+"""The printed figures hold on new rows, although the training rows are not independent."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+CASES = Path(__file__).with_name("cases")
+NARROW = "--kernel rbf --gamma 4 -C 100"  # a model that learns its rows by heart
+
+
+def printed_and_later(run, name, later, options):
+    printed = run(f"fit --target grade --folds 3 --out m --json {options}", f"{CASES / name}.csv")
+    return printed.json, run("evaluate m --json", f"{CASES / later}.csv").json
+
+
+# The tolerance is 2.5 standard errors of a mean of this many errors, which spread by about 0.7.
+@pytest.mark.parametrize(
+    ("name", "later", "options", "n_independent"),
+    [
+        ("pasted-twice", "pasted-twice-later", "", 200),
+        ("pasted-twice", "pasted-twice-later", NARROW, 200),
+        ("visits", "visits-later", "", 60),
+        ("visits", "visits-later", NARROW, 60),
+        ("population-weights", "population-later", "--weights weight", 150),
+    ],
+)
+def test_the_printed_error_is_that_of_new_rows(run, name, later, options, n_independent):
+    printed, found = printed_and_later(run, name, later, options)
+    assert printed["cv_error"] == pytest.approx(found["error"], abs=1.75 / n_independent**0.5)
+    if "interval" in found:
+        assert 0.85 < found["interval"]["coverage"] < 0.96
+    assert printed["subject"] == ("patient" if name == "visits" else None)
+    assert printed["copies"] == (200 if name == "pasted-twice" else 0)
+
+
+@pytest.mark.parametrize("model", ["error", "auc"])
+@pytest.mark.parametrize("repeat", ["copies", "subjects"])
+def test_a_binary_model_is_not_flattered(run, model, repeat):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(60, 50))).add_prefix("x").assign(y=np.arange(60) % 2)
+    table = table.loc[table.index.repeat(4)]
+    if repeat == "subjects":
+        table = table.assign(x0=rng.normal(size=240), who=[f"s{i}" for i in table.index])
+    table.to_csv("t.csv", index=False)
+    assert run(f"fit t.csv --target y --model {model} --json").json["cv_error"] > 0.33
+
+
+def test_whole_weights_are_not_taken_for_counts(run):
+    table = pd.read_csv(CASES / "population-weights.csv")
+    outputs = []
+    for divisor in 1, 1000:
+        table.assign(weight=table.weight / divisor).to_csv("t.csv", index=False)
+        report = run("fit t.csv --target grade --weights weight --out m --json").json
+        outputs.append((report["cv_error"], run("predict m t.csv --proba --interval 0.9").out))
+    assert outputs[0] == outputs[1]
+
+
+def test_a_frequency_table_given_as_weights_gets_a_useful_model(run):
+    run("fit --target grade --weights count --out m", str(CASES / "counts.csv"))
+    found = run("evaluate m --counts count --json", str(CASES / "counts.csv")).json
+    assert found["ranked_probability_score"] < found["baseline_ranked_probability_score"]
+
+
+@pytest.mark.parametrize("options", ["", "--model ordinal"])
+def test_three_groups_fill_two_folds(run, options):
+    command = f"fit --target grade --groups subject --folds 2 --json {options}"
+    report = run(command, str(CASES / "three-groups.csv")).json
+    assert (report["groups"], report["folds"]) == (3, 2)
