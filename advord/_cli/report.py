@@ -35,8 +35,8 @@ def fit_paragraphs(report: Report) -> list[str]:
 def _repeats_lines(report: Report) -> list[str]:
     lines = []
     if report["copies"]:
-        copies = count(report["copies"], "row is a copy", "rows are copies")
-        lines.append(f"{copies} of another. No row is tested on its own copy.")
+        copies = count(report["copies"], "row repeats", "rows repeat")
+        lines.append(f"{copies} another. No row is tested on its own copy.")
     if report["subject"] is not None:
         lines.append(
             f"The column {quote(report['subject'])} names a repeating subject, whose rows stay in "

@@ -12,7 +12,7 @@ from advord._gaussian.model import Fit
 from advord._gaussian.objectives import error_slopes
 from advord._gaussian.summary import Rows
 from advord._gaussian.training import refit_intercept
-from advord._utils.options import option
+from advord._utils.options import in_python, option
 from advord._utils.typing import Floats, Labels
 from advord._utils.validation import check_choice
 
@@ -145,10 +145,11 @@ class GaussianErrorClassifier(GaussianClassifier):
         if recalls.min() >= _COLLAPSED_RECALL and fit.coef.any():
             return fit, None
         winner = classes.tolist()[recalls.argmax()]
+        by_auc = "GaussianAUCClassifier" if in_python() else option("model", "auc")
         return fit, (
             f"The model has collapsed: it predicts one class, {winner!r}, for all or nearly all "
             "rows, because it found no rule with fewer errors. To find the other class, set "
-            f"{option('class_weight', 'balanced')} or use GaussianAUCClassifier."
+            f"{option('class_weight', 'balanced')} or use {by_auc}."
         )
 
 

@@ -19,8 +19,6 @@ def printed_and_later(run, name, later, options):
 @pytest.mark.parametrize(
     ("name", "later", "options", "n_independent"),
     [
-        ("pasted-twice", "pasted-twice-later", "", 200),
-        ("pasted-twice", "pasted-twice-later", NARROW, 200),
         ("visits", "visits-later", "", 60),
         ("visits", "visits-later", NARROW, 60),
         ("population-weights", "population-later", "--weights weight", 150),
@@ -32,7 +30,16 @@ def test_the_printed_error_is_that_of_new_rows(run, name, later, options, n_inde
     if "interval" in found:
         assert 0.85 < found["interval"]["coverage"] < 0.96
     assert printed["subject"] == ("patient" if name == "visits" else None)
-    assert printed["copies"] == (200 if name == "pasted-twice" else 0)
+
+
+@pytest.mark.parametrize("options", ["", NARROW])
+def test_a_table_pasted_twice_has_the_figures_of_the_original(run, options):
+    pd.read_csv(CASES / "pasted-twice.csv").drop_duplicates().to_csv("once.csv", index=False)
+    command = f"fit --target grade --folds 3 --json {options}"
+    once, twice = (run(command, str(f)).json for f in ("once.csv", CASES / "pasted-twice.csv"))
+    assert (once["copies"], twice["copies"]) == (0, 200)
+    assert twice["cv_error"] == pytest.approx(once["cv_error"], abs=0.02)
+    assert twice.get("interval") == once.get("interval")
 
 
 @pytest.mark.parametrize("model", ["error", "auc"])

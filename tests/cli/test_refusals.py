@@ -40,7 +40,7 @@ def assert_refused(run, command, message):
         (csv("x,y", lambda i: f"{i},{i * 1000}"), "", "--bins K"),
         (WORDS, "", "--order"),
         (WORDS, "--order a,b", "row 22, column 'y': the label 'c' is not one of the levels"),
-        (WORDS, "--order a,b,A", "different levels"),
+        (WORDS, "--order a,b,a", "different levels"),
         (WORDS, "--order a,b,c --bins 3", "not allowed with"),
         (WORDS, "--model auc", "needs two classes"),
         (csv("x,y", lambda i: f"{i},1"), "", "only one class"),

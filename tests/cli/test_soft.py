@@ -51,10 +51,10 @@ def test_a_label_that_training_never_saw_still_has_a_score(run, flats):
     table = flats.assign(grade=flats.grade.map(RANKS))
     table.to_csv("t.csv", index=False)
     assert run("fit t.csv --target grade --temperature 1 --out m").status == 0
-    table.assign(grade=table.grade.replace(2, 7)).to_csv("later.csv", index=False)
+    table.assign(grade=table.grade.replace(2, 4)).to_csv("later.csv", index=False)
     before, after = (run(f"evaluate m {name}.csv --json").json for name in ("t", "later"))
     assert after["ranked_probability_score"] == pytest.approx(before["ranked_probability_score"])
-    assert after["error"] == pytest.approx(before["error"] + 5 / 3)
+    assert after["error"] == pytest.approx(before["error"] + 2 / 3)
 
 
 @pytest.mark.parametrize(("options", "value"), [("", 3), ("--exact", "3")])
@@ -91,7 +91,7 @@ def test_a_temperature_gives_that_table_weights(run, noisy):
         ("--abstain-cost 0.01 -C 1", "Raise the cost of abstaining, or -C."),
         ("--temperature 1 --loss squared", "use --temperature 0, or in a fit --temperature auto"),
         ("--values 1,2", "declare them all with --order"),
-        ("--bins 2 --model error", "pass --balanced or use --model auc."),
+        ("--bins 2 --model error", "set --balanced or use --model auc."),
         ("--values 3,2,1", "--values must rise from the lowest level on"),
         ("--under 0", "--under must be a finite number > 0"),
         ("--over 2 --loss squared", "--over needs --loss absolute, not squared"),
