@@ -26,6 +26,9 @@ from advord._utils.labels import Scale
 from advord._utils.threads import one_blas_thread
 from advord._utils.typing import Bools, Floats, Ints
 
+# Counted as fewer rows, a few large groups would put every level in a 90% interval.
+_FEWEST_FOR_INTERVALS = 12
+
 
 class _Predictions(NamedTuple):
     """Every candidate's probabilities, (n_candidates, n, K), for the test rows of a fold."""
@@ -180,7 +183,9 @@ class AutoTrainer:
 def _pooled(samples: Sequence[Sample]) -> tuple[Ints, Floats]:
     """The ranks, and weights that sum to the number of independent rows."""
     weights = np.concatenate([sample.weights for sample in samples])
-    weights *= sum(sample.n_effective for sample in samples) / weights.sum()
+    n_independent = sum(sample.n_independent for sample in samples)
+    n_least = min(sum(sample.n_effective for sample in samples), _FEWEST_FOR_INTERVALS)
+    weights *= max(n_independent, n_least) / weights.sum()
     return np.concatenate([sample.ranks for sample in samples]), weights
 
 

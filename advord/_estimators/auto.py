@@ -351,7 +351,7 @@ def _check_fit(model: AutoModel, trainer: AutoTrainer, evidence: Evidence) -> No
     elif len(predicted) == 1:
         problem = (
             f"The model predicts {predicted.pop()!r} for every held-out row, since under this loss "
-            "the columns never outweigh it. predict_proba still tells the rows apart."
+            "the columns never outweigh it. Its probabilities still tell the rows apart."
         )
     else:
         return

@@ -96,14 +96,26 @@ class Sample:
         return int(self.counts.sum()) - len(self) + len(np.unique(self.units))
 
     @cached_property
-    def n_effective(self) -> float:
+    def n_independent(self) -> float:
         """How many independent rows of equal weight tell as much about the mean label."""
-        n_kish = self.weights.sum() ** 2 / np.sum(self.weights**2 / self.counts)
+        return self._n_kish / self._design_effect
+
+    @cached_property
+    def n_effective(self) -> float:
+        """The same for training, to which the rows within a large group teach more."""
+        return self._n_kish / min(self._design_effect, _MOST_DESIGN_EFFECT)
+
+    @property
+    def _n_kish(self) -> float:
+        return float(self.weights.sum() ** 2 / np.sum(self.weights**2 / self.counts))
+
+    @property
+    def _design_effect(self) -> float:
         residuals = self.weights * (self.ranks - np.average(self.ranks, weights=self.weights))
-        if not residuals.any():
-            return float(n_kish)
-        design_effect = np.sum(np.bincount(self.units, residuals) ** 2) / np.sum(residuals**2)
-        return float(n_kish / np.clip(design_effect, 1, _MOST_DESIGN_EFFECT))
+        if not np.ptp(self.ranks):
+            residuals = self.weights  # the rows of a unit are as alike as can be
+        between = np.sum(np.bincount(self.units, residuals) ** 2)
+        return float(max(between / np.sum(residuals**2), 1))
 
     def take(self, entries: Any) -> "Sample":
         """Some of the rows, or all in another order."""
