@@ -99,7 +99,10 @@ def test_the_model_remembers_the_decimal_mark(shell, fit):
 
 
 def test_the_model_remembers_the_encoding_the_delimiter_and_the_sheet(shell, fit):
-    rows = [["вид", "x", "grade"], *[["ель", 1, 1], ["дуб", 2, 2]] * 5]
+    rows = [
+        ["вид", "x", "grade"],
+        *([["ель", "дуб"][n % 2], n % 2 + n / 99, n % 2 + 1] for n in range(10)),
+    ]
     text = "".join(":".join(map(str, row)) + "\n" for row in rows)
     Path("old").write_bytes(text.encode("cp1251"))
     Path("new").write_bytes(text.replace(":", ",").encode())
