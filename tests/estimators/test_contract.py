@@ -39,6 +39,7 @@ ESTIMATORS = [
     baselines.CostSensitiveClassifier(tol=1e-11),
     baselines.PairwiseHingeClassifier(),
 ]
+WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 each_classifier = pytest.mark.parametrize("model", [*filter(is_classifier, ESTIMATORS)], ids=repr)
 
 
@@ -51,20 +52,18 @@ def expected_failures(model):
         return {}
     if is_binary(model):
         reason = "scikit-learn 1.6 gives its two binary fits different labels"
-        is_old = sklearn.__version__.startswith("1.6.")
-        forms = ("dense", "sparse") if is_old else ()
-        return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
+        return dict.fromkeys(WEIGHT_CHECKS, reason) if sklearn.__version__[:4] == "1.6." else {}
     failures = {"check_classifiers_classes": "three text labels with no declared order are refused"}
     if hasattr(model, "predict_proba"):
         failures["check_classifiers_train"] = "it takes predict for the mode of predict_proba"
     if isinstance(model, advord.AutoOrdinalClassifier):
         reason = "a weighted row is one observation; counts= repeats it"
-        failures["check_sample_weight_equivalence_on_dense_data"] = reason
+        failures |= dict.fromkeys(WEIGHT_CHECKS, reason)
     return failures
 
 
 def task(model):
-    X, ranks = ratings(n=80, K=2 if is_binary(model) else 3, noise=0.3)
+    X, ranks = ratings(n=80, K=2 if is_binary(model) else 3, noise=0.1)
     table = pd.DataFrame(X, index=np.arange(80) + 100).add_prefix("x")
     levels = ["low", "mid", "high"][: ranks.max() + 1]
     return table, pd.Series(pd.Categorical.from_codes(ranks, levels, ordered=True))

@@ -48,7 +48,7 @@ def draw(table, pyplot, monkeypatch, capsys):
 
 
 def test_an_ordinal_model_of_two_columns(draw, table):
-    report, panels = draw(f"{GRADE} --ignore sold")
+    report, panels = draw(f"{GRADE} --ignore sold --temperature 0")
     assert list(panels) == [CONFUSION, REGIONS, "Loss along the score", "Convergence"]
     assert panels[CONFUSION].images[0].get_array().tolist() == report["confusion"]
     assert legend_texts(panels[REGIONS]) == ["high", "mid", "low"]
@@ -65,7 +65,7 @@ def test_a_tuned_model_shows_its_search(draw):
 
 def test_abstentions_have_a_column_and_no_row(draw):
     report, panels = draw(f"{GRADE} --features multiclass --loss abstain --abstain-cost 0.3")
-    assert list(panels) == [CONFUSION, "Convergence"]
+    assert list(panels) == [CONFUSION, "Reliability on held-out rows", "Convergence"]
     ax = panels[CONFUSION]
     assert [int(text.get_text()) for text in ax.texts] == np.ravel(report["confusion"]).tolist()
     assert [text.get_text() for text in ax.get_xticklabels()] == ["low", "mid", "high", "abstain"]
@@ -87,7 +87,7 @@ def test_a_gaussian_model_whose_order_is_not_the_alphabets(draw, table):
     [
         ("--plot p.txt", "ends in .png"),
         ("--plot nowhere/p.png", "No such file"),
-        ("--plot p.png --out p.png", "would overwrite"),
+        ("--plot p.png --out p.png", "cannot write a model"),
         ("--plot p.png", 'pip install ".[plots]"'),
     ],
 )
