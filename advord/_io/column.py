@@ -131,7 +131,7 @@ class Column:
             return _strings(self.words([cell for cell in self._distinct[1] if "#" in str(cell)]))
         self._require_one_unit()
         words = self.words()
-        self._warn_of_merged(words)
+        self._warn_of_lookalikes(words)
         return _strings(words)
 
     def free_text(self) -> Any:
@@ -348,19 +348,22 @@ class Column:
                 "if they are categories."
             )
 
-    def _warn_of_merged(self, words: Words) -> None:
-        codes, cells = self._distinct
-        merged_codes = np.full(len(cells), -1)
-        merged_codes[codes] = words.codes
-        spellings: dict[int, set[str]] = {}
-        for cell, code in zip(cells, merged_codes.tolist(), strict=True):
-            if code >= 0:
-                spellings.setdefault(code, set()).add(spell(cell))
-        if len(most := max(spellings.values(), key=len, default=())) > 1:
+    def _warn_of_lookalikes(self, words: Words) -> None:
+        """Name spellings that were merged, and those that were not but differ by a full stop."""
+        spellings: dict[str, set[str]] = {fold(value): set() for value in words.values}
+        for cell in self._distinct[1]:
+            spellings.get(fold(cell), set()).add(spell(cell))
+        if len(most := max(spellings.values(), key=len, default=set())) > 1:
             warnings.warn(
                 f"In column {quote(self.name)}, spellings such as {listing(sorted(most), 4)} are "
-                "merged into one value. To keep them apart, pass "
+                f"merged into one value. To keep them apart, pass "
                 f"{option('categorical', [self.name])}.",
+                stacklevel=2,
+            )
+        if stopped := [key for key in spellings if key.endswith(".") and key[:-1] in spellings]:
+            warnings.warn(
+                f"Column {quote(self.name)} has both {quote(stopped[0][:-1])} and "
+                f"{quote(stopped[0])}, which count as two values.",
                 stacklevel=2,
             )
 

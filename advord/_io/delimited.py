@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count, islice
 
-from advord._io.header import Row, filled_rows, used_width
+from advord._io.grid import Row, filled_rows, used_width
 from advord._io.numbers import is_number
 from advord._io.options import Provenance
 from advord._io.sources import MAX_LINE

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from advord._io.block import Block
 from advord._io.column import UNNAMED, Column
-from advord._io.header import SAMPLE_ROWS
+from advord._io.grid import SAMPLE_ROWS
 from advord._io.numbers import (
     ambiguous_positions,
     has_numbers,

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from advord._io import typed_files, value_labels
+from advord._io import typed_files
 from advord._io.block import Block
 from advord._io.column import UNNAMED, Column
 from advord._io.delimited import delimited_rows
-from advord._io.grid import grid_blocks
-from advord._io.header import SAMPLE_ROWS
+from advord._io.grid import SAMPLE_ROWS, grid_blocks
 from advord._io.libsvm import is_libsvm, libsvm_blocks
 from advord._io.notation import with_notation
 from advord._io.numbers import Cells, as_cells
@@ -43,8 +42,8 @@ _JSON_OPENING = 1024  # characters, which leaves room for any indentation
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _TYPED_READERS = {
     typed_files.PARQUET: typed_files.parquet_blocks,
-    value_labels.STATA: value_labels.stata_blocks,
-    value_labels.SPSS: value_labels.spss_blocks,
+    typed_files.STATA: typed_files.stata_blocks,
+    typed_files.SPSS: typed_files.spss_blocks,
 }
 
 

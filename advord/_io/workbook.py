@@ -12,8 +12,7 @@ from zipfile import ZipFile
 
 from advord._io.block import Block
 from advord._io.column import UNCALCULATED
-from advord._io.grid import grid_blocks
-from advord._io.header import SAMPLE_ROWS, Row, count_expected, is_filled
+from advord._io.grid import SAMPLE_ROWS, Row, count_expected, grid_blocks, is_filled
 from advord._io.options import Provenance
 from advord._io.sources import RefusedError, require_few_cells
 from advord._utils.options import option

@@ -108,6 +108,11 @@ def test_a_merge_is_named_and_can_be_refused():
     assert column.dtype == "category" and column.tolist() == cells
 
 
+def test_a_stray_full_stop_is_named():
+    with pytest.warns(UserWarning, match=re.escape("has both 'low' and 'low.'")):
+        assert column_of(["low", "low.", "high", "low"]).nunique() == 3
+
+
 def test_a_later_column_has_the_kind_that_the_model_knows():
     known = {"x": ["lost"], "code": ["01", "NA", "Aa"], "id": [1200, 7]}
     content = 'X,code,id\n1.5,01,"1,200"\nLOST,NA,7\n2,aa,new\n'
@@ -121,6 +126,7 @@ def test_a_later_column_has_the_kind_that_the_model_knows():
     ("content", "numbers", "known"),
     [
         ("x,y\nkg,\n1,2\n", ["x", "y"], {}),
+        ("x,y\n-,\n1,2\n", ["x", "y"], {}),
         ("x,y,mass\n-,-,kg\n1,2,3\n", ["x", "y"], {}),
         ("x,y,mass\n(name),,(kg)\na,b,3\n", [], {"x": ["a"], "y": ["b"]}),
         ("x,y\nWhich?,Why?\n" + "a,b\n" * 3, [], {"x": ["a"], "y": ["b"]}),
