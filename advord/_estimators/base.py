@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from advord._estimators.fitted import FittedAttribute
 from advord._utils.labels import Scale, cumulative, distribution_frame
+from advord._utils.partitions import map_frame
 from advord._utils.typing import Floats, Labels
 
 
@@ -62,7 +63,10 @@ class ProbabilityMixin(ScaleMixin):
         pandas.DataFrame of shape (n, K)
             A column for each of ``levels_``, lowest first, and the index of X if it has one.
         """
-        return distribution_frame(self._from_probabilities(_unchanged, X), self.levels_, X)
+        probabilities = self._from_probabilities(_unchanged, X)
+        if hasattr(X, "map_partitions"):  # a Dask frame, for which the line above only checks
+            return map_frame(self.predict_distribution, X, self.levels_)
+        return distribution_frame(probabilities, self.levels_, X)
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> Floats:

@@ -10,8 +10,7 @@ from sklearn.utils import check_array
 
 from advord._gaussian.summary import binary_classes
 from advord._ordinal.model import Model
-from advord._training.distributed.census import take_census
-from advord._training.distributed.draws import draw_landmarks
+from advord._training.distributed.gather import draw_landmarks, measure_rows
 from advord._training.distributed.rows import Reader
 from advord._utils.labels import Scale, as_labels
 from advord._utils.partitions import Partition, Partitions, map_rows
@@ -37,12 +36,11 @@ def binary_landmarks(
 ) -> tuple[Floats, Floats]:
     """The rows that a fit in memory would draw, and two whose entries vary as all of X's do."""
     partitions = Partitions(X, y, sample_weight)
-    census = take_census(partitions, binary_classes, 0, True)
-    check_sample_weight(census.totals, len(census.totals))
-    scale = Scale(binary_classes(census.labels), declared=True)
+    statistics = measure_rows(partitions, binary_classes, 0, True)
+    scale = Scale(binary_classes(statistics.labels), declared=True)
     reader = Reader(scale, np.ones(len(scale.levels)))
-    rows, _ = draw_landmarks(partitions, reader, census, count, random_state)
-    return rows, census.rows_of_equal_variance()
+    rows = draw_landmarks(partitions, reader, statistics, count, random_state)
+    return rows.X, statistics.rows_of_equal_variance()
 
 
 def refuse_what_needs_all_rows(kernel: Any, n_landmarks: Any, solver: Any) -> None:

@@ -11,7 +11,7 @@ from advord._estimators.diagnostics import check_fit
 from advord._estimators.on_dask import refuse_what_needs_all_rows
 from advord._ordinal.model import Model
 from advord._training.distributed import fit as distributed
-from advord._training.distributed.census import take_census
+from advord._training.distributed.gather import measure_rows
 from advord._training.path import Spec, TrainingData
 from advord._utils.kernels import resolve_kernel
 from advord._utils.labels import declared_scale, find_scale
@@ -19,7 +19,6 @@ from advord._utils.partitions import Partitions, with_known_order
 from advord._utils.validation import (
     check_choice,
     check_number,
-    check_sample_weight,
     is_dask,
     require_two_classes,
     unchanged_on_failure,
@@ -185,13 +184,15 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         declared = declared_scale(with_known_order(y), self.classes)
         most_rows = self.row_budget or distributed.LARGEST_DEFAULT_BUDGET
         check = declared.ranks if declared else partial(find_scale, needs_order=self._needs_order)
-        census = take_census(partitions, check, most_rows, needs_variance)
-        check_sample_weight(census.totals, len(census.totals))
-        scale = declared or find_scale(census.labels, needs_order=self._needs_order)
-        means = distributed.class_means(census, scale, self.class_weight)
+        statistics = measure_rows(partitions, check, most_rows, needs_variance)
+        scale = declared or find_scale(statistics.labels, needs_order=self._needs_order)
+        ranks = scale.ranks(statistics.labels)
+        means = TrainingData(
+            statistics.class_means(), scale, ranks, statistics.totals, self.class_weight
+        )
         rows, weights = means.weighted_rows
         require_two_classes(weights, scale.levels, means.ranks[rows])
-        spec = self._spec(means, kernel_at(census.rows_of_equal_variance(), np.ones(2)))
+        spec = self._spec(means, kernel_at(statistics.rows_of_equal_variance(), np.ones(2)))
         if spec.loss.slopes is None:
             raise ValueError(
                 "On Dask data at temperature 0, the loss must be 'absolute' or "
@@ -200,6 +201,6 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
             )
         start = self._model.warm_start if self.warm_start and hasattr(self, "_model") else None
         self._model, shown = distributed.fit_on_workers(
-            partitions, census, means, spec, self.C, self.row_budget, start
+            partitions, statistics, means, spec, self.C, self.row_budget, start
         )
         return self._model, shown, distributed.DistributedSpec(**vars(spec))

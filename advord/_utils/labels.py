@@ -98,7 +98,7 @@ def distribution_frame(probabilities: Any, levels: Labels, X: Any) -> Any:
     if is_dask(probabilities):
         from dask.dataframe import from_dask_array
 
-        return from_dask_array(probabilities, columns, index=getattr(X, "index", None))
+        return from_dask_array(probabilities, columns)
     index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
     return pd.DataFrame(probabilities, index, columns, copy=False)
 

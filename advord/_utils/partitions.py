@@ -10,16 +10,16 @@ import numpy as np
 from advord._utils.optional import import_extra
 from advord._utils.validation import is_dask
 
-_FAN_IN = 8
+_FAN_IN = 8  # results that one task merges
 
 
 class Partition(NamedTuple):
-    """A block of rows as the user gave it, and its place among the blocks."""
+    """A block of rows as the user gave it, and its number among the blocks."""
 
     X: Any
     y: Any
     sample_weight: Any
-    place: int
+    number: int
 
 
 class Partitions:
@@ -46,13 +46,14 @@ class Partitions:
         self,
         function: Callable[[Partition], Any],
         merge: Callable[[list[Any]], Any],
-        places: Iterable[int] | None = None,
+        numbers: Iterable[int] | None = None,
     ) -> Any:
-        """The results for all partitions, or those at ``places``, merged on the workers.
+        """The results for all partitions, or those at ``numbers``, merged on the workers.
 
         They merge in a fixed tree, so a task that runs again changes no bit of the result.
         """
-        tasks, shared = self._tasks(function, places), self._sent_once(merge)
+        tasks = self._tasks(function, numbers)
+        shared = self._sent_once(merge)
         while len(tasks) > 1:
             tasks = [
                 self._dask.delayed(_merge_present)(shared, *tasks[start : start + _FAN_IN])
@@ -62,10 +63,11 @@ class Partitions:
             raise ValueError("X has no rows.")
         return result
 
-    def _tasks(self, function: Any, places: Iterable[int] | None = None) -> list[Any]:
-        task, shared = self._dask.delayed(_on_partition), self._sent_once(function)
-        places = range(len(self._blocks)) if places is None else places
-        return [task(shared, *self._blocks[place], place) for place in places]
+    def _tasks(self, function: Any, numbers: Iterable[int] | None = None) -> list[Any]:
+        task = self._dask.delayed(_on_partition)
+        shared = self._sent_once(function)
+        numbers = range(len(self._blocks)) if numbers is None else numbers
+        return [task(shared, *self._blocks[number], number) for number in numbers]
 
     def _sent_once(self, function: Any) -> Any:
         """One node of the graph, so that what the function holds is not copied into every task."""
@@ -90,6 +92,15 @@ def map_rows(function: Callable[[Any], Any], X: Any, example: Any) -> Any:
     task = dask.delayed(on_block, traverse=False)
     unknown_rows = np.nan, *empty.shape[1:]
     return da.concatenate([da.from_delayed(task(one), unknown_rows, meta=empty) for one in blocks])
+
+
+def map_frame(function: Callable[[Any], Any], X: Any, columns: Any) -> Any:
+    """A lazy frame of floats, which Dask knows to have the rows of the frame X.
+
+    Any other frame would be joined to X by its index, which often repeats from file to file.
+    """
+    empty = empty_like(X)[[]].reindex(columns=columns).astype(np.float64)
+    return X.map_partitions(partial(_unless_empty, function, empty), meta=empty)
 
 
 def empty_like(X: Any) -> Any:
@@ -152,17 +163,15 @@ def _aligned(column: Any, X: Any, name: str) -> list[Any]:
         unknown = _known_lengths(X) is None and _known_lengths(column) is None
         if unknown and column.npartitions == n_blocks:
             return _blocks(column)
-        pieces, lengths = _blocks(column), _lengths(column)
-    else:
-        pieces, lengths = [], (len(column),)
+    lengths = _lengths(column) if is_dask(column) else (len(column),)
     wanted = _lengths(X)
     if sum(lengths) != sum(wanted):
         raise ValueError(f"X has {sum(wanted):,} rows, but {name} has {sum(lengths):,}.")
     spans = list(pairwise(np.cumsum([0, *wanted])))
-    if not pieces:
+    if not is_dask(column):
         values = np.asarray(column)
         return [values[start:stop] for start, stop in spans]
-    sources = list(zip(pieces, pairwise(np.cumsum([0, *lengths])), strict=True))
+    sources = list(zip(_blocks(column), pairwise(np.cumsum([0, *lengths])), strict=True))
     return [
         dask.delayed(_join)(
             [
@@ -181,13 +190,13 @@ def _join(cuts: list[tuple[Any, int, int]]) -> Any:
     return np.concatenate([np.asarray(piece)[start:stop] for piece, start, stop in cuts])
 
 
-def _on_partition(function: Any, X: Any, y: Any, sample_weight: Any, place: int) -> Any:
+def _on_partition(function: Any, X: Any, y: Any, sample_weight: Any, number: int) -> Any:
     if X.shape[0] != len(y):
         raise ValueError(
             f"A partition of X has {X.shape[0]} rows, but that of y has {len(y)}. Take X and y "
             "from one data frame, or call compute_chunk_sizes() on both as arrays."
         )
-    return function(Partition(X, y, sample_weight, place)) if len(y) else None
+    return function(Partition(X, y, sample_weight, number)) if len(y) else None
 
 
 def _merge_present(merge: Callable[[list[Any]], Any], *results: Any) -> Any:

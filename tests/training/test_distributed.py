@@ -7,10 +7,15 @@ from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
-from advord import AdversarialOrdinalClassifierCV, WeightedAbsolute
-from advord._training.distributed.digest import Digest
-from advord._training.distributed.rows import Rows
-from advord._training.distributed.sweep import Sums
+from advord import (
+    Abstain,
+    AdversarialOrdinalClassifier,
+    AdversarialOrdinalClassifierCV,
+    GaussianAUCClassifier,
+    WeightedAbsolute,
+)
+from advord._training.distributed.newton import Sums
+from advord._training.distributed.rows import Relaxation, Rows
 from advord.baselines import AllThresholdClassifier
 from advord.exceptions import DegenerateModelWarning
 from tests.data import paper_model
@@ -67,8 +72,8 @@ def received():
         held = results
         while type(held) in (tuple, list):
             held = held[0]
-        held = held.digest if isinstance(held, Sums) else held
-        if isinstance(held, Rows | Digest):
+        held = held.relaxation if isinstance(held, Sums) else held
+        if isinstance(held, Rows | Relaxation):
             counts.append(held.size)
         return results
 
@@ -134,7 +139,7 @@ def test_a_survey_with_more_distinct_rows_than_the_budget(features, received):
 
 def test_a_model_that_learns_nothing_is_certified_and_warns_as_in_memory():
     rows, labels = ratings(noise=5, cuts=(0.05, 0.25, 0.75, 0.95))
-    with pytest.warns(DegenerateModelWarning, match="Set a temperature") as caught:
+    with pytest.warns(DegenerateModelWarning, match="temperature=.auto.") as caught:
         assert_certified(paper_model(row_budget=BUDGET).fit(*lazy(rows, labels)), rows, labels)
     assert str(caught[0].message) == str(caught[1].message)
 
@@ -186,6 +191,68 @@ def test_an_ordered_categorical_gives_the_scale_before_dask_knows_it():
     model = paper_model(temperature=1).fit(frame[list(FRAME)], frame.y.cat.as_unknown())
     assert model.levels_.tolist() == LEVELS
     assert_certified(model, FRAME, local.y)
+
+
+@pytest.mark.parametrize(
+    ("loss", "features"),
+    [
+        ("absolute", "threshold"),
+        ("squared", "threshold"),
+        (WeightedAbsolute(3, 1), "threshold"),
+        (np.minimum(abs(np.arange(4) - np.arange(4)[:, None]), 2), "threshold"),
+        ("zero_one", "multiclass"),
+        (Abstain(0.3), "multiclass"),
+    ],
+)
+def test_the_defaults_give_the_model_in_memory_for_every_loss(loss, features):
+    labels = np.array(LEVELS)[Y]
+    classes = LEVELS if features == "threshold" else None  # the others need no order
+    settings = {"loss": loss, "classes": classes, "row_budget": BUDGET, "tol": 1e-10}
+    model = AdversarialOrdinalClassifier(**settings).fit(*lazy(X, labels))
+    expected = AdversarialOrdinalClassifier(**settings).fit(X, labels)
+    assert (model.temperature_, model.features_) == (1, features)
+    (rows,) = lazy(X)
+    distribution = model.predict_distribution(rows).compute()
+    pd.testing.assert_frame_equal(distribution, expected.predict_distribution(X), atol=1e-4)
+    assert np.mean(model.predict(rows).compute() == expected.predict(X)) > 0.999
+    assert model.score(rows, labels) == pytest.approx(model.score(X, labels))
+
+
+@pytest.fixture
+def parquet(tmp_path):
+    """Files whose index repeats, of which Dask fuses several when few columns are selected."""
+    pytest.importorskip("pyarrow")
+    local = pd.DataFrame(np.tile(X[:500], 4)).add_prefix("x")
+    local["y"] = pd.Categorical.from_codes(Y[:500], LEVELS, ordered=True)
+    for number in range(6):  # the first is empty
+        rows = local[max(number - 1, 0) * 100 : number * 100]
+        rows.to_parquet(tmp_path / f"{number}.parquet", index=False)
+    return dd.read_parquet(tmp_path), local, ["x0", "x1"]
+
+
+def test_outputs_line_up_with_a_parquet_frame(parquet):
+    frame, local, columns = parquet
+    model = AdversarialOrdinalClassifier().fit(frame[columns], frame.y)
+    assert model.levels_.tolist() == LEVELS
+    binary = GaussianAUCClassifier().fit(frame[columns], frame.x3 > 0)
+    result = frame.assign(
+        level=model.predict(frame[columns]),
+        score=binary.decision_function(frame[columns]),
+        good=model.predict_distribution(frame[columns])["good"],
+    ).compute()
+    assert result.x0.tolist() == local.x0.tolist()
+    assert result.level.tolist() == model.predict(local[columns]).tolist()
+    np.testing.assert_allclose(result.score, binary.decision_function(local[columns]))
+    np.testing.assert_allclose(result.good, model.predict_distribution(local[columns])["good"])
+
+
+def test_the_advice_on_persisting_and_on_arrays_works_for_parquet(parquet):
+    frame, local, columns = parquet
+    expected = AdversarialOrdinalClassifier().fit(local[columns], local.y.cat.codes).objective_
+    whole = frame.persist()
+    rows = frame[columns].to_dask_array().compute_chunk_sizes()
+    for data in [(whole[columns], whole.y), (rows, local.y)]:
+        assert AdversarialOrdinalClassifier().fit(*data).objective_ == pytest.approx(expected)
 
 
 def test_data_that_changes_between_passes_is_refused():
