@@ -21,7 +21,7 @@ from advord._io.tables import raw_blocks, read_blocks
 from advord._io.target import Target
 from advord._ordinal.losses import ZeroOne
 from advord._ordinal.losses.absolute import MAE_IN_UNITS
-from advord._storage.frozen import FrozenFile, load_frozen
+from advord._storage.model_file import FrozenFile, load_frozen
 from advord._storage.tables import TableInputs
 from advord._training.folds import Sample
 from advord._training.validation import COVERAGE, HeldOut, Metric

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import advord
-from advord._storage.frozen import load_frozen
+from advord._storage.model_file import load_frozen
 from tests.inspection.surveys import linear, survey
 
 X, y, GROUPS = survey(np.random.default_rng(0), 300, n_groups=30)

@@ -13,7 +13,7 @@ import pytest
 
 import advord
 from advord._cli.main import main
-from advord._storage.frozen import load_frozen
+from advord._storage.model_file import load_frozen
 from tests.data import ratings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")

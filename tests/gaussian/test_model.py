@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import advord
-from advord._storage.frozen import load_frozen
+from advord._storage.model_file import load_frozen
 from tests.gaussian.samples import assert_same_model, two_classes
 
 X = np.random.default_rng(0).normal(size=(40, 3))

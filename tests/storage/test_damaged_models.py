@@ -245,7 +245,7 @@ def test_a_column_name_cannot_control_a_terminal(load):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_an_automatic_model_that_overflows_gives_no_probabilities(load):
     _, members = sample_of_version_2("auto")
-    name = "model/views/1/members/0/weights.npy"
+    name = "model/views/0/members/0/weights.npy"
     model = load(zipped(members | {name: npy(np.load(io.BytesIO(members[name])) * 0 - 1.7e308)}))
     with pytest.raises(ValueError, match="overflow"):
         model.predict_proba(pd.read_csv(SAMPLES.with_name("v2") / "rows.csv"))
