@@ -1,5 +1,6 @@
 """One view of whatever is passed as X: a frame of any library, an array, or records."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -47,6 +48,16 @@ class Cells:
         """How many rows hold each distinct value."""
         codes, distinct = self.factorized
         return np.bincount(codes + 1, self.frame.counts, len(distinct) + 1)[1:].astype(np.intp)
+
+    def as_objects(self) -> "Cells":
+        """The column by its distinct values, whatever its type."""
+        codes, distinct = self.factorized
+        return Cells(self.frame, self.name, None, codes, distinct)
+
+    def rows_by_value(self, indices: Any) -> Counter[Any]:
+        """``counts``, of some of the distinct values."""
+        distinct = self.factorized[1]
+        return Counter({distinct[i]: int(self.counts[i]) for i in indices if self.counts[i]})
 
     def by_row(self, by_value: Any, blank: float = np.nan) -> Any:
         """Spread something that is known of each distinct value over the rows."""

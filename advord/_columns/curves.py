@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from advord._columns.categories import MIN_ROWS_TO_STORE
 from advord._columns.encoders import ColumnEncoder, Sample
-from advord._columns.kinds import Ordinal, Quantity
-from advord._columns.values import Values
+from advord._columns.kinds import MIN_ROWS_TO_STORE, Ordinal
+from advord._columns.quantities import Quantity
+from advord._columns.schema import Values
 from advord._utils.stored import require, require_shape
 from advord._utils.typing import Floats
 

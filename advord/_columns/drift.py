@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from advord._columns.dates import Datetime
-from advord._columns.kinds import Categorical, Column, Quantity
+from advord._columns.kinds import Categorical, Column
+from advord._columns.quantities import Datetime, Quantity
 from advord._utils.stored import FloatsOrNaN, Stored, require_shape
 from advord._utils.typing import Floats
 from advord._utils.words import count, listing, quote

@@ -22,9 +22,8 @@ from advord._columns.encoders import (
     WordIndicators,
     nonzero_entries,
 )
-from advord._columns.kinds import Numeric
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.quantities import Numeric
+from advord._columns.schema import Schema, Values
 from advord._utils.memory import row_blocks
 from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Matrix

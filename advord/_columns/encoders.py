@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from advord._columns.categories import MIN_ROWS_TO_STORE
-from advord._columns.kinds import MAX_CATEGORIES, Categorical, Column, Quantity
+from advord._columns.kinds import MAX_CATEGORIES, MIN_ROWS_TO_STORE, Categorical, Column
+from advord._columns.quantities import Quantity
+from advord._columns.schema import Values
 from advord._columns.text import Text
-from advord._columns.values import Values
 from advord._utils.stored import Stored, require, require_shape
 from advord._utils.typing import Floats, Ints
 

@@ -1,40 +1,36 @@
-"""The kinds of column: how each is recognised in training rows, and read in any rows.
+"""What a kind of column is, and the kinds that are categories.
 
-Dates are in ``dates``, and free text in ``text``.
+Numbers, dates and durations are in ``quantities``, and free text in ``text``.
 """
 
+import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
-from numbers import Real
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from msgspec import field
 
-from advord._columns.categories import Categories, sort_key
 from advord._columns.cells import Cells
-from advord._utils.stored import Stored
+from advord._utils.stored import Stored, require, require_shape
 from advord._utils.typing import Floats, Ints
-from advord._utils.words import MISSING_NUMBER, fold, spell
+from advord._utils.words import fold, spell
 
-# A column with more categories than this is an id.
-MAX_CATEGORIES = 32
+# What fewer rows hold could single out a person, so it is never stored as it stands.
+MIN_ROWS_TO_STORE = 5
+MAX_CATEGORIES = 32  # a column with more is an id
+MIN_ROWS_FOR_ID = 15  # fewer values may all differ, or rise, by chance
+_FEW_CATEGORIES = 12  # up to here even a category of one row is an answer, and not a name
 
 # Reasons to leave a column out.
 BLANK = "is blank"
 CONSTANT = "is constant"
 AN_ID = "is an id"
 A_COUNTER = "only counts the rows"
-
-_FEW_CATEGORIES = 12  # up to here even a category of one row is an answer, and not a name
-_MAX_WORDS = 10  # different words among numbers, unless the numbers seldom repeat
-_STRAY_SHARE = 0.05  # of the rows, which words may then fill
-_MIN_ROWS_FOR_ID = 15  # fewer values may all differ, or rise, by chance
-_TRIAL_SIZE = 200  # values that are tried first, to spare parsing a column of another kind
 
 _SUBJECTS = "user|student|patient|customer|subject|participant|respondent"
 _THINGS = f"{_SUBJECTS}|person|case|row|record|item|movie|product|order|client|employee|account"
@@ -44,12 +40,9 @@ _ID_NAME = re.compile(
     rf"|(.* )?({_THINGS}) ?(id|no|nr|nbr|num|number)|unnamed \d+"
 )
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
-_THOUSANDS = {
-    decimal: re.compile(rf"(?<=\d)[{mark} '\u2019](?=(?:\d\d[{mark}])*\d{{3}}(?!\d))")
-    for decimal, mark in (".,", ",.")
-}
-_NO_WORDS = Categories()
-_TRUTHS = {"false": 0.0, "true": 1.0}
+_BOOLEANS = {"false": "0", "true": "1"}
+
+Category: TypeAlias = bool | int | float | str
 
 
 class Parsed(NamedTuple):
@@ -98,157 +91,76 @@ class LeftOut(Column, tag="left_out"):
     reason: str = ""
 
 
-class Quantity(Column, tag="quantity"):
-    """A column that is read as numbers. ``words`` such as "unknown" may stand among them."""
+class Categories(Stored, tag="categories"):
+    """``stored`` has None for each rare category, and ``hashes`` their salted hashes, in order."""
 
-    noun: ClassVar[str]
+    stored: tuple[Category | None, ...] = ()
+    hashes: Ints = field(default_factory=lambda: np.empty(0, dtype=np.intp))
+    salt: str = ""
 
-    words: Categories = _NO_WORDS
+    def __post_init__(self) -> None:
+        require_shape("hashes", self.hashes, self.stored.count(None))
+        require(self.salt.isascii(), "the salt is not ASCII")
 
     @classmethod
-    def parse(cls, values: Sequence[Any]) -> Floats:
-        """Each value as a number, or NaN if it is not of this kind."""
-        raise NotImplementedError
+    def learn(cls, values: Sequence[Any], counts: Iterable[int], remember: bool = True) -> Self:
+        """With ``remember``, the rare ones keep their names until the model is saved."""
+        values = [as_category(value) for value in values]
+        is_rare = [n_rows < MIN_ROWS_TO_STORE for n_rows in counts]
+        if not any(is_rare):
+            return cls(tuple(values))
+        salt = salt_from(map(repr, values))
+        loose = _index_if_unique(map(_loose_key, values))
+        keys = [
+            _loose_key(value) if _loose_key(value) in loose else _exact_key(value)
+            for value, rare in zip(values, is_rare, strict=True)
+            if rare
+        ]
+        stored = [None if rare else value for value, rare in zip(values, is_rare, strict=True)]
+        categories = cls(tuple(stored), salted_hashes(keys, salt), salt)
+        if remember:
+            vars(categories)["names"] = [spell(value) for value in values]
+        return categories
 
-    @classmethod
-    def find_words(
-        cls, cells: Cells, parsed: Floats | None = None, force: bool = False
-    ) -> Categories | None:
-        """The words among an untyped column's quantities. None if it is mostly something else."""
-        if parsed is None:
-            trial = cells.distinct[:: 1 + len(cells.distinct) // _TRIAL_SIZE]
-            if not force and np.isnan(cls.parse(trial)).mean() > 0.5:
-                return None
-            parsed = cls.parse(cells.distinct)
-        is_word = np.isnan(parsed)
-        spelled = {index: cells.distinct[index] for index in np.flatnonzero(is_word)}
-        words = [index for index, word in spelled.items() if fold(word) not in MISSING_NUMBER]
-        n_numbers = np.count_nonzero(~is_word)
-        are_few = len(words) <= _MAX_WORDS and n_numbers > 2 * len(words)
-        are_strays = cells.counts[words].sum() <= _STRAY_SHARE * cells.counts.sum()
-        seldom_repeat = n_numbers > cells.counts[~is_word].sum() / 2
-        if not (force or are_few or (are_strays and seldom_repeat)):
-            return None
-        words = sorted(words, key=lambda index: -cells.counts[index])[:_MAX_WORDS]
-        words.sort(key=lambda index: sort_key(spelled[index]))
-        return (
-            Categories.learn([spelled[index] for index in words], cells.counts[words]) or _NO_WORDS
-        )
+    def __len__(self) -> int:
+        return len(self.stored)
 
-    def with_words(self, cells: Cells, by_value: Floats, faults: Sequence[str] = ()) -> Parsed:
-        """The column, from a number for each value. ``faults`` has any reason to refuse one.
-
-        A new word is refused too, unless the training rows had words: then it is a blank.
-        """
-        odd = np.flatnonzero(np.isnan(by_value))
-        if not (len(odd) or self.words or any(faults)):
-            return Parsed(cells.by_row(by_value))
-        found = np.full(len(by_value), -1)
-        found[odd] = self.words.find([cells.distinct[index] for index in odd])
-        blanks = [index for index in odd if self._is_blank(cells.distinct[index])]
-        unseen = np.setdiff1d(odd[found[odd] < 0], blanks).astype(np.intp)
-        reasons = np.array(faults or [""] * len(by_value), dtype=object)
-        reasons[found >= 0] = reasons[blanks] = ""
-        # Many new values with digits in them are quantities in another notation.
-        numerals = [index for index in unseen if re.search(r"\d", str(cells.distinct[index]))]
-        if not self.words or cells.counts[numerals].sum() > cells.counts.sum() / 2:
-            not_one = f"is not {self.noun}. Correct it, or leave the cell empty."
-            reasons[unseen] = [reason or not_one for reason in reasons[unseen]]
-        if (is_bad := cells.by_row(reasons != "", False)).any():
-            reason = reasons[cells.codes[is_bad.argmax()]]
-            raise ValueError(f"{cells.first_of(reasons != '')} {reason}")
-        return Parsed(
-            cells.by_row(by_value),
-            cells.by_row(found, -1) if self.words else None,
-            unseen=_rows_by_value(cells, unseen),
-        )
-
-    def _is_blank(self, word: Any) -> bool:
-        return fold(word) in MISSING_NUMBER or fold(word) in self.missing
-
-
-class Numeric(Quantity, tag="numeric"):
-    """With a ``decimal`` mark, a string may group its digits and have the ``unit``."""
-
-    kind = "numeric"
-    noun = "a number"
-    priority = 10
-
-    decimal: Literal[".", ","] | None = None
-    unit: str = ""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether a cast reads it."""
-        return self.decimal != "," and not (self.words or (self.missing and self._missing_numbers))
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy, or a worker's result, must name its features as the original does.
+        return type(self), (self.stored, self.hashes, self.salt), {"names": self.names}
 
     @cached_property
-    def _missing_numbers(self) -> list[float]:
-        """Codes such as -999."""
-        numbers = (_as_number(self._plain(spelling)) for spelling in self.missing)
-        return [number for number in numbers if not math.isnan(number)]
+    def names(self) -> list[str]:
+        return [
+            f"(rare {index + 1})" if value is None else spell(value)
+            for index, value in enumerate(self.stored)
+        ]
 
-    @classmethod
-    def parse(cls, values: Sequence[Any]) -> Floats:
-        return np.array([_as_number(value) for value in values], dtype=np.float64)
+    def find(self, values: Sequence[Any]) -> list[int]:
+        """Each value's index, or -1. Case and spacing are ignored only where no exact match is."""
+        return [self._find(as_category(value)) for value in values]
 
-    @classmethod
-    def detect(cls, cells: Cells) -> Column | None:
-        if cells.array is not None and cells.array.dtype.kind not in "iuf":
-            return None
-        words = _NO_WORDS if cells.array is not None else cls.find_words(cells)
-        if words is None or _are_codes(cells.distinct):
-            return None
-        column = cls(cells.name, words=words)
-        numbers = column.read(cells).numbers
-        filled = numbers[~np.isnan(numbers)]
-        if not (filled == np.floor(filled)).all():
-            return column
-        if is_named_as_id(cells.name):
-            is_distinct = cells.counts.max() == 1
-            return LeftOut(cells.name, reason=AN_ID) if is_distinct else None
-        runs_in_order = (filled[1:] > filled[:-1]).all() or (filled[1:] < filled[:-1]).all()
-        is_once = cells.frame.counts is None or cells.frame.counts.max() == 1
-        if runs_in_order and is_once and len(filled) >= max(_MIN_ROWS_FOR_ID, len(numbers) / 2):
-            return LeftOut(cells.name, reason=A_COUNTER)
-        return column
+    def _find(self, value: Category) -> int:
+        if (index := self._by_value.get(value)) is not None:
+            return index
+        loose = _loose_key(value)
+        for key in (_exact_key(value), loose) if self._by_hash else ():
+            if (index := self._by_hash.get(_salted_hash(key, self.salt))) is not None:
+                return index
+        return self._by_loose_key.get(loose, -1)
 
-    @classmethod
-    def declared(cls, cells: Cells) -> Self:
-        """The column as numbers, whatever else it might be taken for."""
-        words = cls.find_words(cells, force=True) if cells.array is None else None
-        if cells.array is None and np.isnan(cls.parse(cells.distinct)).all():
-            raise ValueError(
-                f"{cells.first_of(cells.counts > 0)} is not a number, nor is any cell."
-            )
-        return cls(cells.name, words=words or _NO_WORDS)
+    @cached_property
+    def _by_value(self) -> dict[Category | None, int]:
+        return {value: index for index, value in enumerate(self.stored)}
 
-    def read(self, cells: Cells) -> Parsed:
-        if cells.array is not None and cells.array.dtype.kind in "iuf":
-            parsed = Parsed(cells.array.astype(np.float64, copy=False))
-        else:
-            cells = as_objects(cells)
-            numbers = self.parse(
-                [*map(self._plain, cells.distinct)] if self.decimal else cells.distinct
-            )
-            for index in np.flatnonzero(np.isnan(numbers)):
-                numbers[index] = _TRUTHS.get(fold(cells.distinct[index]), np.nan)
-            parsed = self.with_words(cells, numbers)
-        if self.missing:
-            is_missing = np.isin(parsed.numbers, self._missing_numbers)
-            parsed = parsed._replace(numbers=np.where(is_missing, np.nan, parsed.numbers))
-        if (is_infinite := np.isinf(parsed.numbers)).any():
-            raise ValueError(
-                f"{cells.where(is_infinite.argmax())}: infinity is not a finite number. Replace it "
-                "with a number, or leave the cell empty if it means no value."
-            )
-        return parsed
+    @cached_property
+    def _by_loose_key(self) -> dict[str | None, int]:
+        return _index_if_unique(None if one is None else _loose_key(one) for one in self.stored)
 
-    def _plain(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        amount = spell(value).replace(self.unit, "", 1).replace("\u2212", "-")
-        return _THOUSANDS[self.decimal or "."].sub("", amount).replace(self.decimal or ".", ".")
+    @cached_property
+    def _by_hash(self) -> dict[int, int]:
+        rare = [index for index, value in enumerate(self.stored) if value is None]
+        return dict(zip(self.hashes.tolist(), rare, strict=True))
 
 
 class Categorical(Column, tag="categorical"):
@@ -263,7 +175,7 @@ class Categorical(Column, tag="categorical"):
     def detect(cls, cells: Cells) -> Column:
         counts = cells.counts
         n_present = np.count_nonzero(counts)
-        if counts.max() == 1 and n_present >= _MIN_ROWS_FOR_ID:
+        if counts.max() == 1 and n_present >= MIN_ROWS_FOR_ID:
             return LeftOut(cells.name, reason="is different in every row")
         are_names = n_present > _FEW_CATEGORIES and np.count_nonzero(counts == 1) > n_present / 2
         are_many = n_present > MAX_CATEGORIES or are_names
@@ -283,7 +195,7 @@ class Categorical(Column, tag="categorical"):
             is_blank = self.missing and fold(distinct[index]) in self.missing
             numbers[index] = np.nan if is_blank else -1 - index
         unseen = [index for index in unseen if numbers[index] < 0 and self.kind != Id.kind]
-        return Parsed(cells.by_row(numbers), unseen=_rows_by_value(cells, unseen))
+        return Parsed(cells.by_row(numbers), unseen=cells.rows_by_value(unseen))
 
     def label(self, number: float) -> str:
         if math.isnan(number):
@@ -314,37 +226,54 @@ def is_named_as_id(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(_WORD_BREAK.sub(" ", name).strip().lower()))
 
 
-def as_objects(cells: Cells) -> Cells:
-    """A column by its distinct values, whatever its type."""
-    if cells.array is None:
-        return cells
-    codes, distinct = cells.factorized
-    return replace(cells, array=None, codes=codes, distinct=distinct)
+def as_category(value: Any) -> Category:
+    """Strings, booleans and numbers stay what they are. Anything else goes by its spelling."""
+    if type(value) is str:
+        return value
+    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    if isinstance(value, float | Decimal) and math.isfinite(value):
+        value = int(value) if value == int(value) else float(value)
+        if isinstance(value, float):
+            return value
+    return value if isinstance(value, int) and abs(value) < 2**63 else str(value)
 
 
-def _rows_by_value(cells: Cells, indices: Any) -> Counter[Any]:
-    distinct = cells.factorized[1]
-    return Counter({distinct[i]: int(cells.counts[i]) for i in indices if cells.counts[i]})
+def sort_key(value: Any) -> tuple[Any, ...]:
+    """Numbers by size, and then strings in alphabetical order."""
+    category = as_category(value)
+    return (1, category.casefold(), category) if isinstance(category, str) else (0, category)
 
 
-def _as_number(value: Any) -> float:
-    is_numeral = isinstance(value, str) and "_" not in value  # Python reads 1_2 as 12
-    if not (is_numeral or isinstance(value, Real | Decimal | np.bool_)):
-        return math.nan
-    try:
-        return float(value)
-    except ValueError:
-        return math.nan
-    except OverflowError:
-        return math.inf
+def salt_from(texts: Iterable[str]) -> str:
+    """A salt that differs between data sets, and is the same whenever a fit is repeated."""
+    return hashlib.blake2b(_bytes("\n".join(texts)), digest_size=16).hexdigest()
 
 
-def _are_codes(values: Sequence[Any]) -> bool:
-    """Whether these are booleans, or numerals such as 1.1 and 1.10 that only differ as strings."""
-    if values and all(isinstance(value, bool | np.bool_) for value in values):
-        return True
-    if len(values) > MAX_CATEGORIES:
-        return False
-    numerals = {fold(value): _as_number(value) for value in values if isinstance(value, str)}
-    numbers = [number for number in numerals.values() if not math.isnan(number)]
-    return len(set(numbers)) < len(numbers)
+def salted_hashes(keys: Sequence[str], salt: str) -> Ints:
+    return np.array([_salted_hash(key, salt) for key in keys], dtype=np.int64)
+
+
+def _salted_hash(key: str, salt: str) -> int:
+    digest = hashlib.blake2b(_bytes(salt + key), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _exact_key(value: Category) -> str:
+    return f"EXACTLY {value!r}"  # no loose key has capitals
+
+
+def _loose_key(value: Category) -> str:
+    key = fold(value)
+    return _BOOLEANS.get(key, key)
+
+
+def _index_if_unique(keys: Iterable[Any]) -> dict[Any, int]:
+    indices: dict[Any, int] = {}
+    for index, key in enumerate(keys):
+        indices[key] = -1 if key in indices else index
+    return {key: index for key, index in indices.items() if index >= 0}

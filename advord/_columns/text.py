@@ -11,9 +11,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from advord._columns.categories import salt_from, salted_hashes
 from advord._columns.cells import Cells
-from advord._columns.kinds import MAX_CATEGORIES, Column, Parsed, is_named_as_id
+from advord._columns.kinds import (
+    MAX_CATEGORIES,
+    Column,
+    Parsed,
+    is_named_as_id,
+    salt_from,
+    salted_hashes,
+)
 from advord._utils.stored import require
 from advord._utils.typing import Ints
 from advord._utils.words import spell

@@ -11,13 +11,12 @@ from typing import Any, Self
 import numpy as np
 import scipy
 
-from advord._columns.categories import Categories
 from advord._columns.encoder import KERNEL, SPARSE, Encoder
 from advord._columns.encoders import ColumnEncoder, Sample
-from advord._columns.kinds import MAX_CATEGORIES, Numeric
-from advord._columns.schema import Schema
+from advord._columns.kinds import MAX_CATEGORIES, Categories
+from advord._columns.quantities import Numeric
+from advord._columns.schema import Schema, Values
 from advord._columns.text import Text
-from advord._columns.values import Values
 from advord._ensemble.mixture import Encoded
 from advord._utils.memory import require_memory
 from advord._utils.stored import require

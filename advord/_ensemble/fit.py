@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
-from advord._columns.values import Values
+from advord._columns.schema import Values
 from advord._ensemble.encoding import EncodedTable
 from advord._ensemble.importances import measure_importances
 from advord._ensemble.intervals import Calibration

@@ -11,8 +11,7 @@ import advord._ensemble.encoding
 import advord._ensemble.kappa  # noqa: F401  (a model file may name what these two define)
 from advord._columns.encoder import Encoder
 from advord._columns.encoders import TfIdf
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.schema import Schema, Values
 from advord._ensemble.members.base import Inputs
 from advord._ensemble.mixture import Encoded, Mixture, decide
 from advord._ordinal.losses import Loss

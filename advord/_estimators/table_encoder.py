@@ -11,8 +11,7 @@ from sklearn.utils import Tags
 
 from advord._columns.cells import Frame
 from advord._columns.encoder import LINEAR, Encoder, Preprocessing
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.schema import Schema, Values
 from advord._estimators.base import ModelWrapper
 from advord._utils.typing import Labels, Matrix
 from advord._utils.validation import check_sample_weight, refuse_dask

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
-from advord._columns.categories import MIN_ROWS_TO_STORE
 from advord._columns.encoder import Encoder
-from advord._columns.kinds import Categorical, Quantity
-from advord._columns.values import Values
+from advord._columns.kinds import MIN_ROWS_TO_STORE, Categorical
+from advord._columns.quantities import Quantity
+from advord._columns.schema import Values
 from advord._estimators.adversarial import AdversarialClassifier
 from advord._estimators.table_encoder import TableEncoder
 from advord._inspection.raw_table import RawTable, transformers

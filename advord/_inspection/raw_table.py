@@ -12,9 +12,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from advord._columns.kinds import Numeric
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.quantities import Numeric
+from advord._columns.schema import Schema, Values
 from advord._estimators.table_encoder import TableEncoder
 from advord._storage.tables import TableModel
 from advord._utils.typing import Floats, Ints, Labels, Matrix

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from advord._columns.values import Values
+from advord._columns.schema import Values
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Ints, Labels
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from advord._columns.encoder import Encoder, Scaling
-from advord._columns.kinds import Numeric
+from advord._columns.quantities import Numeric
 from advord._columns.schema import Schema
 from advord._io.options import Dialect
 from advord._io.target import Target

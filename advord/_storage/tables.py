@@ -13,9 +13,9 @@ from msgspec import structs
 
 from advord._columns.drift import Drift
 from advord._columns.encoder import Encoder
-from advord._columns.kinds import Categorical, Column, Numeric
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.kinds import Categorical, Column
+from advord._columns.quantities import Numeric
+from advord._columns.schema import Schema, Values
 from advord._estimators.fitted import with_model
 from advord._io.block import Block
 from advord._io.libsvm import libsvm_columns

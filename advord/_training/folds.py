@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from advord._columns.values import Values
+from advord._columns.schema import Values
 from advord._training.subjects import matrix_columns, subject_among
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Matrix

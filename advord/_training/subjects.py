@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from advord._columns.kinds import Categorical, is_named_as_id
-from advord._columns.values import Values
+from advord._columns.schema import Values
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
 

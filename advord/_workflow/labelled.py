@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.schema import Schema, Values
 from advord._io.block import Block
 from advord._io.libsvm import LABEL, pick_indices
 from advord._io.options import Dialect

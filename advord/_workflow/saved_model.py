@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from advord._columns.kinds import Categorical, Column, LeftOut
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.schema import Schema, Values
 from advord._inspection.shapley import main_reasons
 from advord._io.block import Block
 from advord._io.column import UNNAMED

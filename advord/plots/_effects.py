@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advord._columns.kinds import Categorical, Column, Quantity
+from advord._columns.kinds import Categorical, Column
+from advord._columns.quantities import Quantity
 from advord._inspection.effects import SLOPE, Refit
 from advord._inspection.raw_table import RawTable
 from advord._utils.optional import import_extra

@@ -150,6 +150,13 @@ def test_tf_idf_equals_scikit_learns():
     np.testing.assert_allclose(matrix.to_numpy() @ matrix.T, expected.to_numpy() @ expected.T)
 
 
+@pytest.mark.parametrize("text", [None, "", "unheard-of", 7])
+def test_a_text_with_no_known_term_is_all_zeros(text):
+    values = Schema.infer_and_read(FRAME[["review", "ticks"]])
+    encoder = Encoder.learn(values.schema, values)
+    assert not encoder.transform(values.schema.read({"review": text, "ticks": text})).nnz
+
+
 def test_the_vocabulary_keeps_the_commonest_terms(monkeypatch):
     monkeypatch.setattr(TfIdf, "max_terms", 2)
     texts = ["a"] * 9 + ["b"] * 7 + ["c"] * 8

@@ -10,9 +10,8 @@ import pytest
 from scipy import sparse
 
 from advord._columns.drift import Drift
-from advord._columns.kinds import Numeric
-from advord._columns.schema import Schema
-from advord._columns.values import Values
+from advord._columns.quantities import Numeric
+from advord._columns.schema import Schema, Values
 
 NAN = np.nan
 RNG = np.random.default_rng(0)
@@ -55,6 +54,7 @@ def day(text):
         (["AA", "Aa", "aa"], "categorical", [0, 1, 2]),
         (["NA", "EU", None], "categorical", [1, 0, NAN]),
         (["1.1", "1.10", "1.2"], "categorical", [0, 1, 2]),
+        (["10001", "02134"], "categorical", [1, 0]),
         (["1,234", "#REF!", "8%"], "categorical", [1, 0, 2]),
         (["May", "June", "10-20"], "categorical", [2, 1, 0]),
         (["5m", "10m", "1-2 days"], "categorical", [2, 1, 0]),
