@@ -16,7 +16,7 @@ import pandas as pd
 
 import advord
 from advord._io.options import ReadOptions
-from advord._workflow.options import FitOptions
+from advord._workflow.labelled import FitOptions
 from advord._workflow.saved_model import SavedModel, evaluate_table
 from advord._workflow.training import fit_table
 from benchmarks.harness import show

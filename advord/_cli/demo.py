@@ -4,7 +4,7 @@ import argparse
 import time
 from typing import Any
 
-from advord._cli.printing import aligned
+from advord._cli.report import aligned
 from advord._cli.verify import check, check_games, check_optimum, conclude, state_dual
 
 _N_LEVELS = 5

@@ -3,13 +3,16 @@
 import argparse
 from typing import Any
 
-from advord._cli.fit import add_table_arguments, table_options
+from advord._cli.arguments import (
+    FILE_HELP,
+    add_reading_arguments,
+    add_table_arguments,
+    table_options,
+)
 from advord._cli.output import add_force_argument, check_output, plot
-from advord._cli.printing import aligned, print_report
-from advord._cli.reading import FILE_HELP, add_reading_arguments
+from advord._cli.report import aligned, print_report
 from advord._utils.answers import Report
 from advord._utils.words import count, listing, quote, spell
-from advord._workflow.options import FitOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +32,7 @@ def run(args: argparse.Namespace) -> int:
     if args.plot is not None:
         check_output("--plot", args.plot, plot("effects"), args.file, force=args.force)
     from advord._workflow.effects import table_effects, write_forest
+    from advord._workflow.labelled import FitOptions
 
     named = {name: getattr(args, name) for name in ("target", "order", "bins", "weights", "groups")}
     options = FitOptions(reading=table_options(args), ignore=args.ignore or (), **named)

@@ -6,19 +6,24 @@ import signal
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import fields
 from itertools import chain
 from typing import Any
 
-from advord._cli.loss_option import add_loss_arguments, loss_options, read_loss
+from advord._cli.arguments import (
+    FILE_HELP,
+    add_columns,
+    add_loss_arguments,
+    add_reading_arguments,
+    add_table_arguments,
+    loss_options,
+    read_loss,
+    table_options,
+)
 from advord._cli.output import MODEL, add_force_argument, check_output, plot
-from advord._cli.printing import print_report
-from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
-from advord._cli.report import fit_paragraphs
-from advord._io.options import ReadOptions
+from advord._cli.report import fit_paragraphs, print_report
 from advord._utils.options import option
 from advord._utils.words import fold, quote
-from advord._workflow.options import FitOptions
 
 # An option that is left at None takes the estimator's own default.
 _ORDINAL = ("features", "C", "temperature")
@@ -55,35 +60,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
 
 
-def add_table_arguments(parser: argparse.ArgumentParser) -> Any:
-    """Add the options that ``read_labelled`` obeys, and return their group."""
-    group = parser.add_argument_group("labels and columns")
-    scale = group.add_mutually_exclusive_group()
-    scale.add_argument("--order", type=comma_list, metavar="A,B,C", help="the levels, lowest first")
-    scale.add_argument(
-        "--bins", type=int, metavar="K", help="cut a continuous target into K equally full levels"
-    )
-    _add_columns(group, "--ignore", "columns to leave out")
-    _add_columns(group, "--categorical", "columns to take as categories, whatever they hold")
-    _add_columns(group, "--numeric", "columns to take as numbers, even if they look like ids")
-    _add_columns(group, "--text", "columns to take as free text")
-    group.add_argument(
-        "--weights", metavar="COLUMN", help="survey weights, of which only the ratios matter"
-    )
-    group.add_argument("--groups", metavar="COLUMN", help="rows of one subject or cluster")
-    return group
-
-
-def table_options(args: argparse.Namespace) -> ReadOptions:
-    """How to read the file, with the kinds of column that the user named."""
-    return replace(
-        read_options(args),
-        categorical=tuple(args.categorical or ()),
-        numeric=tuple(args.numeric or ()),
-        text=tuple(args.text or ()),
-    )
-
-
 def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
@@ -94,7 +70,7 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "or by AUC",
     )
     for flag, direction in ("--increasing", "rise"), ("--decreasing", "fall"):
-        _add_columns(
+        add_columns(
             group, flag, f"columns with which the automatic model's level may only {direction}"
         )
     group.add_argument(
@@ -129,7 +105,7 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "--tune",
         action="store_true",
         default=None,
-        help="search for C and gamma, or shrinkage and components, except any that you set",
+        help="search for C, gamma, or shrinkage and components, except any that you set",
     )
     group.add_argument("--kernel", choices=("linear", *_NONLINEAR), help="default: linear")
     group.add_argument("--gamma", type=_number_or_word, help="a number, or scale (the default)")
@@ -141,10 +117,6 @@ def _add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("error and AUC models")
     group.add_argument("--shrinkage", type=_number_or_word, help="0 to 1, or auto (the default)")
     group.add_argument("--n-components", type=int, metavar="N", help="most Gaussians a class")
-
-
-def _add_columns(group: Any, flag: str, summary: str) -> None:
-    group.add_argument(flag, type=comma_list, action="extend", metavar="A,B", help=summary)
 
 
 def _number_or_word(text: str) -> float | str:
@@ -213,8 +185,10 @@ def _check_arguments(args: argparse.Namespace) -> None:
         raise ValueError("--out needs a file's name: standard output carries the report.")
 
 
-def _options(args: argparse.Namespace) -> FitOptions:
+def _options(args: argparse.Namespace) -> Any:
     """An option that is not built here is the value of the flag of its name."""
+    from advord._workflow.labelled import FitOptions
+
     monotone = dict.fromkeys(args.increasing or (), 1) | dict.fromkeys(args.decreasing or (), -1)
     values: dict[str, Any] = vars(args) | {
         "reading": table_options(args),

@@ -33,6 +33,8 @@ _COMMANDS = {
     "verify": "check the fast code against cvxpy on seeded random problems",
     "reproduce": "rerun an experiment of the two sources, beside their figures",
 }
+# These share a module, and so have ``add_NAME_arguments`` and ``run_NAME``.
+_SHARED_MODULES = {"evaluate": "saved", "show": "saved", "game": "games", "derive": "games"}
 # argparse would take a value such as -1,0,1 for an option.
 _MAY_START_WITH_A_DASH = ("--order", "--na", "--abstain-label", "--values")
 # It would take a potential such as -2e-1 for one too, but not after a space, which float ignores.
@@ -67,9 +69,10 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             name, help=summary, description=description, allow_abbrev=False
         )
         if name == chosen:
-            module = import_module(f"advord._cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            module = import_module(f"advord._cli.{_SHARED_MODULES.get(name, name)}")
+            own = f"_{name}" if name in _SHARED_MODULES else ""
+            getattr(module, f"add{own}_arguments")(command)
+            command.set_defaults(run=getattr(module, f"run{own}"))
     return parser
 
 

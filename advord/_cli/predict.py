@@ -10,8 +10,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from advord._cli.arguments import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._cli.output import TAB_SUFFIXES, add_force_argument, check_output, predictions
-from advord._cli.reading import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._storage.atomic import atomic_write, held_back
 from advord._utils.words import count, fold, printable, spell
 

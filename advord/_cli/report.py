@@ -1,7 +1,11 @@
-"""The paragraphs of the reports of ``fit``, ``evaluate`` and ``show``."""
+"""Print a command's report, as JSON or as paragraphs of text."""
 
-from advord._cli.printing import Report, aligned
-from advord._utils.words import count, listing, quote, spell
+import json
+from collections.abc import Callable, Iterable, Sequence
+from textwrap import indent
+
+from advord._utils.answers import Report
+from advord._utils.words import count, listing, printable, quote, spell
 
 _MOST_LINES = 40
 _MOST_WEIGHT_COLUMNS = 12
@@ -9,6 +13,24 @@ _WIDEST_CONFUSION = 21
 _ZERO = 5e-5  # it would be printed as 0.0000
 # Known subjects get figures of their own if an error differs from new subjects' by this share.
 _LEAST_DIFFERENCE = 0.02
+
+
+def print_report(report: Report, as_text: Callable[[Report], list[str]], as_json: bool) -> None:
+    """One JSON object, or the paragraphs that ``as_text`` makes of it."""
+    if as_json:  # JSON has no infinity or NaN, so a number that overflowed becomes null
+        print(json.dumps(json.loads(json.dumps(report), parse_constant=lambda _: None)))
+    else:
+        print(printable("\n\n".join(as_text(report))))
+
+
+def aligned(title: str, rows: Iterable[Sequence[str]], *, n_left: int = 1) -> str:
+    """An indented table under a title, if there is one."""
+    from tabulate import tabulate  # slow to import, and a prediction prints no table
+
+    rows = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    sides = ["left"] * min(n_left, max(map(len, rows), default=0))
+    table = tabulate(rows, (), "plain", stralign="right", colalign=sides, disable_numparse=True)
+    return f"{title}\n{indent(table, '  ')}".lstrip("\n")
 
 
 def fit_paragraphs(report: Report) -> list[str]:

@@ -12,8 +12,7 @@ from advord._ordinal.losses import Absolute, Soft
 from advord._storage.atomic import save_figure
 from advord._training.subjects import find_subject
 from advord._utils.answers import Report
-from advord._workflow.labelled import read_labelled
-from advord._workflow.options import FitOptions
+from advord._workflow.labelled import FitOptions, read_labelled
 
 _COVERAGE = 0.95
 

@@ -1,6 +1,7 @@
 """The rows of a file that a model can learn from, with their labels, weights and groups."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,38 @@ import numpy as np
 from advord._columns.schema import Schema, Values
 from advord._io.block import Block
 from advord._io.libsvm import LABEL, pick_indices
-from advord._io.options import Dialect
+from advord._io.options import Dialect, ReadOptions
 from advord._io.tables import read_whole
 from advord._io.target import Target, find_target
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints
 from advord._utils.words import listing, quote
-from advord._workflow.options import FitOptions
 
 _MOST_COUNTED = 2**53  # beyond this, a float cannot count
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FitOptions:
+    """The choices of ``fit_table``."""
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    target: str | None = None  # a LIBSVM file needs none
+    order: list[str] | None = None
+    bins: int | None = None
+    weights: str | None = None  # the names of these three columns
+    counts: str | None = None
+    groups: str | None = None
+    ignore: Sequence[str] = ()
+    model: str | None = None  # by default the automatic one, unless the labels have no order
+    loss: Any = "absolute"  # a value for loss=, or a LossMatrix that is yet to meet the levels
+    monotone: Mapping[str, int] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # a search leaves these fixed
+    tune: bool = False
+    folds: int | None = None  # by default five, and the automatic model's own number
+    balanced: bool = False
+    seed: int = 0
+    jobs: int = -1
+    quiet: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,8 +27,7 @@ from advord._utils.kernels import KERNELS
 from advord._utils.options import option
 from advord._utils.typing import Ints
 from advord._utils.words import fold, listing, quote
-from advord._workflow.labelled import LabelledRows, read_labelled
-from advord._workflow.options import FitOptions
+from advord._workflow.labelled import FitOptions, LabelledRows, read_labelled
 from advord._workflow.saved_model import ScaledModel, column_notes
 from advord._workflow.tuning import Tuned, tune_gaussian, tune_ordinal
 from advord.exceptions import DegenerateModelWarning

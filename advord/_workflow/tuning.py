@@ -12,13 +12,15 @@ from sklearn.model_selection import ParameterGrid
 from advord._estimators.diagnostics import check_search
 from advord._training.folds import Sample
 from advord._training.search import Search
+from advord._utils.kernels import resolve_kernel
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 from advord._utils.validation import row_weights
-from advord._workflow.options import FitOptions
+from advord._workflow.labelled import FitOptions
 from advord.exceptions import DegenerateModelWarning
 
 _GAUSSIAN_GRID = {"shrinkage": ["auto", 0.001, 0.03, 0.3], "n_components": [1, 4, 16]}
+_GAMMAS = 4.0 ** np.array([0, -1, 1, 2])  # times "scale", which comes first to win a tie
 # With more rows, three folds rank the candidates well enough, in a fraction of the time.
 _MOST_ROWS_FOR_FIVE_FOLDS = 500
 
@@ -62,7 +64,11 @@ def tune_ordinal(
 def tune_gaussian(
     estimator: Any, X: Matrix, sample: Sample, levels: Labels, options: FitOptions
 ) -> Tuned:
-    """The shrinkage and the number of components, by the estimator's own score."""
+    """The shrinkage and the number of components, or a kernel's gamma, by the model's score."""
+    choices: dict[str, Any] = _GAUSSIAN_GRID
+    if estimator.kernel != "linear":
+        kernel = estimator.kernel, "scale", estimator.degree, estimator.coef0
+        choices = {"gamma": (resolve_kernel(*kernel, X, sample.weights).gamma * _GAMMAS).tolist()}
     n_rarest = int(np.bincount(sample.ranks, sample.counts).min())
     X, ranks, weights, splits = _folds(X, sample, n_rarest, options.seed)
     splits = [pair for pair in splits if all(len(set(ranks[part])) == 2 for part in pair)]
@@ -76,7 +82,7 @@ def tune_gaussian(
         return float(model.score(X[test], ranks[test], balanced))
 
     fixed = {name: [value] for name, value in options.parameters.items()}
-    grid = list(ParameterGrid(_GAUSSIAN_GRID | fixed))
+    grid = list(ParameterGrid(choices | fixed))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DegenerateModelWarning)  # it matters of the winner only
         means = [np.mean([score(parameters, *pair) for pair in splits]) for parameters in grid]

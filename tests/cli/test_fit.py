@@ -112,6 +112,13 @@ def test_the_binary_models(run, flats, model, order):
     assert run("evaluate m t.csv --json").json["error"] == pytest.approx(1 - twin.score(flats, y))
 
 
+def test_tuning_the_kernel_of_a_binary_model(run):
+    x = np.linspace(-1, 1, 120)
+    pd.DataFrame({"x": x, "y": np.sin(16 * x) > 0}).to_csv("t.csv", index=False)
+    command = "fit t.csv --target y --model error --kernel rbf --folds 2 --json"
+    assert run(f"{command} --tune").json["cv_error"] < run(command).json["cv_error"] / 2
+
+
 def test_tuning_a_binary_model(run, flats):
     flats.assign(grade=flats.grade == "high").to_csv("t.csv", index=False)
     command = "fit t.csv --target grade --model auc --tune --n-components 1 --folds 2 --out m"

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from advord._ensemble.columns import find_columns
+from advord._io.python_input import training_block
 from scipy import sparse
 
 from advord import AutoOrdinalClassifier as Auto
-from advord._ensemble.columns import find_columns
-from advord._io.python_input import training_block
 from tests.ensemble.tables import LEVELS, raw_table
 
 FRAME, Y = raw_table(40, seed=2)

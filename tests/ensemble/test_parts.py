@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
+from advord._ensemble.sample import DealtRows
+from advord._ensemble.views import Axes, Directions, Matern
 from scipy.optimize import minimize
 from sklearn.gaussian_process.kernels import Matern as ReferenceMatern
 
 from advord._ensemble import mixture
 from advord._ensemble.intervals import Calibration
 from advord._ensemble.members import Effort, EncodedRows, Trainer
-from advord._ensemble.sample import DealtRows
-from advord._ensemble.views import Axes, Directions, Matern
 from advord._utils.labels import Scale
 
 

@@ -9,7 +9,7 @@ import pytest
 import advord
 from advord._cli.main import main
 from advord._io.options import ReadOptions
-from advord._workflow.options import FitOptions
+from advord._workflow.labelled import FitOptions
 from advord._workflow.saved_model import SavedModel, evaluate_table, predict_table
 from advord._workflow.training import fit_table
 from tests.data import ratings

@@ -1,14 +1,93 @@
-"""The ``--loss`` option, which ``fit``, ``game`` and ``derive`` share."""
+"""The options that commands share: how to read a table, its columns' roles, and the loss."""
 
 import argparse
+import csv
 import math
 import os
-from dataclasses import MISSING, Field, fields
+from dataclasses import MISSING, Field, fields, replace
 from fractions import Fraction
 from typing import Any
 
+from advord._io.options import ReadOptions
 from advord._ordinal.losses import NAMED_LOSSES, STATED_LOSSES, StatedLoss
 from advord._utils.words import spell
+
+FILE_HELP = "CSV, TSV, xlsx, Parquet, JSON, ARFF, Stata, SPSS or LIBSVM; - for standard input"
+
+
+def comma_list(text: str) -> list[str]:
+    """Items with commas between them. One that holds a comma goes in double quotes."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True), [])]
+
+
+def row_numbers(text: str) -> list[int]:
+    """Whole numbers with commas between them."""
+    return [int(number) for number in text.split(",")]
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that settle an ambiguous file."""
+    group = parser.add_argument_group("reading the file (needed only where it is ambiguous)")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    group.add_argument("--delimiter", metavar="CHAR", help="between cells; or tab, or space")
+    group.add_argument("--decimal", metavar="MARK", help="the decimal mark: . or ,")
+    group.add_argument("--encoding", metavar="NAME", help="if neither Unicode nor Windows-1252")
+    group.add_argument(
+        "--header-row",
+        type=row_numbers,
+        metavar="N",
+        help="the row of column names, counted from 1; 1,2 joins two rows; 0 if there is none",
+    )
+    group.add_argument(
+        "--skip-rows", type=int, metavar="N", help="drop this many rows under the header"
+    )
+    group.add_argument(
+        "--na",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="one more spelling of a missing value; may be repeated",
+    )
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    """What ``add_reading_arguments`` collected."""
+    names = "sheet", "delimiter", "decimal", "encoding", "header_row", "skip_rows"
+    given = {name: getattr(args, name) for name in names}
+    return ReadOptions(**given, na=tuple(args.na))
+
+
+def add_table_arguments(parser: argparse.ArgumentParser) -> Any:
+    """Add the options that ``read_labelled`` obeys, and return their group."""
+    group = parser.add_argument_group("labels and columns")
+    scale = group.add_mutually_exclusive_group()
+    scale.add_argument("--order", type=comma_list, metavar="A,B,C", help="the levels, lowest first")
+    scale.add_argument(
+        "--bins", type=int, metavar="K", help="cut a continuous target into K equally full levels"
+    )
+    add_columns(group, "--ignore", "columns to leave out")
+    add_columns(group, "--categorical", "columns to take as categories, whatever they hold")
+    add_columns(group, "--numeric", "columns to take as numbers, even if they look like ids")
+    add_columns(group, "--text", "columns to take as free text")
+    group.add_argument(
+        "--weights", metavar="COLUMN", help="survey weights, of which only the ratios matter"
+    )
+    group.add_argument("--groups", metavar="COLUMN", help="rows of one subject or cluster")
+    return group
+
+
+def table_options(args: argparse.Namespace) -> ReadOptions:
+    """How to read the file, with the kinds of column that the user named."""
+    return replace(
+        read_options(args),
+        categorical=tuple(args.categorical or ()),
+        numeric=tuple(args.numeric or ()),
+        text=tuple(args.text or ()),
+    )
+
+
+def add_columns(group: Any, flag: str, summary: str) -> None:
+    group.add_argument(flag, type=comma_list, action="extend", metavar="A,B", help=summary)
 
 
 def number(text: str) -> Fraction | float:
