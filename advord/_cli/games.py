@@ -81,8 +81,7 @@ def add_derive_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_derive(args: argparse.Namespace) -> int:
-    from advord._games.consistency import decide_consistency
-    from advord._games.derivation import bayes_risk
+    from advord._games.derivation import bayes_risk, decide_consistency
     from advord._ordinal.inputs import implied_n_classes
 
     loss = read_loss(args, exact=True)

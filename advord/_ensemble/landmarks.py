@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from advord._utils.distances import squared_lengths
+from advord._utils.kernels import squared_lengths
 from advord._utils.typing import Floats, Ints
 
 _N_NEIGHBOURS = 10

@@ -1,7 +1,6 @@
 """The game of one example: solved, verified, and put in closed form for any loss."""
 
-from advord._games.consistency import check_consistency
-from advord._games.derivation import derive_surrogate
+from advord._games.derivation import check_consistency, derive_surrogate
 from advord._games.formula import verify_formula
 from advord._games.solve import solve_game, surrogate_loss
 from advord._games.verify import verify_games

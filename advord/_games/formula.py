@@ -13,7 +13,7 @@ import numpy as np
 
 from advord._games.derivation import BayesRisk, bayes_risk, count_classes
 from advord._ordinal.losses import Loss, resolve_loss
-from advord._ordinal.pivoting import ROUNDING, resolution
+from advord._ordinal.simplex import ROUNDING, resolution
 from advord._utils.typing import Floats
 from advord._utils.validation import check_number
 from advord.exceptions import ProblemTooLargeError

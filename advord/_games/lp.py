@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import entr, logsumexp
 
 from advord._ordinal.losses import Loss, WeightedAbsolute, resolve_loss
-from advord._ordinal.pivoting import allowance, resolution, solve_in_fractions
+from advord._ordinal.simplex import allowance, resolution, solve_in_fractions
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats
 

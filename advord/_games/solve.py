@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from advord._games.lp import Answer, solve_by_lp, warn_if_inexact
 from advord._ordinal.inputs import check_potentials, exact_matrix, exact_potentials
 from advord._ordinal.losses import Loss, resolve_loss
-from advord._ordinal.rational import as_fractions, as_integers, exact_equilibrium
+from advord._ordinal.simplex import as_fractions, as_integers, exact_equilibrium
 from advord._utils.typing import Ints
 from advord._utils.validation import check_choice, check_number
 

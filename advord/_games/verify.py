@@ -11,8 +11,7 @@ from tabulate import tabulate
 
 from advord._games.lp import Answer, exploitability, hard_exploitability, solve_by_lp, unit_of
 from advord._games.solve import Batch, exact_batch, float_batch
-from advord._ordinal.pivoting import ROUNDING, allowance, resolution
-from advord._ordinal.rational import as_fractions
+from advord._ordinal.simplex import ROUNDING, allowance, as_fractions, resolution
 from advord._utils.typing import Floats
 from advord._utils.validation import check_choice, check_number
 
@@ -153,7 +152,8 @@ def _with_claims(
     """``own`` with ``-f_y`` in its value, and with the user's parts in place of ours."""
     parts = own._asdict() | {"value": own.value + batch.head_start}
     for name, claim in claims.items():
-        numbers, shape = convert(name, claim), parts[name].shape
+        numbers = convert(name, claim)
+        shape = parts[name].shape
         if numbers.shape != shape and not (batch.single and numbers.shape == shape[1:]):
             raise ValueError(
                 f"{name} must have shape {shape[batch.single :]} for these games; "

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import scipy
 
-from advord._utils.distances import squared_lengths
+from advord._utils.kernels import squared_lengths
 from advord._utils.memory import row_blocks
 from advord._utils.threads import map_spans
 from advord._utils.typing import Floats, Ints, Matrix

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from advord._ordinal.losses import StatedLoss, WeightedAbsolute, resolve_loss
-from advord._ordinal.rational import as_fractions, unrounded, unrounded_costs
+from advord._ordinal.simplex import as_fractions, unrounded, unrounded_costs
 from advord._utils.typing import Exact, Floats, Ints
 
 
@@ -69,7 +69,8 @@ def intended_matrix(loss: Any, n_classes: int) -> Exact:
     if resolve_loss(loss, n_classes).slopes is None:
         return matrix
     # Distances between arbitrary levels add up exactly, though no simple fraction shows it.
-    under, over = matrix[0, 1], matrix[1, 0]
+    under = matrix[0, 1]
+    over = matrix[1, 0]
     return exact_matrix(WeightedAbsolute(under, over, matrix[0] / under), n_classes, as_fractions)
 
 

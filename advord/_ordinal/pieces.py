@@ -17,7 +17,7 @@ from math import gcd
 
 import numpy as np
 
-from advord._ordinal.rational import as_integers, unrounded_costs
+from advord._ordinal.simplex import as_integers, unrounded_costs
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Exact, Floats, Ints
 from advord.exceptions import ProblemTooLargeError
@@ -93,7 +93,8 @@ def list_corners(matrix: Exact) -> tuple[Exact, np.ndarray]:
 
     Past a limit this raises ``ProblemTooLargeError``, with a clause that says which.
     """
-    n_classes, budget = matrix.shape[1], _Budget(MAX_WORK)
+    n_classes = matrix.shape[1]
+    budget = _Budget(MAX_WORK)
     regret = matrix - matrix.min(axis=0)
     # A cautious action, such as abstaining, cuts off much that the others would only subdivide.
     first, *others = np.argsort(regret.max(axis=1), kind="stable")
@@ -105,7 +106,8 @@ def list_corners(matrix: Exact) -> tuple[Exact, np.ndarray]:
     imposed = [*range(n_classes), n_classes + first]
     for constraint in (n_classes + action for action in others):
         side = signs[:, constraint]
-        kept, added = side >= 0, []
+        kept = side >= 0
+        added = []
         n_corners = kept.sum() - 1
         for cut, inside in _crossed_edges(signs[:, imposed] == 0, side, n_classes, budget):
             if (n_corners := n_corners + len(inside)) > MAX_CORNERS:

@@ -1,11 +1,20 @@
-"""Minimise the objective under the user's constraints and penalty, and bound the optimum."""
+"""Minimise the objective under the user's constraints and penalty, and bound the optimum.
+
+The soft game takes proximal Newton steps, because Clarabel stalls on the exponential cones of a
+thousand rows. The losses are smooth, so it is given their quadratic model instead, a problem the
+size of the parameters, until that stops moving.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
+
+from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Certificate, Point, Problem
 from advord._solvers.convex import answers
-from advord._solvers.proximal_newton import proximal_newton
 from advord._solvers.settings import Settings, progress
+from advord._solvers.smooth.curvature import Curvature
 from advord._utils.typing import Floats
 from advord.modeling._constrained import (
     MAX_NEWTON_PARAMETERS,
@@ -14,6 +23,13 @@ from advord.modeling._constrained import (
     Restrictions,
 )
 
+_DEFAULT_STEPS = 200
+_COOLING = 3.0
+_STAGE_FALL = 1e-4  # a stage ends when a step gains less than this share of its entropy bonus
+_THETA_REACH = 10.0  # about how far a first step may move theta, in temperatures and units
+_NOISE = 1e-11  # a relative fall within the tolerance to which Clarabel solves each model
+_STALLED_STEPS = 3
+_HALVINGS = 40
 _FLOORS = (1e-5, 1e-7, 1e-9)  # under which weights become zero: the highest that the gap allows
 
 
@@ -22,7 +38,8 @@ def solve_constrained(
 ) -> tuple[Point, Certificate, int, list[float]]:
     """The best feasible parameters, their certificate, the iterations, and each round's gap."""
     constrained = ConstrainedProblem(problem, centre, restrictions)
-    (best, bound), n_iter = constrained.start(), 0
+    best, bound = constrained.start()
+    n_iter = 0
 
     def certificate(feasible: Feasible) -> Certificate:
         return Certificate.between(feasible.objective(problem), bound, problem.total_C)
@@ -39,7 +56,8 @@ def solve_constrained(
         for feasible, claim, count in rounds:
             if feasible is not None:
                 best = min(feasible, best, key=lambda each: each.objective(problem))
-            bound, n_iter = max(bound, constrained.lower_bound(claim)), count
+            bound = max(bound, constrained.lower_bound(claim))
+            n_iter = count
             record.record(certificate(best).gap)
             if record.gaps[-1] <= settings.tol:
                 break
@@ -60,3 +78,71 @@ def _whole_problem(
         )
     for n_iter in answers(statement, solver, constrained.problem.row_C.mean(), settings):
         yield constrained.nearest_feasible(), games.claim(), n_iter
+
+
+def proximal_newton(
+    constrained: ConstrainedProblem, point: Feasible, max_iter: int | None
+) -> Iterator[tuple[Feasible, Floats, int]]:
+    """Each step's parameters, the adversary's best reply to them, and the count of steps."""
+    problem = constrained.problem
+    loss = constrained.problem.loss
+    assert isinstance(loss, Soft)
+    # The model holds only while potentials move by about the temperature, so start from a high one.
+    temperature = max(loss.temperature, loss.unit / 2)
+    n_stalled = 0
+    reach = first_reach = _THETA_REACH * (temperature + loss.unit)
+    for n_steps in range(1, (max_iter or _DEFAULT_STEPS) + 1):
+        stage = replace(problem, loss=Soft(loss.hard, temperature))
+        before = point.objective(stage)
+        theta = point.point.theta
+        point = _step(constrained, stage, point, reach)
+        reach = max(first_reach, 2 * np.abs(point.point.theta - theta).max(initial=0))
+        yield point, _best_reply(stage, point).reshape(2 * loss.n_classes, -1).T, n_steps
+        fall = before - point.objective(stage)
+        if temperature == loss.temperature:
+            n_stalled = 0 if fall > _NOISE * abs(before) else n_stalled + 1
+            if n_stalled == _STALLED_STEPS:
+                return
+        elif not fall > _STAGE_FALL * min(temperature * problem.total_C, abs(before)):
+            temperature = max(temperature / _COOLING, loss.temperature)
+
+
+def _best_reply(stage: Problem, point: Feasible) -> Floats:
+    """The adversary's two distributions, (2, K, n)."""
+    assert isinstance(stage.loss, Soft)
+    scores = stage.design.scores(point.point.coef)
+    return stage.loss.soft_maxima(stage.features.potentials(scores, point.point.theta))[1]
+
+
+def _step(
+    constrained: ConstrainedProblem, stage: Problem, point: Feasible, reach: float
+) -> Feasible:
+    loss = stage.loss
+    pair = _best_reply(stage, point)
+    assert isinstance(loss, Soft)
+    gradient = constrained.mismatch(loss.mixed(pair).T)
+    weights = np.outer(loss.slopes.shares, stage.row_C) / loss.temperature
+    rows = np.arange(len(stage.ranks))
+    hessian = Curvature(stage.features, pair, weights).matrix(constrained.design, rows)
+    # A threshold far from every row has only rho to hold it, and would take the step over.
+    theta = np.arange(point.point.coef.size, len(gradient))
+    least = np.abs(gradient[theta]) / reach
+    hessian[theta, theta] = np.maximum(hessian[theta, theta], least)
+    if not np.isfinite(hessian).all():
+        return point
+    if (target := constrained.model_minimum(point, gradient, hessian)) is None:
+        return point
+
+    # The objective is convex along the step, so halving finds its least value within a factor of 2.
+    before = point.objective(stage)
+    best = target
+    least_value = target.objective(stage)
+    if abs(least_value - before) <= _NOISE * abs(before):
+        return target  # too near the optimum for the objective to judge, though the gap still falls
+    for share in 0.5 ** np.arange(1, _HALVINGS):
+        trial = constrained.between(point, target, share)
+        if (value := trial.objective(stage)) >= least_value and least_value < before:
+            break
+        best = trial
+        least_value = value
+    return best if least_value < before else point

@@ -1,17 +1,20 @@
-"""Kernels, with the meanings that scikit-learn's ``SVC`` gives them."""
+"""Kernels, with the meanings that scikit-learn's ``SVC`` gives them, on dense or sparse rows."""
 
 from collections.abc import Callable, Mapping, Set
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy
 
-from advord._utils.distances import LARGEST_SAFE_EXPONENT, distances, products, squared_lengths
 from advord._utils.memory import row_blocks, take_rows
 from advord._utils.stored import Stored, require
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import check_choice, check_number, issparse
 
+# Past this, gamma (|x|^2 + |z|^2 - 2 x.z) loses digits that a positive semidefinite matrix needs.
+LARGEST_SAFE_EXPONENT = 1e4
+_DENSE_SHARE = 0.25  # a column this full is quicker to compare as a dense one
 _CACHE_BYTES = 2**19
 _ROUNDED_EIGENVALUE = 0.05  # of the largest entry: what three decimals do to thousands of rows
 
@@ -66,7 +69,8 @@ class Linear(Kernel, tag="linear"):
 
 
 class RBF(Kernel, tag="rbf"):
-    name, parameters = "rbf", ("gamma",)
+    name = "rbf"
+    parameters = ("gamma",)
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         return _rbf(X, Z, self.gamma, lambda values: np.exp(values, out=values))
@@ -81,14 +85,17 @@ class RBF(Kernel, tag="rbf"):
 class Laplacian(Kernel, tag="laplacian"):
     """``exp(-gamma |x - z|_1)``."""
 
-    name, parameters, distance_power = "laplacian", ("gamma",), 1
+    name = "laplacian"
+    parameters = ("gamma",)
+    distance_power = 1
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         return _decayed(distances(X, Z, 1, self.gamma), self.gamma)
 
 
 class Polynomial(Kernel, tag="poly"):
-    name, parameters = "poly", ("gamma", "degree", "coef0")
+    name = "poly"
+    parameters = ("gamma", "degree", "coef0")
 
     @property
     def is_surely_psd(self) -> bool:
@@ -106,7 +113,8 @@ class Polynomial(Kernel, tag="poly"):
 class Precomputed(Kernel, tag="precomputed"):
     """X holds the kernel itself, with a column for each training row."""
 
-    name, is_surely_psd = "precomputed", False
+    name = "precomputed"
+    is_surely_psd = False
 
     def gram(self, X: Matrix, rows: Ints) -> Floats:
         X = take_rows(X, rows)
@@ -169,7 +177,8 @@ def is_numeric_table(X: Any) -> bool:
 class Custom(Kernel, tag="callable", kw_only=True):
     """The user's function of two sets of rows, which need not be hashable."""
 
-    name, is_surely_psd = "callable", False
+    name = "callable"
+    is_surely_psd = False
 
     function: Callable[..., Any]
 
@@ -293,8 +302,11 @@ def _decayed(apart: Floats, gamma: float) -> Floats:
 
 def _extended(X: Floats, centre: Floats, gamma: float) -> Floats:
     """Each row as ``(u, 1, -|u|^2 / 2)``, where ``u = sqrt(2 gamma) (x - centre)``."""
-    rows, scaled = np.empty((len(X), X.shape[1] + 2)), (X - centre) * (2 * gamma) ** 0.5
-    rows[:, :-2], rows[:, -2], rows[:, -1] = scaled, 1.0, -0.5 * squared_lengths(scaled)
+    rows = np.empty((len(X), X.shape[1] + 2))
+    scaled = (X - centre) * (2 * gamma) ** 0.5
+    rows[:, :-2] = scaled
+    rows[:, -2] = 1.0
+    rows[:, -1] = -0.5 * squared_lengths(scaled)
     return rows
 
 
@@ -306,9 +318,72 @@ def _rbf(X: Matrix, Z: Matrix, gamma: float, exponentiate: Callable[[Floats], An
     if -right[:, -1].min() > LARGEST_SAFE_EXPONENT:
         return _decayed(distances(X, Z, 2, gamma), gamma)
     # One product gives the whole exponent, and each block is still in cache for exp.
-    left, right = right if X is Z else _extended(X, centre, gamma), right.T.copy()
-    right[-2], right[-1] = right[-1], 1.0
+    left = right if X is Z else _extended(X, centre, gamma)
+    right = right.T.copy()
+    right[-2] = right[-1]
+    right[-1] = 1.0
     values = np.empty((len(X), len(Z)))
     for rows in row_blocks(*values.shape, _CACHE_BYTES * max(1, X.shape[1] // 8)):
         exponentiate(np.matmul(left[rows], right, out=values[rows]).ravel())
     return values
+
+
+def products(X: Matrix, Z: Matrix) -> Floats:
+    values = np.empty((X.shape[0], Z.shape[0]))
+    for rows in row_blocks(*values.shape):
+        block = X[rows] @ Z.T
+        values[rows] = block.toarray() if issparse(block) else block
+    return values
+
+
+def squared_lengths(X: Matrix) -> Floats:
+    if issparse(X):
+        return np.asarray(X.multiply(X).sum(axis=1)).ravel()
+    return np.einsum("ij,ij->i", X, X)
+
+
+def distances(X: Matrix, Z: Matrix, power: int, gamma: float) -> Floats:
+    """``sum_a |x_a - z_a| ** power`` for a power of 1 or 2, accurate beside ``1 / gamma``.
+
+    Sparse columns go by their shared non-zeros, unless their values are so large that this would
+    cancel. Z alone decides, so that no row of X affects another.
+    """
+    from scipy.spatial.distance import cdist  # slow to import, and a linear model needs none
+
+    metric = "cityblock" if power == 1 else "sqeuclidean"
+    if not (issparse(X) or issparse(Z)):
+        return cdist(X, Z, metric)
+    X = scipy.sparse.csc_array(X)
+    Z = scipy.sparse.csc_array(Z)
+    is_dense = abs(Z).max(axis=0).toarray().ravel() > (LARGEST_SAFE_EXPONENT / gamma) ** (1 / power)
+    if power == 1:
+        is_dense |= np.diff(Z.indptr) >= _DENSE_SHARE * Z.shape[0]
+    by_non_zeros = _sparse_manhattan if power == 1 else _sparse_squared
+    total = by_non_zeros(X[:, ~is_dense], Z[:, ~is_dense])
+    dense = np.flatnonzero(is_dense)
+    for columns in row_blocks(len(dense), Z.shape[0]):
+        left = X[:, dense[columns]].tocsr()
+        right = Z[:, dense[columns]].toarray(order="C")
+        for rows in row_blocks(len(total), sum(right.shape)):
+            total[rows] += cdist(left[rows].toarray(), right, metric)
+    return total
+
+
+def _sparse_squared(X: Matrix, Z: Matrix) -> Floats:
+    total = products(X.tocsr(), Z)
+    total *= -2
+    total += squared_lengths(X)[:, None]
+    total += squared_lengths(Z)
+    return np.maximum(total, 0, out=total)
+
+
+def _sparse_manhattan(X: Matrix, Z: Matrix) -> Floats:
+    """``|x|_1 + |z|_1``, corrected in each column where both are non-zero."""
+    total = abs(X).sum(axis=1)[:, None] + abs(Z).sum(axis=1)
+    for column in np.flatnonzero((np.diff(X.indptr) > 0) & (np.diff(Z.indptr) > 0)):
+        left = slice(*X.indptr[column : column + 2])
+        right = slice(*Z.indptr[column : column + 2])
+        x = X.data[left, None]
+        z = Z.data[right]
+        total[X.indices[left, None], Z.indices[right]] += np.abs(x - z) - np.abs(x) - np.abs(z)
+    return np.maximum(total, 0, out=total)

@@ -66,11 +66,14 @@ class Adversary:
 def state_adversary(n_rows: int, loss: Loss) -> Adversary:
     shape = n_rows, loss.n_classes
     if loss.slopes is None:
-        shares, risk = cp.Variable(shape, nonneg=True, name="adversary"), cp.Variable(n_rows)
+        shares = cp.Variable(shape, nonneg=True, name="adversary")
+        risk = cp.Variable(n_rows)
         no_action_does_better = across(risk, loss.n_actions) <= shares @ loss.matrix.T
         constraints = [cp.sum(shares, axis=1) == 1, no_action_does_better]
         return Adversary(shares, risk, constraints, [], shares)
-    plays, parts, gains = [], [], []
+    plays = []
+    parts = []
+    gains = []
     for share, tilt in sides(loss):
         plays.append(play := cp.Variable(shape, nonneg=True))
         parts.append(share * play)
@@ -102,10 +105,12 @@ class Epigraph:
 def state_epigraph(F: cp.Expression, loss: Loss) -> Epigraph:
     n_rows, n_classes = F.shape
     if loss.slopes is None:
-        predictor, values = cp.Variable((n_rows, loss.n_actions), nonneg=True), cp.Variable(n_rows)
+        predictor = cp.Variable((n_rows, loss.n_actions), nonneg=True)
+        values = cp.Variable(n_rows)
         reply = predictor @ loss.matrix + F <= across(values, n_classes)
         return Epigraph(values, [reply, cp.sum(predictor, axis=1) == 1], [reply], False)
-    terms, replies = [], []
+    terms = []
+    replies = []
     ceiling: cp.Expression
     for share, tilt in sides(loss):
         if loss.temperature:

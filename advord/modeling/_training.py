@@ -104,7 +104,8 @@ class DualQP:
             raise ValueError("gram contains NaN or infinity.")
         point = self._stated.solution().point
         scores = gram.reshape(-1, len(point.coef)) @ point.coef
-        A, B = data.features.A, data.features.B
+        A = data.features.A
+        B = data.features.B
         return scores.reshape(len(gram), A.shape[1]) @ A.T + B @ point.theta
 
 
@@ -278,7 +279,8 @@ def primal_problem(
         n_rows = (X := check_columns(X)).shape[0]
     options = features, fit_intercept, intercept_penalty, sample_weight, loss, temperature
     data = training_set(n_rows, y, n_classes, C, *options)
-    A, B = data.features.A, data.features.B
+    A = data.features.A
+    B = data.features.B
     n_scores = 1 if data.is_joint else A.shape[1]
     n_nonzeros = X.size * len(A) // A.shape[1]  # each label's potential repeats the row
     require_training_size(n_rows, n_nonzeros, min(X.shape), n_scores, data.loss)

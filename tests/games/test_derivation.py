@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog
 
 import advord
-from advord._games import consistency
+from advord._games import derivation
 from advord._ordinal import pieces as listing
 from advord._ordinal.losses import resolve_loss
 from advord._ordinal.pieces import enumerate_pieces
@@ -221,7 +221,7 @@ def test_too_large_a_loss_is_refused(function, monkeypatch):
 
 
 def test_past_its_limit_only_a_counterexample_gives_a_verdict(monkeypatch):
-    monkeypatch.setattr(consistency, "MAX_GAMES", 1)
+    monkeypatch.setattr(derivation, "MAX_GAMES", 1)
     assert not advord.check_consistency("squared", 5).consistent
     with pytest.raises(ProblemTooLargeError, match="small games"):
         advord.check_consistency(np.sqrt(loss_matrix("absolute", 6)))

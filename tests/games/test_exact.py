@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import advord
-from advord._ordinal.rational import as_integers, exact_equilibrium
+from advord._ordinal.simplex import as_integers, exact_equilibrium
 from tests.games.rational import assert_proved, closed_form, fractions, rational_matrix, uneven
 from tests.games.test_games import random_games
 

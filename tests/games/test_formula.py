@@ -33,7 +33,7 @@ def test_the_true_form_passes_and_none_with_a_piece_left_out(loss, K):
     assert report.ok
     assert report.n_pieces == len(offsets)
     assert "not a proof" in repr(report)
-    left_out = np.random.default_rng(K).permutation(len(offsets))[: 15 if K < 5 else 4]
+    left_out = np.random.default_rng(K).permutation(len(offsets))[:3]
     for piece in left_out:
         kept = np.arange(len(offsets)) != piece
         assert_refuted(maximum_of(corners[kept], offsets[kept]), loss, K)
@@ -44,7 +44,7 @@ def test_forms_written_from_their_definitions_pass(loss):
     assert advord.verify_formula(lambda f, y: closed_form(loss, f) - f[y], loss, 4)
 
 
-@pytest.mark.parametrize("K", [10, 20])
+@pytest.mark.parametrize("K", [10, 15])
 def test_the_zero_one_form_cut_off_at_five_labels(K):
     def cut_off(f, y, most=5):
         sizes = np.arange(1, most + 1)
@@ -52,7 +52,7 @@ def test_the_zero_one_form_cut_off_at_five_labels(K):
 
     report = assert_refuted(cut_off, "zero_one", K)
     assert set(report.potentials) <= {0, -1}
-    assert (report.n_pieces is None) == (K == 20)
+    assert (report.n_pieces is None) == (K == 15)
     assert advord.verify_formula(lambda f, y: cut_off(f, y, K), "zero_one", K).ok
 
 

@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 from sklearn.exceptions import ConvergenceWarning
 
 import advord
-from advord._ordinal import losses, pivoting
+from advord._ordinal import losses, simplex
 from advord.modeling import _backend
 
 LOSSES = ["absolute", "squared", "zero_one", advord.Abstain(0.0), advord.Abstain(0.3)]
@@ -102,9 +102,9 @@ def test_pieces_give_the_value(loss, K):
 @pytest.mark.parametrize("K", [3, 8])
 def test_a_games_strategies_do_not_depend_on_its_batch(monkeypatch, K):
     L, (F, _) = np.minimum(loss_matrix("absolute", K), 2), random_games(K, n=60)
-    together = np.hstack(pivoting.equilibria(L, F))
-    monkeypatch.setattr(pivoting, "_BLOCK_BYTES", 1)
-    assert np.array_equal(np.hstack(pivoting.equilibria(L, F)), together)
+    together = np.hstack(simplex.equilibria(L, F))
+    monkeypatch.setattr(simplex, "_BLOCK_BYTES", 1)
+    assert np.array_equal(np.hstack(simplex.equilibria(L, F)), together)
 
 
 def test_a_single_game_by_hand():

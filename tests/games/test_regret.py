@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import linprog
 
 import advord
-from advord._games import consistency
+from advord._games import derivation
 from tests.games.rational import fractions, rational_matrix
 
 
@@ -79,7 +79,7 @@ def test_a_loss_without_mistakes_has_no_regret():
 
 
 def test_past_its_limit_the_verdict_stands_without_a_constant(monkeypatch):
-    monkeypatch.setattr(consistency, "MAX_GAMES", 0)
+    monkeypatch.setattr(derivation, "MAX_GAMES", 0)
     verdict = advord.check_consistency("absolute", 3)
     assert verdict.consistent
     assert verdict.regret_constant is None

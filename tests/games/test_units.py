@@ -91,3 +91,11 @@ def test_a_real_difference_is_not_taken_for_rounding():
     L = loss_matrix("absolute", 3)
     L[0, 2] = L[2, 0] = 2 + 1e-10
     assert not advord.check_consistency(L).consistent
+
+
+@pytest.mark.parametrize("s", SCALES)
+def test_ties_with_the_labels_least_costs_survive_scaling(s):
+    for floors in [0, 1, 0, 0], [2, 1, 1, 2], [0, Fraction(1, 2), 0, Fraction(1, 3)]:
+        exact = rational_matrix("absolute", 4) + floors
+        rounded = advord.check_consistency(s * exact.astype(float))
+        assert rounded.regret_constant == advord.check_consistency(exact).regret_constant

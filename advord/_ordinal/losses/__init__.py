@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from advord._ordinal.losses.absolute import Absolute, Weighted, WeightedAbsolute
-from advord._ordinal.losses.abstention import Abstain, CheapAbstention
+from advord._ordinal.losses.absolute import Absolute, Soft, Weighted, WeightedAbsolute
 from advord._ordinal.losses.base import (
     NAMED_LOSSES,
     STATED_LOSSES,
@@ -18,8 +17,7 @@ from advord._ordinal.losses.base import (
     NamedLoss,
     StatedLoss,
 )
-from advord._ordinal.losses.closed_forms import Squared, ZeroOne
-from advord._ordinal.losses.soft import Soft
+from advord._ordinal.losses.closed_forms import Abstain, CheapAbstention, Squared, ZeroOne
 from advord._utils.memory import require_memory
 from advord._utils.validation import check_number
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from advord._ordinal.pieces import Pieces, enumerate_pieces
-from advord._ordinal.pivoting import equilibria, resolution
+from advord._ordinal.simplex import equilibria, resolution
 from advord._utils.labels import Scale
 from advord._utils.stored import require_shape
 from advord._utils.typing import Exact, Floats, Ints, Labels
