@@ -173,11 +173,8 @@ class Numeric(Quantity, tag="numeric"):
             return LeftOut(cells.name, reason=kinds.AN_ID) if is_distinct else None
         runs_in_order = (filled[1:] > filled[:-1]).all() or (filled[1:] < filled[:-1]).all()
         is_once = cells.frame.counts is None or cells.frame.counts.max() == 1
-        if (
-            runs_in_order
-            and is_once
-            and len(filled) >= max(kinds.MIN_ROWS_FOR_ID, len(numbers) / 2)
-        ):
+        are_enough = len(filled) >= max(kinds.MIN_ROWS_FOR_ID, len(numbers) / 2)
+        if runs_in_order and is_once and are_enough:
             return LeftOut(cells.name, reason=kinds.A_COUNTER)
         return column
 

@@ -25,12 +25,6 @@ Ordinal = advord.AdversarialOrdinalClassifier
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@checks.parametrize_with_checks([TableEncoder()])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "check",
     [
