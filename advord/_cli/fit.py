@@ -23,7 +23,7 @@ from advord._cli.arguments import (
 from advord._cli.output import MODEL, add_force_argument, check_output, plot
 from advord._cli.report import fit_paragraphs, print_report
 from advord._utils.options import option
-from advord._utils.words import fold, quote
+from advord._utils.words import normalise, quote
 
 # An option that is left at None takes the estimator's own default.
 _ORDINAL = ("features", "C", "temperature")
@@ -170,7 +170,7 @@ def _check_arguments(args: argparse.Namespace) -> None:
     for name in _given(args, _KERNELS_FOR):
         if args.kernel not in _KERNELS_FOR[name]:
             raise ValueError(f"{option(name)} needs --kernel {' or '.join(_KERNELS_FOR[name])}.")
-    if both := {*map(fold, args.increasing or ())} & {*map(fold, args.decreasing or ())}:
+    if both := {*map(normalise, args.increasing or ())} & {*map(normalise, args.decreasing or ())}:
         raise ValueError(f"--increasing and --decreasing both name {min(both)!r}.")
     if args.C is not None and not 0 < args.C < math.inf:
         raise ValueError(f"-C must be a finite number above 0; got {args.C:g}.")

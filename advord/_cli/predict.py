@@ -13,7 +13,7 @@ from typing import Any
 from advord._cli.arguments import FILE_HELP, add_reading_arguments, comma_list, read_options
 from advord._cli.output import TAB_SUFFIXES, add_force_argument, check_output, predictions
 from advord._storage.atomic import atomic_write, held_back
-from advord._utils.words import count, fold, printable, spell
+from advord._utils.words import count, normalise, printable, spell
 
 # These start as a formula does, and are none: signs alone, and a number or an amount.
 _NO_FORMULA = re.compile(r"[-+=/ ]+|[+-][$\u00a3\u20ac]?[\d.,]+([eE][+-]?\d+| ?[%\u20ac])?")
@@ -116,7 +116,7 @@ def _check_outputs(args: argparse.Namespace, predictor: Any) -> None:
 
 
 def _check_columns(args: argparse.Namespace, block: Any, output: Iterable[str]) -> None:
-    if clashes := set(map(fold, args.keep)).intersection(map(fold, output)):
+    if clashes := set(map(normalise, args.keep)).intersection(map(normalise, output)):
         raise ValueError(
             f"--keep cannot copy a column named {min(clashes)!r}: the output has its own."
         )
@@ -146,6 +146,6 @@ def _cell(value: Any) -> str:
     if isinstance(value, Decimal):
         value = format(value, "f")
     text = value if isinstance(value, str) else spell(value)
-    if fold(text).startswith(("=", "+", "-", "@")) and not _NO_FORMULA.fullmatch(text):
+    if normalise(text).startswith(("=", "+", "-", "@")) and not _NO_FORMULA.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

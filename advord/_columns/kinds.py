@@ -18,7 +18,7 @@ from msgspec import field
 from advord._columns.cells import Cells
 from advord._utils.stored import Stored, require, require_shape
 from advord._utils.typing import Floats, Ints
-from advord._utils.words import fold, spell
+from advord._utils.words import normalise, spell
 
 # What fewer rows hold could single out a person, so it is never stored as it stands.
 MIN_ROWS_TO_STORE = 5
@@ -61,7 +61,7 @@ class Parsed(NamedTuple):
 class Column(Stored, tag="column", omit_defaults=True):
     """A kind of column is a subclass. The first by ``priority`` to ``detect`` a column takes it.
 
-    ``missing`` lists spellings, as ``fold`` gives them, that mean a blank unless they are known.
+    ``missing`` lists normalised spellings that mean a blank unless they are known.
     """
 
     kind: ClassVar[str]
@@ -192,7 +192,7 @@ class Categorical(Column, tag="categorical"):
         numbers: list[Any] = self.categories.find(distinct)
         unseen = [index for index, found in enumerate(numbers) if found < 0]
         for index in unseen:
-            is_blank = self.missing and fold(distinct[index]) in self.missing
+            is_blank = self.missing and normalise(distinct[index]) in self.missing
             numbers[index] = np.nan if is_blank else -1 - index
         unseen = [index for index in unseen if numbers[index] < 0 and self.kind != Id.kind]
         return Parsed(cells.by_row(numbers), unseen=cells.rows_by_value(unseen))
@@ -268,7 +268,7 @@ def _exact_key(value: Category) -> str:
 
 
 def _loose_key(value: Category) -> str:
-    key = fold(value)
+    key = normalise(value)
     return _BOOLEANS.get(key, key)
 
 

@@ -18,7 +18,7 @@ from advord._columns.cells import Cells
 from advord._columns.kinds import Categories, Column, LeftOut, Parsed, is_named_as_id, sort_key
 from advord._utils.options import option
 from advord._utils.typing import Floats
-from advord._utils.words import MISSING_NUMBER, fold, spell
+from advord._utils.words import MISSING_NUMBER, normalise, spell
 
 _MAX_WORDS = 10  # different words among numbers, unless the numbers seldom repeat
 _STRAY_SHARE = 0.05  # of the rows, which words may then fill
@@ -86,7 +86,7 @@ class Quantity(Column, tag="quantity"):
             parsed = cls.parse(cells.distinct)
         is_word = np.isnan(parsed)
         spelled = {index: cells.distinct[index] for index in np.flatnonzero(is_word)}
-        words = [index for index, word in spelled.items() if fold(word) not in MISSING_NUMBER]
+        words = [index for index, word in spelled.items() if normalise(word) not in MISSING_NUMBER]
         n_numbers = np.count_nonzero(~is_word)
         are_few = len(words) <= _MAX_WORDS and n_numbers > 2 * len(words)
         are_strays = cells.counts[words].sum() <= _STRAY_SHARE * cells.counts.sum()
@@ -128,7 +128,7 @@ class Quantity(Column, tag="quantity"):
         )
 
     def _is_blank(self, word: Any) -> bool:
-        return fold(word) in MISSING_NUMBER or fold(word) in self.missing
+        return normalise(word) in MISSING_NUMBER or normalise(word) in self.missing
 
 
 class Numeric(Quantity, tag="numeric"):
@@ -197,7 +197,7 @@ class Numeric(Quantity, tag="numeric"):
                 [*map(self._plain, cells.distinct)] if self.decimal else cells.distinct
             )
             for index in np.flatnonzero(np.isnan(numbers)):
-                numbers[index] = _TRUTHS.get(fold(cells.distinct[index]), np.nan)
+                numbers[index] = _TRUTHS.get(normalise(cells.distinct[index]), np.nan)
             parsed = self.with_words(cells, numbers)
         if self.missing:
             is_missing = np.isin(parsed.numbers, self._missing_numbers)
@@ -359,7 +359,7 @@ def _are_codes(values: Sequence[Any]) -> bool:
             return True
     if len(values) > kinds.MAX_CATEGORIES:
         return False
-    numerals = {fold(value): _as_number(value) for value in values if isinstance(value, str)}
+    numerals = {normalise(value): _as_number(value) for value in values if isinstance(value, str)}
     numbers = [number for number in numerals.values() if not math.isnan(number)]
     return len(set(numbers)) < len(numbers)
 

@@ -31,7 +31,7 @@ from advord._utils.options import option
 from advord._utils.stored import AnyOf, Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
-from advord._utils.words import fold, listing, nearest, quote
+from advord._utils.words import listing, nearest, normalise, quote
 
 _MAX_NAMED = 8  # columns in one message
 
@@ -362,8 +362,8 @@ def _match(wanted: Sequence[str], given: list[str], taken: Any = ()) -> list[int
         return [exact[name] for name in wanted]
     loose: dict[str, int] = {}
     for name in exact.keys() - taken:
-        loose[fold(name)] = -1 if fold(name) in loose else exact[name]
-    return [exact.get(name, loose.get(fold(name), -1)) for name in wanted]
+        loose[normalise(name)] = -1 if normalise(name) in loose else exact[name]
+    return [exact.get(name, loose.get(normalise(name), -1)) for name in wanted]
 
 
 def _asked_kinds(frame: Frame, names: list[str], **lists: Any) -> dict[int, str]:

@@ -13,7 +13,7 @@ from advord._io.numbers import Cells
 from advord._io.options import Provenance
 from advord._utils.options import option
 from advord._utils.typing import Ints, Matrix
-from advord._utils.words import fold, listing, nearest, quote
+from advord._utils.words import listing, nearest, normalise, quote
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Block:
 
     def find(self, name: str) -> str | None:
         """The file's own spelling of a column's name."""
-        if name in self.columns or (key := fold(name)) in self._names_by_key:
+        if name in self.columns or (key := normalise(name)) in self._names_by_key:
             return name if name in self.columns else self._names_by_key[key]
         if len(self.provenance.dialect.header_rows or ()) < 2 or self.provenance.options.saved:
             return None
@@ -114,11 +114,11 @@ class Block:
 
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
-        return {fold(name): name for name in self.columns}
+        return {normalise(name): name for name in self.columns}
 
     def _rejoined(self, names: Sequence[str]) -> list[str]:
         def bare(name: str) -> str:
-            return re.sub(r'[\s"]', "", fold(name))
+            return re.sub(r'[\s"]', "", normalise(name))
 
         text = f",{','.join(map(bare, names))},"
         whole = list(names)
@@ -133,7 +133,7 @@ class Block:
     def _hint(self, name: str, others: Collection[str]) -> str:
         dialect = self.provenance.dialect
         names = list(self.columns)
-        if dialect.delimiter and len(names) == 1 and fold(name) in fold(names[0]).split():
+        if dialect.delimiter and len(names) == 1 and normalise(name) in normalise(names[0]).split():
             return f"If spaces separate its cells, pass {option('delimiter', 'space')}."
         if guess := nearest(name, others):
             return f"Did you mean {quote(guess)}?"

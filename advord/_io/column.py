@@ -26,7 +26,7 @@ from advord._io.numbers import (
 from advord._io.options import Provenance
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints
-from advord._utils.words import MISSING, count, fold, listing, quote, spell
+from advord._utils.words import MISSING, count, listing, normalise, quote, spell
 
 # Stands, before its index, for the name of a column that has none, as in pandas.
 UNNAMED = "Unnamed: "
@@ -72,13 +72,13 @@ class Column:
     def typed(self) -> Any:
         """The array that ``Block.frame`` holds for this column."""
         options = self.provenance.options
-        kind = options.kinds.get(fold(self.name))
+        kind = options.kinds.get(normalise(self.name))
         if self.cells.dtype.kind in "mM" and not self.is_categorical:
             return self.cells
         if kind == "text":
             return self.free_text()
         if options.numbers is not None:
-            return self._as_in_training(kind, options.known_values.get(fold(self.name), ()))
+            return self._as_in_training(kind, options.known_values.get(normalise(self.name), ()))
         if kind == "numeric":
             return self._numbers_and_words()
         declared = self.provenance.declared.get(self.name)
@@ -142,7 +142,7 @@ class Column:
         longest = 2 * max(map(len, blank))  # spares a long cell the cost of being normalised
         texts = [cell if isinstance(cell, str) else spell(cell) for cell in cells]
         kept = [
-            np.nan if len(text.strip()) <= longest and fold(text) in blank else text
+            np.nan if len(text.strip()) <= longest and normalise(text) in blank else text
             for text in texts
         ]
         return np.array(kept, dtype=object)[codes]
@@ -186,7 +186,7 @@ class Column:
         """The distinct cells that are a number with a unit, by that unit."""
         by_unit: dict[str, list[Any]] = {}
         for cell in self._distinct[1] if self._parsed[1].any() else ():
-            if (unit := split_unit(cell)[1]) and fold(cell) not in self.provenance.na:
+            if (unit := split_unit(cell)[1]) and normalise(cell) not in self.provenance.na:
                 by_unit.setdefault(unit, []).append(cell)
         return by_unit
 
@@ -231,12 +231,12 @@ class Column:
         """The normalised spelling of each distinct cell, or "" if it means no value."""
         self.require_calculated()
         cells = self._distinct[1]
-        keys = [fold(cell) for cell in cells]
+        keys = [normalise(cell) for cell in cells]
         blank = MISSING | self.provenance.na
         doubtful = {key for key in keys if key in blank or _BROKEN.fullmatch(key)} - {""}
         if doubtful:
             declared = self.provenance.declared.get(self.name)
-            values = map(fold, [*never_missing, *((declared and declared.order) or ())])
+            values = map(normalise, [*never_missing, *((declared and declared.order) or ())])
             doubtful -= set(values) - self.provenance.options.own_na
         if broken := doubtful - blank:
             cell = next(cell for cell, key in zip(cells, keys, strict=True) if key in broken)
@@ -250,9 +250,9 @@ class Column:
         """A later file's column. Its kind is the model's, so no row depends on the others."""
         if kind == "numeric":
             # Unless training had words too, a word may be a mistyped number.
-            allowed = {*map(fold, known), "true", "false"}
+            allowed = {*map(normalise, known), "true", "false"}
             is_bad = self._words_that(
-                lambda word: fold(word) not in allowed and (not known or self._is_fault(word))
+                lambda word: normalise(word) not in allowed and (not known or self._is_fault(word))
             )
             return self._with_words(self._checked_numbers(is_bad))
         if has_numbers(known):
@@ -288,8 +288,8 @@ class Column:
         amount, unit = split_unit(word)
         if unit and is_number(amount) and (is_symbol(unit) or self.name in self.provenance.units):
             return True
-        key = fold(word)
-        return is_number(word) or bool(_BROKEN.fullmatch(key)) or key == fold(self.name)
+        key = normalise(word)
+        return is_number(word) or bool(_BROKEN.fullmatch(key)) or key == normalise(self.name)
 
     def _with_words(self, values: Floats) -> Any:
         is_word = self._parsed[1]
@@ -350,9 +350,9 @@ class Column:
 
     def _warn_of_lookalikes(self, words: Words) -> None:
         """Name spellings that were merged, and those that were not but differ by a full stop."""
-        spellings: dict[str, set[str]] = {fold(value): set() for value in words.values}
+        spellings: dict[str, set[str]] = {normalise(value): set() for value in words.values}
         for cell in self._distinct[1]:
-            spellings.get(fold(cell), set()).add(spell(cell))
+            spellings.get(normalise(cell), set()).add(spell(cell))
         if len(most := max(spellings.values(), key=len, default=set())) > 1:
             warnings.warn(
                 f"In column {quote(self.name)}, spellings such as {listing(sorted(most), 4)} are "

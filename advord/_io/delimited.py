@@ -11,7 +11,7 @@ from advord._io.grid import Row, filled_rows, used_width
 from advord._io.numbers import is_number
 from advord._io.options import Provenance
 from advord._io.sources import MAX_LINE
-from advord._utils.words import fold
+from advord._utils.words import normalise
 
 FORMATS = "CSV, TSV, xlsx, Parquet, JSON, ARFF, Stata, SPSS or LIBSVM"
 
@@ -111,15 +111,17 @@ def _delimiter(lines: list[str], provenance: Provenance) -> str:
         return max((n_rows for width, n_rows in widths.items() if width > 1), default=0)
 
     saved = provenance.options.fallback
-    expected = set(map(fold, provenance.options.expected))
+    expected = set(map(normalise, provenance.options.expected))
     # A lone name, not repeated by a fuller header, tops one column: its commas are decimal marks.
-    keys = [fold(line) for line in lines] if len(expected) == 1 else []
+    keys = [normalise(line) for line in lines] if len(expected) == 1 else []
     if keys and keys[0] in expected and not any(keys[0] in key for key in keys[1:]):
         return "\t"
     candidates = _DELIMITERS
     if saved.delimiter and saved.header_rows == ():
         candidates = saved.delimiter + (_DELIMITERS[:-1] if saved.decimal == "," else _DELIMITERS)
-    elif saved.delimiter and any(expected <= set(map(fold, row)) for row in rows(saved.delimiter)):
+    elif saved.delimiter and any(
+        expected <= set(map(normalise, row)) for row in rows(saved.delimiter)
+    ):
         return saved.delimiter
     agreements = {delimiter: agreement(delimiter) for delimiter in candidates}
     best = max(agreements, key=agreements.__getitem__)

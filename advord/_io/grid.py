@@ -13,7 +13,7 @@ from advord._io.column import UNCALCULATED, UNNAMED
 from advord._io.numbers import TEXT, any_number, as_cells, is_number, split_unit
 from advord._io.options import Provenance
 from advord._utils.options import option
-from advord._utils.words import MISSING_NUMBER, count, fold, quote, spell
+from advord._utils.words import MISSING_NUMBER, count, normalise, quote, spell
 
 # A row's number, counted from 1, and its cells.
 Row: TypeAlias = tuple[int, Sequence[Any]]
@@ -50,7 +50,7 @@ def filled_rows(grid: Iterable[Sequence[Any]]) -> Iterator[Row]:
 
 def count_expected(cells: Sequence[Any], provenance: Provenance) -> int:
     """How many of the names that the caller expects are in this row."""
-    return len(set(map(fold, provenance.options.expected)).intersection(map(fold, cells)))
+    return len(set(map(normalise, provenance.options.expected)).intersection(map(normalise, cells)))
 
 
 def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[str]:
@@ -67,7 +67,7 @@ def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[s
     for index, name in enumerate(names, 1):
         if UNCALCULATED in name:
             raise ValueError(f"{source}: a name in the header is a formula with no saved value.")
-        if (first := indices.setdefault(fold(name), index)) != index:
+        if (first := indices.setdefault(normalise(name), index)) != index:
             raise ValueError(
                 f"{source} repeats the column name {quote(name)}, in columns {first} and {index}. "
                 f"Rename one of them{advice}."
@@ -143,14 +143,16 @@ def count_header_rows(
     nothing but dashes, for no unit.
     """
     options = provenance.options
-    known = {name: set(map(fold, values)) for name, values in options.known_values.items()}
-    as_text = set(map(fold, options.categorical))
+    known = {name: set(map(normalise, values)) for name, values in options.known_values.items()}
+    as_text = set(map(normalise, options.categorical))
 
     def is_value(cell: Any) -> bool:
         return is_number(split_unit(cell)[0])
 
     def words(index: int) -> dict[int, str]:
-        keys = {column: fold(cell) for column, cell in _values(rows[index][: len(names)]).items()}
+        keys = {
+            column: normalise(cell) for column, cell in _values(rows[index][: len(names)]).items()
+        }
         return {column: key for column, key in keys.items() if key not in provenance.na}
 
     def is_dashes(index: int) -> bool:
@@ -159,7 +161,7 @@ def count_header_rows(
     def could_be_header(index: int) -> bool:
         return bool(words(index) or is_dashes(index)) and not any(
             is_value(key)
-            or key in known.get(fold(names[column]), ())
+            or key in known.get(normalise(names[column]), ())
             or key in _column(rows[index + 1 :], column)
             for column, key in words(index).items()
         )
@@ -167,7 +169,7 @@ def count_header_rows(
     def is_header(index: int, data: Sequence[Sequence[Any]]) -> bool:
         n_known = 0
         for column in words(index):
-            name = fold(names[column])
+            name = normalise(names[column])
             cells = _column(data, column)
             if name not in as_text and 2 * sum(map(is_value, cells)) > len(cells):
                 return True
@@ -193,7 +195,7 @@ def _is_data(cells: Sequence[Any], below: Sequence[Sequence[Any]]) -> bool:
             continue
         if 2 * sum(map(is_number, column)) > len(column):
             return False
-        recurs.append(fold(cell) in column)
+        recurs.append(normalise(cell) in column)
     steps = {round(high - low, 9) for low, high in pairwise(numbers)}
     if not recurs:  # pandas names columns 0, 1, 2 and so on
         return bool(numbers) and not (numbers[0] == 0 and steps <= {1})
@@ -217,17 +219,18 @@ def _completes(header: Sequence[Any], cells: Sequence[Any], below: Sequence[Sequ
     values = _values(cells)
     gaps = {index for index in values if named[0] < index < len(header)} - set(named)
     return any(2 * len(_column(below, index)) > len(below) for index in gaps) and not any(
-        is_number(cell) or fold(cell) in _column(below, index) for index, cell in values.items()
+        is_number(cell) or normalise(cell) in _column(below, index)
+        for index, cell in values.items()
     )
 
 
 def _values(cells: Sequence[Any]) -> dict[int, Any]:
     filled = ((index, cell) for index, cell in enumerate(cells) if is_filled(cell))
-    return {index: cell for index, cell in filled if fold(cell) not in MISSING_NUMBER}
+    return {index: cell for index, cell in filled if normalise(cell) not in MISSING_NUMBER}
 
 
 def _column(rows: Sequence[Sequence[Any]], index: int) -> list[str]:
-    keys = (fold(row[index]) for row in rows if index < len(row) and is_filled(row[index]))
+    keys = (normalise(row[index]) for row in rows if index < len(row) and is_filled(row[index]))
     return [key for key in keys if key not in MISSING_NUMBER]
 
 
@@ -322,8 +325,8 @@ def _saved_skip(below: list[Row], end: int, provenance: Provenance) -> int:
     top = [cell for number, cells in below if number <= end + n_rows for cell in cells]
     if not top or below[-1][0] <= end + n_rows:
         return 0
-    known = {fold(value) for values in options.categories.values() for value in values}
-    if any(is_filled(cell) and (is_number(cell) or fold(cell) in known) for cell in top):
+    known = {normalise(value) for values in options.categories.values() for value in values}
+    if any(is_filled(cell) and (is_number(cell) or normalise(cell) in known) for cell in top):
         return 0
     warnings.warn(
         f"Skipped {count(n_rows, 'row')} under the header of {provenance.name}, as in the training "

@@ -12,7 +12,7 @@ from advord._io.numbers import parse_number
 from advord._io.options import ReadOptions
 from advord._io.tables import read_whole
 from advord._utils.typing import Floats
-from advord._utils.words import count, fold, listing, spell
+from advord._utils.words import count, listing, normalise, spell
 
 _FRACTION = re.compile(r"([+-]?\d+) */ *(0*[1-9]\d*)")
 
@@ -29,7 +29,7 @@ class LossMatrix:
     @property
     def names_every_label(self) -> bool:
         """Whether each label has a row, as far as the file says."""
-        return {*map(fold, self.labels or ())} <= {*map(fold, self.predictions or ())}
+        return {*map(normalise, self.labels or ())} <= {*map(normalise, self.predictions or ())}
 
     def on_scale(self, levels: list[Any]) -> tuple[Floats, list[Any]]:
         """The costs in the order of ``levels``, and the value for ``actions=``."""
@@ -42,9 +42,9 @@ class LossMatrix:
                     "the predictions' names in the first column, and leave the corner empty."
                 )
             return self.costs, []
-        by_key = {fold(level): level for level in levels}
-        rows = [fold(name) for name in self.predictions]
-        columns = [fold(name) for name in self.labels]
+        by_key = {normalise(level): level for level in levels}
+        rows = [normalise(name) for name in self.predictions]
+        columns = [normalise(name) for name in self.labels]
         n_shared = len(by_key.keys() & rows)
         # With a row for only some of the levels, and no fewer rows, a level is likely misspelt.
         is_misspelt = 0 < n_shared < len(levels) <= len(rows)

@@ -17,7 +17,7 @@ from advord._io.numbers import (
     shown_mark,
 )
 from advord._utils.options import option
-from advord._utils.words import fold, quote, spell
+from advord._utils.words import normalise, quote, spell
 
 
 class _Cell(NamedTuple):
@@ -91,7 +91,7 @@ def _unit(block: Block, name: str) -> str | None:
     column = block.column(name)
     saved = block.provenance.options.saved
     for trained, unit in saved.units if saved else ():
-        if fold(trained) == fold(name):
+        if normalise(trained) == normalise(name):
             if unit == "%" and block.provenance.dialect.sheet is not None:
                 _require_text(column)
             return unit
@@ -102,7 +102,7 @@ def _unit(block: Block, name: str) -> str | None:
         return None
     unit = max(by_unit, key=lambda unit: len(by_unit[unit]))
     n_amounts = len(by_unit.pop(unit))
-    is_asked = not saved and block.provenance.options.kinds.get(fold(name)) == "numeric"
+    is_asked = not saved and block.provenance.options.kinds.get(normalise(name)) == "numeric"
     if not (is_symbol(unit) or is_asked or (not saved and column.are_many(n_amounts))):
         return None
     if any(is_symbol(other) or not is_symbol(unit) for other in by_unit):

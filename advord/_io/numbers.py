@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from advord._utils.typing import Floats
-from advord._utils.words import MISSING_NUMBER, fold, spell
+from advord._utils.words import MISSING_NUMBER, normalise, spell
 
 # Numbers, NumPy's variable-width text, or objects where the two mix or a float would lose digits.
 # Typed dates and durations are pandas arrays, which keep a time zone.
@@ -166,7 +166,7 @@ def parse_numbers(
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """Each cell's value, NaN where it has none, and a mask of the cells that hold words.
 
-    ``na`` holds the folded spellings of a missing value that the user adds to the usual ones.
+    ``na`` holds the normalised spellings of a missing value that the user adds to the usual ones.
     """
     if cells.dtype.kind in "mM":
         return np.full(len(cells), np.nan), ~cells.isna()
@@ -177,7 +177,7 @@ def parse_numbers(
         parsed = [parse_number(cell, decimal) for cell in distinct]
         blank = MISSING_NUMBER | set(na)
         words = [
-            value is None and fold(cell) not in blank
+            value is None and normalise(cell) not in blank
             for cell, value in zip(distinct, parsed, strict=True)
         ]
         values = np.array(parsed, dtype=np.float64)[codes]

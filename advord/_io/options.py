@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from advord._utils.options import option
-from advord._utils.words import fold
+from advord._utils.words import normalise
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
@@ -82,18 +82,18 @@ class ReadOptions:
     @cached_property
     def own_na(self) -> frozenset[str]:
         """The missing spellings that the user gave now, which overrule a known category."""
-        return frozenset(map(fold, self.na))
+        return frozenset(map(normalise, self.na))
 
     @cached_property
     def kinds(self) -> dict[str, str]:
         """What the user or the model says that a column is, by its normalised name."""
         lists = {"numeric": self.numbers or self.numeric, "text": self.text}
-        return {fold(name): kind for kind, names in lists.items() for name in names}
+        return {normalise(name): kind for kind, names in lists.items() for name in names}
 
     @cached_property
     def known_values(self) -> dict[str, Sequence[Any]]:
         """``categories``, by the column's normalised name."""
-        return {fold(name): values for name, values in self.categories.items()}
+        return {normalise(name): values for name, values in self.categories.items()}
 
     def for_model(
         self,
@@ -138,7 +138,7 @@ class Provenance:
     @cached_property
     def na(self) -> frozenset[str]:
         """The user's spellings of a missing value, now and in training."""
-        return self.options.own_na.union(map(fold, self.options.fallback.na))
+        return self.options.own_na.union(map(normalise, self.options.fallback.na))
 
     @cached_property
     def units(self) -> dict[str, str]:

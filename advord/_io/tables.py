@@ -33,7 +33,7 @@ from advord._io.sources import (
 from advord._io.workbook import workbook_blocks
 from advord._utils.memory import require_memory
 from advord._utils.options import option
-from advord._utils.words import fold, quote
+from advord._utils.words import normalise, quote
 
 # Large enough to hide the cost of a block, and a few megabytes as text.
 BLOCK_CELLS = 2**18
@@ -193,15 +193,15 @@ def _join(parts: list[Cells]) -> Cells:
 
 def _totals_in(cells: Cells) -> set[str]:
     texts = (cell for cell in set(cells.tolist()) if isinstance(cell, str))
-    return _TOTALS.intersection(fold(text) for text in texts if not text[-1:].isdigit())
+    return _TOTALS.intersection(normalise(text) for text in texts if not text[-1:].isdigit())
 
 
 def _check_totals(
     location: str, name: str, last: Cells, above: set[str], options: ReadOptions
 ) -> None:
     """A row of sums would train, or be scored, as an enormous example."""
-    known = options.known_values.get(fold(name), ())
-    if (keys := _totals_in(last) - above) and keys.isdisjoint(map(fold, known)):
+    known = options.known_values.get(normalise(name), ())
+    if (keys := _totals_in(last) - above) and keys.isdisjoint(map(normalise, known)):
         finding = f"{location}: {quote(last[0])} looks like the start of a row of totals."
         if options.labelled:
             raise ValueError(f"{finding} Delete the row, or rename the cell if it is an example.")

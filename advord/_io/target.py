@@ -14,7 +14,7 @@ from advord._io.numbers import parse_number
 from advord._utils.labels import Scale
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Labels
-from advord._utils.words import MISSING_NUMBER, count, fold, listing, quote, spell
+from advord._utils.words import MISSING_NUMBER, count, listing, normalise, quote, spell
 
 MAX_LEVELS = 1000
 # Unless they are listed, more distinct numbers than this are a measurement and not a scale.
@@ -77,12 +77,16 @@ class Target:
             labels, codes = column.words(never_missing=levels, merge=False)
         # A label matches as it is spelled, or else whatever its case if only one level does.
         exact = {spell(level): rank for rank, level in enumerate(levels)}
-        n_alike = Counter(map(fold, levels))
+        n_alike = Counter(map(normalise, levels))
         loose = dict.fromkeys(MISSING_NUMBER, -1) | {
-            fold(level): rank for rank, level in enumerate(levels) if n_alike[fold(level)] == 1
+            normalise(level): rank
+            for rank, level in enumerate(levels)
+            if n_alike[normalise(level)] == 1
         }
         unknown = -2
-        by_code = [exact.get(spell(label), loose.get(fold(label), unknown)) for label in labels]
+        by_code = [
+            exact.get(spell(label), loose.get(normalise(label), unknown)) for label in labels
+        ]
         ranks = np.array([*by_code, -1])[codes]
         if (is_unknown := ranks == unknown).any():
             label = labels[codes[is_unknown.argmax()]]
@@ -195,7 +199,7 @@ def _answers(column: Column, labels: list[str], codes: list[float]) -> list[str]
     """A file's labels without those that mean no answer. If a row has one, the user must say."""
     special = set(_survey_codes(codes))
     is_answer = [
-        code not in special and not _NO_ANSWER.fullmatch(fold(label))
+        code not in special and not _NO_ANSWER.fullmatch(normalise(label))
         for label, code in zip(labels, codes, strict=True)
     ]
     # Between answers, "don't know" is the middle of the scale.

@@ -23,7 +23,7 @@ from advord._io.options import Declared, Provenance
 from advord._io.sources import RefusedError, require_few_cells
 from advord._utils.optional import import_extra
 from advord._utils.options import option
-from advord._utils.words import describe, fold, spell
+from advord._utils.words import describe, normalise, spell
 
 PARQUET = re.compile(b"PAR1[^\t\n\r -~]")  # and not text whose first column is named so
 JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
@@ -158,7 +158,7 @@ def _stored_order(file: Any, name: str) -> list[Any] | None:
 def _without_missing(order: Iterable[Any] | None, provenance: Provenance) -> list[Any] | None:
     if order is None:
         return None
-    return [one for one in dict.fromkeys(order) if one and fold(one) not in provenance.na]
+    return [one for one in dict.fromkeys(order) if one and normalise(one) not in provenance.na]
 
 
 def json_block(text: str, provenance: Provenance) -> Block:
@@ -340,11 +340,13 @@ def _labelled(
     every = {*labels, *codes.dropna().tolist()} - {""}
     texts = {code: spell(labels.get(code, "")) or spell(code) for code in every if code == code}
     texts = {
-        code: text for code, text in texts.items() if not {fold(code), fold(text)} & provenance.na
+        code: text
+        for code, text in texts.items()
+        if not {normalise(code), normalise(text)} & provenance.na
     }
-    n_codes = Counter(map(fold, texts.values()))
+    n_codes = Counter(map(normalise, texts.values()))
     for code, text in texts.items():
-        if n_codes[fold(text)] > 1:  # codes that share a label are still different answers
+        if n_codes[normalise(text)] > 1:  # codes that share a label are still different answers
             texts[code] = f"{text} ({spell(code)})"
     n_unlabelled = len(texts.keys() - labels.keys())
     if is_time or n_unlabelled > _MOST_UNLABELLED or n_unlabelled == len(texts):

@@ -16,7 +16,7 @@ from advord._io.grid import SAMPLE_ROWS, Row, count_expected, grid_blocks, is_fi
 from advord._io.options import Provenance
 from advord._io.sources import RefusedError, require_few_cells
 from advord._utils.options import option
-from advord._utils.words import describe, fold, listing, quote
+from advord._utils.words import describe, listing, normalise, quote
 
 MAX_ROWS = 2**20  # Excel's own
 MAX_UNPACKED_BYTES = 2**31
@@ -147,7 +147,7 @@ def _is_zero(cell: dict[str, Any]) -> bool:
 def _choose_sheet(sheets: list[Any], rows: Any, provenance: Provenance) -> Any:
     if (wanted := provenance.options.sheet) is not None:
         for sheet in sheets:
-            if fold(sheet.title) == fold(wanted):
+            if normalise(sheet.title) == normalise(wanted):
                 return sheet
         titles = listing([sheet.title for sheet in sheets])
         raise ValueError(

@@ -25,7 +25,7 @@ from advord._io.target import Target
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Labels, Matrix
 from advord._utils.validation import issparse
-from advord._utils.words import MISSING, fold, quote
+from advord._utils.words import MISSING, normalise, quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,7 +240,7 @@ def parts_of(model: TableModel) -> tuple[TableInputs, Target]:
 
 def spellings(kind: str, name: str, dialect: Dialect) -> dict[str, Any]:
     """The fields with which a column reads a frame's text as it would a file's in that dialect."""
-    missing = set(map(fold, dialect.na))
+    missing = set(map(normalise, dialect.na))
     if kind == Numeric.kind:
         unit = next((unit for column, unit in dialect.units if column == name), "")
         return {"missing": tuple(sorted(missing)), "decimal": dialect.decimal or ".", "unit": unit}

@@ -28,7 +28,7 @@ def spell(value: Any) -> str:
     return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", str(value)).split()))
 
 
-def fold(value: Any) -> str:
+def normalise(value: Any) -> str:
     """The key under which two spellings count as one: no case, spacing or width."""
     key = unicodedata.normalize("NFKC", spell(value)).casefold()
     return bare[1] or bare[2] if (bare := _IDLE_ZEROS.fullmatch(key)) else key
@@ -50,8 +50,8 @@ def quote(value: Any) -> str:
 
 def nearest(name: str, names: Iterable[str]) -> str | None:
     """The one of ``names`` that ``name`` may be a slip for."""
-    by_key = {fold(candidate): candidate for candidate in names}
-    matches = get_close_matches(fold(name), by_key, n=1)
+    by_key = {normalise(candidate): candidate for candidate in names}
+    matches = get_close_matches(normalise(name), by_key, n=1)
     return by_key[matches[0]] if matches else None
 
 

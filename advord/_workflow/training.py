@@ -26,7 +26,7 @@ from advord._utils.answers import Report
 from advord._utils.kernels import KERNELS
 from advord._utils.options import option
 from advord._utils.typing import Ints
-from advord._utils.words import fold, listing, quote
+from advord._utils.words import listing, normalise, quote
 from advord._workflow.labelled import FitOptions, LabelledRows, read_labelled
 from advord._workflow.saved_model import ScaledModel, column_notes
 from advord._workflow.tuning import Tuned, tune_gaussian, tune_ordinal
@@ -126,7 +126,7 @@ def _estimator(data: LabelledRows, options: FitOptions, is_ordered: bool) -> Any
     actions = None
     if isinstance(loss, LossMatrix):
         loss, actions = loss.on_scale(levels)
-    if isinstance(loss, Abstain) and fold(loss.label) in map(fold, levels):
+    if isinstance(loss, Abstain) and normalise(loss.label) in map(normalise, levels):
         raise ValueError(f"{loss.label!r} is a level. Choose another {option('abstain_label')}.")
     classes = levels if is_ordered else None
     return estimator.set_params(loss=loss, actions=actions or None, classes=classes)
@@ -136,8 +136,8 @@ def _fit_automatic(
     estimator: Any, data: LabelledRows, options: FitOptions
 ) -> tuple[Trained, Evidence]:
     """One fit, whose search has held rows out already: its figures are ``validation_``."""
-    names = {fold(name): name for name in data.values.schema.names}
-    monotone = {names.get(fold(name), name): sign for name, sign in options.monotone.items()}
+    names = {normalise(name): name for name in data.values.schema.names}
+    monotone = {names.get(normalise(name), name): sign for name, sign in options.monotone.items()}
     is_watched = sys.stderr.isatty() and not options.quiet
     estimator.set_params(monotone=monotone or None, n_jobs=options.jobs, verbose=is_watched)
     labels = data.target.levels[data.ranks]
