@@ -16,9 +16,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from advord._experiments.fathony import evaluate, tune
-from advord._experiments.fathony_data import N_SPLITS, load
-from advord._experiments.fathony_published import SIZES, TABLE_3
+from advord._experiments.fathony import N_SPLITS, SIZES, TABLE_3, evaluate, load, tune
 from advord._utils.optional import import_extra
 from advord._utils.typing import Floats, Ints
 from advord.baselines import (

@@ -18,9 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from advord import GaussianAUCClassifier, GaussianErrorClassifier
-from advord._experiments.protocol import MissingDataError
-from advord._experiments.slides_data import read_real_set
-from advord._experiments.slides_published import AUC_REAL
+from advord._experiments.runner import MissingDataError
+from advord._experiments.slides import AUC_REAL, read_real_set
 from advord.datasets import make_gaussian_classes
 from advord.exceptions import DegenerateModelWarning
 from benchmarks.harness import DATA, markdown_table

@@ -1,17 +1,15 @@
 """Classifiers that minimise prediction error or maximise AUC directly."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.metrics import accuracy_score, roc_auc_score
 
 from advord._estimators.fitted import FittedAttribute
 from advord._estimators.gaussian_base import GaussianClassifier
 from advord._gaussian.model import Fit
 from advord._gaussian.objectives import error_slopes
 from advord._gaussian.summary import Rows
-from advord._gaussian.training import refit_intercept
+from advord._gaussian.training import fewest_errors_cut
 from advord._utils.options import in_python, option
 from advord._utils.typing import Floats, Labels
 from advord._utils.validation import check_choice
@@ -109,22 +107,6 @@ class GaussianErrorClassifier(GaussianClassifier):
 
     refit_intercept: bool = True
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on X and y.
-
-        Parameters
-        ----------
-        X : matrix of shape (n, d)
-        y : array of shape (n,)
-        sample_weight : array of shape (n,), optional
-
-        Returns
-        -------
-        float
-        """
-        ranks, scores, weights = self._scored(X, y, sample_weight)
-        return float(accuracy_score(ranks, scores > 0, sample_weight=weights))
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("refit_intercept", self.refit_intercept, (True, False))
@@ -137,9 +119,10 @@ class GaussianErrorClassifier(GaussianClassifier):
         else:
             scores = fit(rows.X)
             if self.refit_intercept and self.fit_intercept:
-                refitted = refit_intercept(fit, scores, rows, error_costs)
-                scores += refitted.intercept - fit.intercept
-                fit = refitted
+                cut, is_clear = fewest_errors_cut(scores, rows.ranks, rows.weights, error_costs)
+                if is_clear:
+                    fit = fit.cut_by_rows(cut)
+                    scores -= cut
             hits = rows.weights * ((scores > 0) == rows.ranks)
             recalls = np.bincount(rows.ranks, hits) / np.bincount(rows.ranks, rows.weights)
         if recalls.min() >= _COLLAPSED_RECALL and fit.coef.any():
@@ -164,22 +147,6 @@ class GaussianAUCClassifier(GaussianClassifier):
         name="GaussianAUCClassifier", parameter="", attribute=""
     )
     _maximises_auc = True
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The area under the ROC curve on X and y.
-
-        Parameters
-        ----------
-        X : matrix of shape (n, d)
-        y : array of shape (n,)
-        sample_weight : array of shape (n,), optional
-
-        Returns
-        -------
-        float
-        """
-        ranks, scores, weights = self._scored(X, y, sample_weight)
-        return float(roc_auc_score(ranks, scores, sample_weight=weights))
 
     def _reviewed(
         self, fit: Fit, classes: Labels, rows: Rows | None, error_costs: Floats

@@ -1,19 +1,18 @@
 """What the two Gaussian classifiers share: three ways in, one way to train."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from advord._estimators import on_dask
-from advord._estimators.base import ModelWrapper
+from advord._estimators.base import BinaryClassifier
 from advord._estimators.fitted import FittedAttribute
 from advord._gaussian.components import (
     class_components,
@@ -22,27 +21,23 @@ from advord._gaussian.components import (
     shrink,
 )
 from advord._gaussian.model import Fit, GaussianModel
-from advord._gaussian.moments import ClassMoments, collect_scores, summarise_on_workers, summary_of
-from advord._gaussian.problem import SOLVERS
+from advord._gaussian.moments import ClassMoments, summarise_on_workers, summary_of
 from advord._gaussian.summary import (
-    ARRAY_CHECKS,
     Rows,
     Summary,
     binary_classes,
     merge,
-    model_columns,
     read_rows,
     refuse_non_finite,
     stack_rows,
     summarise,
 )
-from advord._gaussian.training import train
+from advord._gaussian.training import SOLVERS, train
 from advord._utils.kernels import Kernel, Linear, Precomputed, require_square, resolve_kernel
 from advord._utils.labels import Scale, as_labels
 from advord._utils.landmarks import Landmarks, choose_landmarks
 from advord._utils.memory import require_memory
 from advord._utils.options import option
-from advord._utils.partitions import empty_like, map_rows
 from advord._utils.typing import Floats, Ints, Labels
 from advord._utils.validation import (
     check_choice,
@@ -58,12 +53,9 @@ _MATRICES_A_FIT = 12  # each of n_landmarks squared: moments, their whitened cop
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class GaussianClassifier(ClassifierMixin, ModelWrapper):
+class GaussianClassifier(BinaryClassifier):
     """A classifier trained on class moments. Subclasses choose the objective."""
 
-    _maximises_auc: ClassVar[bool]
-
-    classes_ = FittedAttribute("scale.levels")
     coef_ = FittedAttribute("fit.coef", lambda model: model.landmarks is None)
     dual_coef_ = FittedAttribute("fit.coef", lambda model: model.landmarks is not None)
     support_vectors_ = FittedAttribute("landmarks.vectors")
@@ -175,36 +167,6 @@ class GaussianClassifier(ClassifierMixin, ModelWrapper):
             self._train(GaussianModel(summary))
         return self
 
-    def decision_function(self, X: Any) -> Floats:
-        """The score of each row; above zero means ``classes_[1]``. Lazy for Dask data.
-
-        Parameters
-        ----------
-        X : matrix of shape (n, d)
-
-        Returns
-        -------
-        array of shape (n,)
-        """
-        score = self._scorer_for(X)
-        return map_rows(score, X, np.empty(0)) if is_dask(X) else score(X)
-
-    def predict(self, X: Any) -> Labels:
-        """The label of each row. Lazy for Dask data.
-
-        Parameters
-        ----------
-        X : matrix of shape (n, d)
-
-        Returns
-        -------
-        array of shape (n,)
-        """
-        positive: Any = (self.decision_function(X) > 0).astype(np.intp)
-        if is_dask(positive):
-            return positive.map_blocks(self.classes_.take, meta=self.classes_[:0])
-        return self.classes_[positive]
-
     def __advord_model__(self) -> GaussianModel:
         if not hasattr(self, "_model"):  # one class is enough for a model, but not for a fit
             check_is_fitted(self)
@@ -215,18 +177,15 @@ class GaussianClassifier(ClassifierMixin, ModelWrapper):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.kernel == Precomputed.name
         return tags
 
     def _check_parameters(self) -> None:
         if not (isinstance(self.shrinkage, str) and self.shrinkage == "auto"):
-            number = isinstance(self.shrinkage, int | float | np.integer | np.floating)
-            if isinstance(self.shrinkage, bool) or not (number and 0 <= float(self.shrinkage) <= 1):
-                raise ValueError(
-                    f"shrinkage must be 'auto' or a number from 0 to 1; got {self.shrinkage!r}."
-                )
+            is_number = isinstance(self.shrinkage, Real) and not isinstance(self.shrinkage, bool)
+            if not (is_number and 0 <= float(self.shrinkage) <= 1):
+                wanted = "must be 'auto' or a number from 0 to 1"
+                raise ValueError(f"{option('shrinkage')} {wanted}; got {self.shrinkage!r}.")
         check_number("n_components", self.n_components, integer=True)
         check_number("n_landmarks", self.n_landmarks, integer=True)
         self._kernel_for(np.eye(2), np.ones(2))  # checks the kernel's parameters
@@ -240,28 +199,6 @@ class GaussianClassifier(ClassifierMixin, ModelWrapper):
             raise ValueError(
                 f"n_components > 1 {reason}. Use n_components=1, or call fit on rows in memory."
             )
-
-    def _scorer_for(self, X: Any) -> Callable[[Any], Floats]:
-        """Check the columns of X, and return the score function in a form small enough to send."""
-        check_is_fitted(
-            self, msg="This %(name)s is not fitted: it has not yet been given both classes."
-        )
-        self._note_columns(X, reset=False)
-        model = self.__advord_model__()
-        assert model.fit is not None
-        return partial(_checked_scores, model.fit, model.landmarks)
-
-    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[Ints, Floats, Any]:
-        """Each row's class as 0 or 1, its score, and its weight."""
-        scores, y, sample_weight = collect_scores(self._scorer_for(X), X, y, sample_weight)
-        return Scale(self.classes_, declared=True).ranks(y), scores, sample_weight
-
-    def _note_columns(self, X: Any, *, reset: bool) -> None:
-        if is_dask(X):
-            X = empty_like(X)
-        elif len(getattr(X, "shape", ())) != 2:
-            X = check_array(X, input_name="X", **ARRAY_CHECKS)
-        validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _kernel_for(self, X: Any, weights: Floats) -> Kernel:
         return resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X, weights)
@@ -423,9 +360,3 @@ def _declared_scale(classes: Any, earlier: Scale | None) -> Scale:
             f"classes={declared.tolist()} differs from the earlier {earlier.levels.tolist()}."
         )
     return Scale(declared, declared=True)
-
-
-def _checked_scores(fit: Fit, landmarks: Landmarks | None, X: Any) -> Floats:
-    X = check_array(X, input_name="X", **ARRAY_CHECKS)
-    refuse_non_finite(X)
-    return fit(model_columns(X, landmarks))

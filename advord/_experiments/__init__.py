@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from advord._experiments.protocol import Experiment
+    from advord._experiments.runner import Experiment
 
 # Name: (module beside this one, its Experiment, a line for --help). Named, not imported, so that
 # --help loads no heavy library.

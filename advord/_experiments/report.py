@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import stats
 from tabulate import tabulate
 
-from advord._experiments.protocol import Table
-from advord._experiments.runner import Results
+from advord._experiments.runner import Results, Table
 from advord._utils.typing import Floats
 
 _ALPHA = 0.05

@@ -1,26 +1,83 @@
 """Run an experiment: in parallel, with progress, and only the parts not yet in the cache."""
 
+import hashlib
 import json
+import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+from joblib import Memory
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from advord._experiments.cache import open_cache
-from advord._experiments.protocol import Experiment, MissingDataError, Table
 from advord._utils.parallel import results_as_they_come
 from advord._utils.typing import Floats
 from advord.exceptions import DegenerateModelWarning
 
 _Split = tuple[float, float, bool, bool]  # score, seconds, unconverged, degenerate
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "cvxpy", "clarabel", "osqp")
+
+
+class MissingDataError(FileNotFoundError):
+    """A set is not at hand. It is an error if the user named the set, and else a "not run" row."""
+
+
+class Published(NamedTuple):
+    """A source's figure, and the time that it gives for one fit."""
+
+    mean: float
+    seconds: float | None = None
+
+
+class Outcome(NamedTuple):
+    """One model's score on one split's test rows, and the time of its fit."""
+
+    score: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Table:
+    """One printed table: a row for each set and a column for each model."""
+
+    title: str
+    datasets: tuple[str, ...]
+    models: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A protocol. Its three functions run in other processes, and depend only on their arguments.
+
+    ``load(dataset, folder, seed)`` returns the set in any picklable form; ``folder`` is --data or
+    None. Results are cached under a hash of what it returns, so that must be the data itself, or
+    all that determines it, and never a path.
+
+    ``tune(data, model, seed)``, if given, runs once for each set and model, and returns settings
+    that JSON can hold.
+
+    ``evaluate(data, model, split, seed, settings)`` scores split 0 to ``n_splits - 1``. Every model
+    must get the same rows for the same split and seed, because the t-tests pair them.
+    """
+
+    name: str
+    tables: tuple[Table, ...]
+    published: Mapping[tuple[str, str], Published]  # by set and model
+    n_splits: int
+    higher_is_better: bool
+    load: Callable[[str, Path | None, int], Any]
+    evaluate: Callable[[Any, str, int, int, dict[str, Any]], Outcome]
+    tune: Callable[[Any, str, int], dict[str, Any]] | None = None
+    digits: int = 4
+    show_times: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +129,8 @@ def run_experiment(
 ) -> Results:
     """Load every set first, so that bad data stops the run before any fit."""
     tables = _select(experiment, datasets, models)
-    data, not_run = {}, {}
+    data = {}
+    not_run = {}
     for name in dict.fromkeys(name for table in tables for name in table.datasets):
         try:
             data[name] = experiment.load(name, folder, seed)
@@ -82,15 +140,15 @@ def run_experiment(
             not_run[name] = str(error)
     if not data:
         raise MissingDataError(next(iter(not_run.values())))
-    digests = {name: joblib.hash(content, "sha1") for name, content in data.items()}
+    hashes = {name: joblib.hash(content, "sha1") for name, content in data.items()}
     keys = {
-        (name, model): [experiment.name, experiment.n_splits, name, digests[name], model, seed]
+        (name, model): [experiment.name, experiment.n_splits, name, hashes[name], model, seed]
         for table in tables
         for name in table.datasets
         if name in data
         for model in table.models
     }
-    run = partial(_run_tasks, memory=open_cache(cache), n_jobs=n_jobs, progress=progress)
+    run = partial(_run_tasks, memory=_open_cache(cache), n_jobs=n_jobs, progress=progress)
 
     settings: dict[tuple[str, str], dict[str, Any]] = {cell: {} for cell in keys}
     if experiment.tune is not None:
@@ -207,3 +265,27 @@ def _evaluate(experiment: Experiment, *arguments: Any) -> _Split:
 def _cell(splits: list[_Split], settings: dict[str, Any]) -> Cell:
     scores, seconds, unconverged, degenerate = zip(*splits, strict=True)
     return Cell(np.array(scores), np.array(seconds), settings, sum(unconverged), sum(degenerate))
+
+
+@cache
+def _code_hash() -> str:
+    """Changes with any line of advord, and with the version of any numerical library."""
+    sha256 = hashlib.sha256(repr([version(library) for library in _LIBRARIES]).encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        sha256.update(path.read_bytes())
+    return sha256.hexdigest()
+
+
+def _open_cache(folder: Path | None) -> Memory:
+    """A subfolder for this version of the code. With no folder, it keeps nothing."""
+    if folder is None:
+        return Memory(None)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(
+            f"Cannot keep results in {folder} ({error.strerror}). Choose another folder "
+            "with --cache, or pass --no-cache."
+        ) from error
+    return Memory(folder / _code_hash()[:16], verbose=0)

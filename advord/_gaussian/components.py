@@ -168,19 +168,22 @@ def _in_span(rows: Rows, positive: NDArray[np.bool_]) -> Components:
         variances = (Z * Z).T @ rows.weights / rows.weights.sum() - left**2
         columns = Columns.of_variances(mean, variances)
     Z = Z @ sparse.diags_array(columns.scale) if sparse.issparse(Z) else Z * columns.scale
-    left, origin = left * columns.scale, -mean * columns.scale
+    left = left * columns.scale
+    origin = -mean * columns.scale
     # The origin can be 1e8 spreads away, so it joins the rows at unit length.
     distance = float(np.linalg.norm(origin)) or 1.0
     origin /= distance
 
-    products, along = Z @ Z.T, Z @ left
+    products = Z @ Z.T
+    along = Z @ left
     gram = np.empty((len(along) + 1, len(along) + 1))
     gram[:-1, :-1] = products.toarray() if sparse.issparse(products) else products
     gram[:-1, :-1] += left @ left - along - along[:, None]
     gram[-1] = gram[:, -1] = np.append(Z @ origin - left @ origin, origin @ origin)
     values, vectors = linalg.eigh(gram, overwrite_a=True)
     kept = values > 10 * len(values) * _EPSILON * values[-1]
-    lengths, vectors = np.sqrt(values[kept]), vectors[:, kept]
+    lengths = np.sqrt(values[kept])
+    vectors = vectors[:, kept]
 
     def to_coef(direction: Floats) -> Floats:
         mix = vectors @ (direction / lengths)
@@ -212,7 +215,8 @@ def shrink(components: Components, shrinkage: float | None) -> Floats:
         target = np.trace(covariance) / width
         if target <= _EPSILON:
             # Identical rows have no scale of their own: lend them the overall one.
-            target, amount = 1.0, 1 / (count + 1)
+            target = 1.0
+            amount = 1 / (count + 1)
         else:
             mean_square = np.vdot(covariance, covariance) / width**2
             noise = mean_square + target**2

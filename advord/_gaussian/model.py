@@ -1,7 +1,8 @@
 """A fitted Gaussian classifier: one frozen value, which predicts with NumPy and SciPy alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,7 +51,13 @@ class Fit:
     def objective(self) -> float:
         return float(self.history[-1])
 
-    def __call__(self, X: Matrix) -> Floats:
+    def cut_by_rows(self, cut: float) -> "Fit":
+        """This fit, with the score ``cut`` moved to zero."""
+        scores = replace(self.scores, means=self.scores.means - cut)
+        return replace(self, intercept=self.intercept - cut, scores=scores, intercept_source="rows")
+
+    def __call__(self, X: Matrix, landmarks: Landmarks | None = None) -> Floats:
+        X = model_columns(X, landmarks)
         # In blocks, because the product would convert all of a float32 X at once.
         return np.concatenate([X[block] @ self.coef[0] for block in blocks_of(X)]) + self.intercept
 
@@ -77,11 +84,12 @@ class GaussianModel:
     has_probabilities = False
     has_intervals = False
 
-    def scores(self, X: Matrix) -> Floats:
-        """Above zero for the positive class."""
+    @property
+    def scores(self) -> Callable[[Matrix], Floats]:
+        """Above zero for the positive class. It holds no moments, so it is small to send."""
         if self.fit is None:
             raise ValueError("This model has seen only one class so far, so it cannot predict.")
-        return self.fit(model_columns(X, self.landmarks))
+        return partial(self.fit, landmarks=self.landmarks)
 
     def without_rows(self) -> "GaussianModel":
         """This model for a file: stand-ins replace any rows that it keeps for a covariance."""

@@ -1,6 +1,5 @@
 """``ClassMoments``, the public face of a summary, and the same pass over Dask data."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -21,7 +20,7 @@ from advord._utils.labels import as_labels
 from advord._utils.landmarks import Landmarks
 from advord._utils.partitions import Partition, Partitions
 from advord._utils.typing import Floats, Labels
-from advord._utils.validation import check_sample_weight, is_dask
+from advord._utils.validation import is_dask
 
 _ROUNDING = 1e-8  # how far a correlation matrix may be from symmetric and semidefinite
 
@@ -230,24 +229,6 @@ def summarise_on_workers(
     partitions = Partitions(X, y, sample_weight)
     summary = partitions.reduce(partial(_summarise, landmarks), partial(reduce, merge))
     return replace(summary, feature_names=column_names(X))
-
-
-def collect_scores(
-    function: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any
-) -> tuple[Any, ...]:
-    """Each row's score, label and weight, in memory.
-
-    They leave the same task together, because a shuffled frame has no fixed order of rows.
-    """
-    if not any(map(is_dask, (X, y, sample_weight))):
-        return function(X), y, sample_weight
-    blocks = Partitions(X, y, sample_weight).collect(partial(_score, function))
-    return tuple(map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def _score(function: Callable[[Any], Any], part: Partition) -> Any:
-    weights = check_sample_weight(part.sample_weight, len(part.y), allow_all_zero=True)
-    return function(part.X), as_labels(part.y), weights
 
 
 def _summarise(landmarks: Landmarks | None, part: Partition) -> Summary:

@@ -19,12 +19,6 @@ _BLOCK_BYTES = 2**20  # a block is swept several times, so it should stay in the
 _MIN_BLOCK_ROWS = 1024
 _KERNEL_BLOCK_BYTES = 2**23  # hundreds of landmarks make those updates dearer still
 _MAX_BLOCK_BYTES = 2**25
-# X keeps its type, and the pass over its blocks looks for NaN, so checking it copies nothing.
-ARRAY_CHECKS: dict[str, Any] = {
-    "accept_sparse": "csr",
-    "dtype": "numeric",
-    "ensure_all_finite": False,
-}
 
 
 class Groups(Stored, tag="moments"):
@@ -286,7 +280,8 @@ def read_rows(X: Any, y: Any, sample_weight: Any) -> tuple[Labels, Rows]:
     # A prediction needs no scikit-learn.
     from sklearn.utils import check_array, check_consistent_length
 
-    X = check_array(X, input_name="X", **ARRAY_CHECKS)
+    # X keeps its type, and the pass over its blocks looks for NaN, so checking it copies nothing.
+    X = check_array(X, "csr", ensure_all_finite=False, input_name="X")
     labels = as_labels(y)
     check_consistent_length(X, labels)
     classes = binary_classes(labels)

@@ -2,23 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize
 from scipy.special import log_ndtr, logsumexp
 
 from advord._gaussian.components import Components
 from advord._gaussian.model import Fit, Scores
-from advord._gaussian.objectives import error_slopes
-from advord._gaussian.problem import Descent, Objective, Problem
-from advord._gaussian.summary import Rows
-from advord._utils.typing import Floats
-
-Solver = Callable[[Objective, Floats], Descent]
+from advord._gaussian.objectives import Problem, error_slopes
+from advord._utils.typing import Floats, Ints
 
 _EQUAL = np.array([0.5, 0.5])
-_LEAST_GAP = 1e-9  # scores have a spread of 1, so closer ones are equal but for rounding
+_LEAST_GAP = 1e-9  # scores that are closer than this many spreads are equal but for rounding
 _TAIL = 9.0  # this many spreads past a mean, a Gaussian's tail is below rounding
+# The solvers descend log(F + _NEGLIGIBLE), which has F's minimisers and F's descent directions,
+# but does not flatten out where the classes are far apart.
+_NEGLIGIBLE = 1e-280
+_ARMIJO = 0.3  # the share of the promised fall that a step must achieve
+_SMALLEST_MOVE = 1e-15  # a shorter one does not change a point of unit length
+
+
+class Descent(NamedTuple):
+    """The last point, at unit length, and the objective at the start and after each step."""
+
+    point: Floats
+    history: list[float]
+
+
+Objective = Callable[[Floats], tuple[float, Floats]]
+Solver = Callable[[Objective, Floats], Descent]
 
 
 def train(
@@ -55,7 +68,8 @@ def _descend(
         descent = min(descents, key=lambda descent: descent.history[-1])
 
     point = descent.point
-    scores, offset = problem.scores(point), problem.offset(point)
+    scores = problem.scores(point)
+    offset = problem.offset(point)
     coef = problem.coef(point)
     at_mean = float(coef @ components.columns.mean)
     masses = components.weights / components.weights.sum()
@@ -96,31 +110,29 @@ def _constant_fit(components: Components, priors: Floats, auc: bool, has_offset:
     return Fit(coef, np.array([intercept]), scores, np.array([value]), 0.0)
 
 
-def refit_intercept(fit: Fit, scores: Floats, rows: Rows, class_weights: Floats) -> Fit:
-    """Move the cut to where these rows' ``scores`` make the fewest errors, if that clearly helps.
+def fewest_errors_cut(
+    scores: Floats, ranks: Ints, weights: Floats, error_costs: Floats
+) -> tuple[float, bool]:
+    """The cut of these scores with the least weighted error, and whether it clearly beats 0.
 
     Were both cuts equally good, each row that changes side would gain or lose by the toss of a
-    coin. The errors saved must exceed twice the standard deviation of that sum.
+    coin. To be clear, the errors saved must exceed twice the standard deviation of that sum.
     """
     order = np.argsort(scores)
-    order = order[rows.weights[order] > 0]
+    order = order[weights[order] > 0]
     scores = scores[order]
-    gains = (class_weights * [1, -1])[rows.ranks[order]]  # of calling a row negative
-    weighted_gains = gains * rows.weights[order]
+    gains = (error_costs * [1, -1])[ranks[order]]  # of calling a row negative
+    weighted_gains = gains * weights[order]
     saved = np.append(0.0, np.cumsum(weighted_gains))  # by each cut, from below all rows upward
     current = int(np.searchsorted(scores, 0.0, side="right"))
     saved -= saved[current]
-    saved[1:-1][np.diff(scores) < _LEAST_GAP] = -np.inf
+    saved[1:-1][np.diff(scores) <= _LEAST_GAP * scores.std()] = -np.inf
     ties = np.flatnonzero(saved >= saved.max() - _LEAST_GAP * abs(saved.max()))
     best = int(ties[np.abs(ties - current).argmin()])
-    moved = slice(min(best, current), max(best, current))
-    if saved[best] <= 2 * np.sqrt(gains[moved] @ weighted_gains[moved]):
-        return fit
     below = scores[best - 1] if best else scores[0] - 2
     above = scores[best] if best < len(scores) else scores[-1] + 2
-    cut = (below + above) / 2
-    shifted = replace(fit.scores, means=fit.scores.means - cut)
-    return replace(fit, intercept=fit.intercept - cut, scores=shifted, intercept_source="rows")
+    moved = slice(min(best, current), max(best, current))
+    return (below + above) / 2, saved[best] > 2 * np.sqrt(gains[moved] @ weighted_gains[moved])
 
 
 def best_threshold(scores: Scores, priors: Floats) -> float:
@@ -129,7 +141,8 @@ def best_threshold(scores: Scores, priors: Floats) -> float:
     The error has several local minima, so a grid finds the basin. Logarithms tell cuts apart even
     between classes so distant that the error underflows.
     """
-    log_masses, up = np.log(scores.masses(priors)), scores.positive
+    log_masses = np.log(scores.masses(priors))
+    up = scores.positive
 
     def log_error(cuts: Floats) -> Floats:
         z = (cuts[:, None] - scores.means) / scores.spreads
@@ -154,3 +167,64 @@ def best_threshold(scores: Scores, priors: Floats) -> float:
         if step * log_density_ratio(grid[index]) >= 0:
             return float(brentq(log_density_ratio, grid[index - step], grid[index], xtol=1e-14))
     return float(grid[best])
+
+
+def lbfgs(objective: Objective, start: Floats, tol: float, max_iter: int) -> Descent:
+    """SciPy's L-BFGS, restarted at unit length if its line search gives up early."""
+    point = start / np.linalg.norm(start)
+    history = [objective(point)[0]]
+    latest = (history[0], np.inf)
+
+    def evaluate(trial: Floats) -> tuple[float, Floats]:
+        nonlocal latest
+        value, log_value, slope = _logarithm(objective, trial)
+        latest = value, float(np.linalg.norm(slope) * np.linalg.norm(trial))
+        return log_value, slope
+
+    def record(intermediate_result: Any) -> None:
+        nonlocal point
+        point = intermediate_result.x / np.linalg.norm(intermediate_result.x)
+        history.append(latest[0])
+        if latest[1] <= tol:
+            raise StopIteration
+
+    evaluate(point)
+    while latest[1] > tol and (budget := max_iter + 1 - len(history)) > 0:
+        before = history[-1]
+        options = {"maxiter": budget, "maxfun": 50 * budget, "maxls": 40, "ftol": 0, "gtol": 0}
+        minimize(evaluate, point, jac=True, method="L-BFGS-B", callback=record, options=options)
+        if history[-1] >= before:
+            break
+    return Descent(point, history)
+
+
+def gradient_descent(objective: Objective, start: Floats, tol: float, max_iter: int) -> Descent:
+    """Steepest descent, halving each step until it meets Armijo's condition."""
+    point = start / np.linalg.norm(start)
+    value, log_value, slope = _logarithm(objective, point)
+    history = [value]
+    step = 1.0
+    while len(history) <= max_iter and (steepness := float(np.linalg.norm(slope))) > tol:
+        step = min(2 * step, 1 / steepness)  # at most an eighth of a turn
+        while True:
+            if step * steepness < _SMALLEST_MOVE:
+                return Descent(point, history)
+            trial = point - step * slope
+            trial /= np.linalg.norm(trial)
+            value, trial_log_value, trial_slope = _logarithm(objective, trial)
+            if trial_log_value < log_value - _ARMIJO * step * steepness**2:
+                break
+            step /= 2
+        point = trial
+        log_value = trial_log_value
+        slope = trial_slope
+        history.append(value)
+    return Descent(point, history)
+
+
+def _logarithm(objective: Objective, point: Floats) -> tuple[float, float, Floats]:
+    value, gradient = objective(point)
+    return value, float(np.log(value + _NEGLIGIBLE)), gradient / (value + _NEGLIGIBLE)
+
+
+SOLVERS = {"lbfgs": lbfgs, "gradient_descent": gradient_descent}

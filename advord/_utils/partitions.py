@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from advord._utils.labels import as_labels
 from advord._utils.optional import import_extra
-from advord._utils.validation import is_dask
+from advord._utils.validation import check_sample_weight, is_dask
 
 _FAN_IN = 8  # results that one task merges
 
@@ -206,3 +207,21 @@ def _merge_present(merge: Callable[[list[Any]], Any], *results: Any) -> Any:
 
 def _unless_empty(function: Callable[[Any], Any], empty: Any, X: Any) -> Any:
     return function(X) if X.shape[0] else empty
+
+
+def collect_scores(
+    function: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any
+) -> tuple[Any, ...]:
+    """Each row's score, label and weight, in memory.
+
+    They leave the same task together, because a shuffled frame has no fixed order of rows.
+    """
+    if not any(map(is_dask, (X, y, sample_weight))):
+        return function(X), y, sample_weight
+    blocks = Partitions(X, y, sample_weight).collect(partial(_score, function))
+    return tuple(map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _score(function: Callable[[Any], Any], part: Partition) -> Any:
+    weights = check_sample_weight(part.sample_weight, len(part.y), allow_all_zero=True)
+    return function(part.X), as_labels(part.y), weights

@@ -14,24 +14,35 @@ The Newton solver needs some penalty on theta, so it gets a faint one. Its answe
 feasible for the problem above, and judged on that.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from itertools import combinations
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from advord._ordinal.bases import Reduction
 from advord._ordinal.design import Design
+from advord._ordinal.model import Convergence, Model
 from advord._ordinal.problem import Point, relative_gap
 from advord._solvers.newton.hinges import HingeEnvelope, Hinges, ThetaTerm
 from advord._solvers.newton.minimise import minimise
 from advord._solvers.settings import Progress, Settings
-from advord._utils.typing import Floats, Ints
+from advord._training.path import Spec
+from advord._utils.labels import Scale
+from advord._utils.threads import one_blas_thread
+from advord._utils.typing import Floats, Ints, Matrix
 
 # Both are relative to the total cost.
 _FAINT_PENALTY = 1e-8
 _ORDER_STIFFNESS = 1e3
 _MAX_FAINT_PENALTY = 1e-4  # with a large C, the objective can be far below the total cost
 _MAX_ATTEMPTS = 6
+# From the margins and K to (n, K) values that are highest at the prediction.
+Rule: TypeAlias = Callable[[Floats, int], Floats]
+
+_FAR = 1e9  # stands for the infinite margin against a level that had no training rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +66,29 @@ class MachineProblem:
     """``row_C`` holds ``C`` times each row's weight."""
 
     def __init__(self, machine: Machine, design: Design, ranks: Ints, row_C: Floats) -> None:
-        self.machine, self.design, self.ranks, self.row_C = machine, design, ranks, row_C
+        self.machine = machine
+        self.design = design
+        self.ranks = ranks
+        self.row_C = row_C
         self._signs = machine.hinges.signs.take(ranks, axis=1)
         self._margins = machine.hinges.margins.take(ranks, axis=1)
         self._caps = machine.hinges.weights.take(ranks, axis=1) * row_C
 
     def solve(self, settings: Settings) -> Trained:
-        n_theta, total_C = len(self._signs), float(self._caps.sum())
+        n_theta = len(self._signs)
+        total_C = float(self._caps.sum())
         origin = Point(np.zeros((self.design.n_coef, 1)), np.zeros(n_theta))
         zeros: Any = np.zeros(self._signs.shape, np.float32).T
         if abs((sides := self._signs[self._caps > 0]).sum()) == len(sides):  # nothing to separate
             return self._judge(replace(origin, multipliers=zeros), 0)
-        point, record = settings.start, Progress()
+        point = settings.start
+        record = Progress()
         if point is not None and (len(point.coef), len(point.theta)) != (len(origin.coef), n_theta):
             point = None
-        rho, tol = min(_FAINT_PENALTY * total_C, _MAX_FAINT_PENALTY), settings.tol / 2
-        stiffness, pressure = _ORDER_STIFFNESS * total_C, np.zeros(n_theta - 1)
+        rho = min(_FAINT_PENALTY * total_C, _MAX_FAINT_PENALTY)
+        tol = settings.tol / 2
+        stiffness = _ORDER_STIFFNESS * total_C
+        pressure = np.zeros(n_theta - 1)
         terms: dict[str, ThetaTerm] = {"free": _no_term, "shrunk": _spread_term}
         attempts = []
         for _ in range(_MAX_ATTEMPTS):
@@ -85,7 +103,8 @@ class MachineProblem:
             if relative_gap(last.primal - last.dual, last.primal, total_C) <= settings.tol:
                 return last
             pressure = np.maximum(pressure - stiffness * np.diff(point.theta), 0)
-            rho, tol = rho / 10, tol / 4
+            rho = rho / 10
+            tol = tol / 4
         best = min(attempts, key=lambda attempt: attempt.primal - attempt.dual)
         return replace(best, n_iter=len(record.gaps))
 
@@ -108,14 +127,16 @@ class MachineProblem:
 
     def _best_thresholds(self, scores: Floats, theta: Floats) -> Floats:
         """The exact minimiser for these scores, or for "shrunk" the best shift of ``theta``."""
-        kinks, pulls = scores - self._signs * self._margins, self._signs * self._caps
+        kinks = scores - self._signs * self._margins
+        pulls = self._signs * self._caps
         if self.machine.kind == "shrunk":
             return theta + _best_cut(kinks - theta[:, None], pulls)
         # Pool adjacent violators. Free thresholds of ordered ranks cross by rounding at most.
         firsts: list[int] = []
         cuts: list[float] = []
         for k in range(len(theta)):
-            first, cut = k, _best_cut(kinks[k], pulls[k])
+            first = k
+            cut = _best_cut(kinks[k], pulls[k])
             while cuts and cuts[-1] > cut:
                 first = firsts.pop()
                 cuts.pop()
@@ -127,15 +148,18 @@ class MachineProblem:
     def _balanced(self, duals: Floats) -> Floats:
         """Scale down one side of each threshold's duals, until the pulls are within limits."""
         is_above = self._signs > 0
-        up, down = (duals * is_above).sum(axis=1), (duals * ~is_above).sum(axis=1)
+        up = (duals * is_above).sum(axis=1)
+        down = (duals * ~is_above).sum(axis=1)
         if self.machine.kind == "shrunk":
-            up, down = up.sum(keepdims=True), down.sum(keepdims=True)
+            up = up.sum(keepdims=True)
+            down = down.sum(keepdims=True)
         if self.machine.kind == "ordered":
             new_up = _never_ahead(up, down)
             new_down = _never_ahead(down[::-1], new_up[::-1])[::-1]
         else:
             new_up = new_down = np.minimum(up, down)
-        up_share, down_share = new_up / np.fmax(up, 1e-300), new_down / np.fmax(down, 1e-300)
+        up_share = new_up / np.fmax(up, 1e-300)
+        down_share = new_down / np.fmax(down, 1e-300)
         return duals * np.where(is_above, up_share[:, None], down_share[:, None])
 
 
@@ -150,13 +174,15 @@ def _best_cut(kinks: Floats, pulls: Floats) -> float:
 
     Often a whole interval does, and the convention is its middle.
     """
-    kinks, pulls = kinks[pulls != 0], pulls[pulls != 0]
+    kinks = kinks[pulls != 0]
+    pulls = pulls[pulls != 0]
     if not (pulls < 0).any():
         return -np.inf
     if not (pulls > 0).any():
         return np.inf
     order = np.argsort(kinks)
-    passed, needed = np.cumsum(np.abs(pulls[order])), -pulls[pulls < 0].sum()
+    passed = np.cumsum(np.abs(pulls[order]))
+    needed = -pulls[pulls < 0].sum()
     ends = np.searchsorted(passed, needed * np.array([1 - 1e-11, 1 + 1e-11]))
     return float(kinks[order.take(ends, mode="clip")].mean())
 
@@ -178,3 +204,80 @@ def _order_term(pressure: Floats, stiffness: float, theta: Floats) -> tuple[floa
     active = crossings[force > 0]
     value = float((force - pressure) @ (force + pressure)) / (2 * stiffness)
     return value, force @ crossings, stiffness * active.T @ active
+
+
+@dataclass(frozen=True, eq=False)
+class HingeModel(Model):
+    rule: Rule
+
+    @property
+    def has_thresholds(self) -> bool:
+        return self.rule is cut_one_score
+
+    def potentials(self, X: Matrix) -> Floats:
+        scores, offsets = self.terms(X)
+        margins = scores + (-offsets if self.has_thresholds else offsets)
+        margins = np.nan_to_num(margins, nan=np.nan, posinf=_FAR, neginf=-_FAR)
+        return self.rule(margins, self.loss.n_classes)
+
+
+@dataclass(frozen=True, eq=False)
+class HingeSpec(Spec):
+    machines: list[Machine]
+    rule: Rule
+
+    def train(
+        self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
+    ) -> HingeModel:
+        starts = (
+            start if start and len(start) == len(self.machines) else [None] * len(self.machines)
+        )
+        with one_blas_thread():
+            trained = [
+                MachineProblem(machine, reduction.design, ranks, row_C).solve(
+                    Settings(self.tol, self.max_iter, point)
+                )
+                for machine, point in zip(self.machines, starts, strict=True)
+            ]
+        scores, shift = reduction.invert(np.hstack([one.point.coef for one in trained]))
+        cuts = np.concatenate([one.thresholds for one in trained]) + shift
+        primal = sum(one.primal for one in trained)
+        n_iter = max(one.n_iter for one in trained)
+        gap = relative_gap(sum(abs(one.primal - one.dual) for one in trained), primal, row_C.sum())
+        certificate = Convergence(primal, gap, bool(gap <= self.tol), max(n_iter, 1))
+        offsets = cuts if self.rule is cut_one_score else -cuts
+        points = [t.point for t in trained]
+        return HingeModel(scale, self.loss, scores, offsets, certificate, points, self.rule)
+
+
+def cut_one_score(margins: Floats, n_classes: int) -> Floats:
+    """Minus the distances to the thresholds that a level would be on the wrong side of."""
+    by_level = np.zeros((len(margins), n_classes))
+    by_level[:, 1:] += np.cumsum(margins.clip(max=0), axis=1)
+    by_level[:, -2::-1] -= np.cumsum(margins.clip(min=0)[:, ::-1], axis=1)
+    return by_level
+
+
+def count_yeses(margins: Floats, n_classes: int) -> Floats:
+    # The margins move the count by less than a half, so they grade it and never change it.
+    count = (margins > 0).sum(axis=1) + _squashed(margins).mean(axis=1)
+    return -((np.arange(n_classes) - count[:, None]) ** 2)
+
+
+def highest_margin(margins: Floats, n_classes: int) -> Floats:
+    return margins
+
+
+def vote_in_pairs(margins: Floats, n_classes: int) -> Floats:
+    votes, support = np.zeros((2, len(margins), n_classes))
+    for (lower, higher), margin in zip(combinations(range(n_classes), 2), margins.T, strict=True):
+        votes[:, lower] += margin <= 0
+        votes[:, higher] += margin > 0
+        support[:, lower] -= margin
+        support[:, higher] += margin
+    return votes + _squashed(support)
+
+
+def _squashed(values: Floats) -> Floats:
+    """In the same order, but within a third of zero."""
+    return values / (3 * (1 + np.abs(values)))

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.stats import norm
 
 from advord._gaussian.model import Scores
-from advord._gaussian.moments import collect_scores
 from advord._gaussian.objectives import error_slopes
 from advord._inspection.raw_table import estimator_input, estimator_with
+from advord._utils.partitions import collect_scores
 from advord._utils.typing import Floats, Labels
 from advord._utils.validation import check_number
 from advord.plots._style import (

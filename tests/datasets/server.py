@@ -4,7 +4,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from advord.datasets._ordinal_sources import FILES
+from advord.datasets import FILES
 from tests.data import data_folder
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from advord.datasets import fetch_ordinal
-from advord.datasets._ordinal_sources import FILES, SOURCES
+from advord.datasets import FILES, SOURCES, fetch_ordinal
 from tests.data import data_folder
 from tests.datasets.server import serving_upstream
 

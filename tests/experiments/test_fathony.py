@@ -8,10 +8,8 @@ import pytest
 from sklearn.model_selection import KFold, cross_val_predict
 
 from advord._cli import reproduce
-from advord._experiments.fathony import KERNEL, ORDINAL
-from advord._experiments.fathony_data import OrdinalSet, load
-from advord._experiments.fathony_published import SIZES
-from advord._experiments.protocol import MissingDataError
+from advord._experiments.fathony import KERNEL, ORDINAL, SIZES, OrdinalSet, load
+from advord._experiments.runner import MissingDataError
 from advord.baselines import AllThresholdClassifier
 from tests.data import data_folder, ratings, standardise
 from tests.datasets.server import serving_upstream

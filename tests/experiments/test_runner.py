@@ -7,9 +7,15 @@ from joblib import parallel_config
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 
-from advord._experiments import cache, report
-from advord._experiments.protocol import Experiment, MissingDataError, Outcome, Published, Table
-from advord._experiments.runner import run_experiment
+from advord._experiments import report, runner
+from advord._experiments.runner import (
+    Experiment,
+    MissingDataError,
+    Outcome,
+    Published,
+    Table,
+    run_experiment,
+)
 
 
 class Toy:
@@ -74,7 +80,7 @@ def test_the_cache_serves_nothing_of_other_data_seeds_or_code(tmp_path, monkeypa
     assert toy.run(cache=tmp_path).cells["a", "good"].mean == 6
     assert len(toy.calls) == 8
     assert toy.run(cache=tmp_path, seed=1).cells["a", "good"].mean == 7
-    monkeypatch.setattr(cache, "code_digest", lambda: "another version")
+    monkeypatch.setattr(runner, "_code_hash", lambda: "another version")
     toy.run(cache=tmp_path)
     assert len(toy.calls) == 16
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from advord import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._cli import reproduce
 from advord._experiments import slides
-from advord._experiments.slides_data import RealSet, Recipe
+from advord._experiments.slides import RealSet, Recipe
 from tests.gaussian.samples import two_classes
 
 X, y = two_classes(100, 3)

@@ -6,10 +6,9 @@ from scipy.stats import norm
 from advord import F_AUC, ClassMoments, F_error
 from advord._gaussian.components import class_components, mixture_components
 from advord._gaussian.model import Scores
-from advord._gaussian.objectives import auc_slopes, error_slopes
-from advord._gaussian.problem import SOLVERS, Problem
+from advord._gaussian.objectives import Problem, auc_slopes, error_slopes
 from advord._gaussian.summary import read_rows, summarise
-from advord._gaussian.training import best_threshold
+from advord._gaussian.training import SOLVERS, best_threshold
 from tests.gaussian.samples import known_moments, two_classes, unit
 
 PRIORS = np.array([0.7, 0.3])

@@ -3,7 +3,7 @@ import pytest
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from advord import GaussianAUCClassifier, GaussianErrorClassifier
-from advord._experiments.slides_data import read_real_set
+from advord._experiments.slides import read_real_set
 from tests.data import data_folder
 
 

@@ -96,7 +96,7 @@ def _measure(check_labels: Any, merge: Any, with_squares: bool, part: Partition)
         hashes = (row_hashes(block) + salts[codes[rows]])[weights[rows] > 0]
         return Statistics(labels, totals, sums, squares, hashes, {}, [])
 
-    whole = merged_blocks(map(of_block, row_blocks(*X.shape, BLOCK_BYTES)), merge)
+    whole = merged_blocks(map(of_block, row_blocks(len(codes), X.shape[1], BLOCK_BYTES)), merge)
     whole.counts[part.number] = labels, np.bincount(codes[weights > 0], None, len(labels))
     whole.lengths.append(len(codes))
     return whole

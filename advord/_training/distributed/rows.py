@@ -126,7 +126,9 @@ def _pooled(rows: Rows) -> Rows:
 def _pooled_shares(rows: Rows, owners: Ints, weights: Floats, keys: Ints) -> Rows:
     """``_pooled``, where row ``owners[t]`` gives ``weights[t]`` to the pool ``keys[t]``."""
     order = np.lexsort((rows.ranks[owners], keys))
-    owners, weights, keys = (values[order] for values in (owners, weights, keys))
+    owners = owners[order]
+    weights = weights[order]
+    keys = keys[order]
     ranks = rows.ranks[owners]
     is_first = np.ones(len(order), dtype=bool)
     is_first[1:] = (keys[1:] != keys[:-1]) | (ranks[1:] != ranks[:-1])

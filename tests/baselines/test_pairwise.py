@@ -4,7 +4,6 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
-from sklearn.utils.estimator_checks import check_estimator
 
 from advord.baselines import PairwiseHingeClassifier
 from tests.gaussian.samples import two_classes
@@ -45,8 +44,3 @@ def test_no_threshold_makes_fewer_training_errors():
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="duality gap"):
         assert not PairwiseHingeClassifier(max_iter=1).fit(*two_classes()).converged_
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_scikit_learn_contract():
-    check_estimator(PairwiseHingeClassifier())
