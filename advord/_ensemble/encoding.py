@@ -9,18 +9,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy
 
 from advord._columns.encoder import KERNEL, SPARSE, Encoder
-from advord._columns.encoders import ColumnEncoder, Sample
+from advord._columns.encoders import ColumnEncoder, Entries, Sample, document_rows
 from advord._columns.kinds import MAX_CATEGORIES, Categories
 from advord._columns.quantities import Numeric
-from advord._columns.schema import Schema, Values
+from advord._columns.schema import Schema
 from advord._columns.text import Text
 from advord._ensemble.mixture import Encoded
 from advord._utils.memory import require_memory
 from advord._utils.stored import require
-from advord._utils.typing import Bools, Floats, Ints, Matrix
+from advord._utils.typing import Bools, Floats, Ints
 
 _BYTES_A_COORDINATE = 32  # a fit holds about four copies of the dense coordinates
 
@@ -45,7 +44,7 @@ class TextLength(ColumnEncoder, tag="text_length"):
 
     def transform(self, values: Values) -> Floats:
         lengths = np.append(values.documents[self.column].terms.lengths, 0)  # the last, for a blank
-        documents = np.fmin(values.column(self.column), len(lengths) - 1).astype(np.intp)
+        documents = document_rows(values, self.column)
         return (np.log1p(lengths[documents])[:, None] - self.centre) / self.spread
 
 
@@ -68,14 +67,16 @@ class NumberedSubjects(ColumnEncoder, tag="numbered_subjects"):
         return len(self.subjects)
 
     def transform(self, values: Values) -> Floats:
-        return self.transform_sparse(values).toarray()
+        rows, coordinates, data = self.entries(values)
+        indicators = np.zeros((len(values), self.width))
+        indicators[rows, coordinates] = data
+        return indicators
 
-    def transform_sparse(self, values: Values) -> Matrix:
+    def entries(self, values: Values) -> Entries:
         numbers, inverse = np.unique(values.column(self.column), return_inverse=True)
         codes = np.array(self.subjects.find(numbers.tolist()))[inverse]
         rows = np.flatnonzero(codes >= 0)
-        entries = np.ones(len(rows)), (rows, codes[rows])
-        return scipy.sparse.csr_array(entries, shape=(len(values), self.width))
+        return Entries(rows, codes[rows], np.ones(len(rows)))
 
 
 _DENSE = KERNEL._replace(

@@ -9,14 +9,11 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from advord._columns.schema import Values
+from advord._ensemble.choices import Calibration, Kappa, best_shares, kappa_costs, row_scores
 from advord._ensemble.encoding import EncodedTable
-from advord._ensemble.importances import measure_importances
-from advord._ensemble.intervals import Calibration
-from advord._ensemble.kappa import Kappa, kappa_costs
 from advord._ensemble.mixture import Mixture, decide
 from advord._ensemble.model import AutoModel, Importances, KnownSubjects
-from advord._ensemble.search import Search
-from advord._ensemble.stacking import best_shares, row_scores
+from advord._ensemble.search import Search, measure_importances
 from advord._ordinal.losses import Loss
 from advord._training.folds import Fold, Sample
 from advord._training.subjects import find_subject
@@ -153,7 +150,7 @@ class AutoTrainer:
             if share
         }
         importances = measure_importances(table, trials, shares, self.seed)
-        members, additive = search.final_fit(shares)
+        members, additive = search.final_fit(trials, shares)
         mixture = Mixture(members, choices.calibration, additive, choices.costs)
         return _Trained(mixture, list(self._held_out(parts)), importances)
 

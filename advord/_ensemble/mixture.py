@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from advord._ensemble.intervals import Calibration
-from advord._ensemble.members.base import Fit, Inputs, Member
+from advord._ensemble.choices import Calibration
+from advord._ensemble.members import Fit, Inputs, Member
 from advord._ordinal.losses import Loss
 from advord._utils.memory import row_blocks
 from advord._utils.stored import AnyOf, Stored, require, require_shape
@@ -27,13 +27,14 @@ class Encoded(NamedTuple):
 
 
 class Summary(Stored, tag="summary"):
-    """A coordinate: ``scale`` times the score of the sparse columns ``start`` to ``stop``.
+    """A coordinate: ``scale`` times one score of the sparse columns ``start`` to ``stop``.
 
     ``values`` takes the place of the fit's weights, as an id's log count does.
     """
 
     start: int
     stop: int
+    score: int = 0
     scale: float = 1.0
     values: Floats | None = None
 
@@ -42,42 +43,49 @@ class Summary(Stored, tag="summary"):
         if self.values is not None:
             require_shape("values", self.values, self.stop - self.start)
 
+    def weights(self, coef: Floats) -> Floats:
+        return coef[self.start : self.stop, self.score] if self.values is None else self.values
+
 
 class Additive(Stored, tag="additive_score"):
-    """The sparse fit. ``fit`` takes the score ``X @ coef`` as its one feature."""
+    """The sparse fit. ``fit`` takes the scores ``X @ coef`` as its features."""
 
     coef: Floats
     fit: Fit
     summaries: tuple[Summary, ...] = ()
 
     def __post_init__(self) -> None:
-        require_shape("coef", self.coef, None)
-        are_inside = all(summary.stop <= len(self.coef) for summary in self.summaries)
-        require(are_inside, "a summary names columns that the fit lacks")
+        require_shape("coef", self.coef, None, self.fit.coef.shape[1])
+        for one in self.summaries:
+            is_inside = one.stop <= len(self.coef) and 0 <= one.score < self.coef.shape[1]
+            require(is_inside, "a summary names weights that the fit lacks")
 
     @cached_property
     def matrix(self) -> Matrix:
-        """Takes a sparse row to its summaries, and last to its score."""
-        summaries = [*self.summaries, Summary(0, len(self.coef))]
+        """Takes a sparse row to its summaries, and last to its scores."""
+        width, n_scores = self.coef.shape
+        summaries = [*self.summaries, *(Summary(0, width, score) for score in range(n_scores))]
         indices = [np.arange(one.start, one.stop) for one in summaries]
-        data = [
-            one.scale * (self.coef[one.start : one.stop] if one.values is None else one.values)
-            for one in summaries
-        ]
+        data = [one.scale * one.weights(self.coef) for one in summaries]
         pointers = np.cumsum([0, *map(len, indices)])
         entries = np.concatenate(data), np.concatenate(indices), pointers
-        return scipy.sparse.csc_array(entries, shape=(len(self.coef), len(summaries))).tocsr()
+        return scipy.sparse.csc_array(entries, shape=(width, len(summaries))).tocsr()
 
 
 def member_inputs(rows: Encoded, additive: Additive | None) -> Inputs:
+    return joined_inputs(rows.dense, additive_outputs(rows, additive), additive)
+
+
+def additive_outputs(rows: Encoded, additive: Additive | None) -> Floats:
+    """The summaries and then the scores, which without a sparse fit are none."""
     if additive is None:
-        return Inputs(rows.dense, np.zeros(len(rows.dense)))
-    return joined_inputs(rows.dense, (rows.sparse @ additive.matrix).toarray())
+        return np.empty((len(rows.dense), 0))
+    return (rows.sparse @ additive.matrix).toarray()
 
 
-def joined_inputs(dense: Floats, summaries: Floats) -> Inputs:
-    """``summaries`` ends with the score, as the product with ``Additive.matrix`` does."""
-    return Inputs(np.hstack([dense, summaries[:, :-1]]), summaries[:, -1])
+def joined_inputs(dense: Floats, outputs: Floats, additive: Additive | None) -> Inputs:
+    n_summaries = 0 if additive is None else len(additive.summaries)
+    return Inputs(np.hstack([dense, outputs[:, :n_summaries]]), outputs[:, n_summaries:].copy())
 
 
 class Mixture(Stored, tag="mixture"):
@@ -102,7 +110,7 @@ class Mixture(Stored, tag="mixture"):
     def probabilities(self, rows: Encoded) -> Floats:
         """(n, K), in the order of the scale."""
         inputs = member_inputs(rows, self.additive)
-        total = np.zeros((len(inputs.score), len(self.members[0].fits[0].contrasts)))
+        total = np.zeros((len(inputs.scores), len(self.members[0].fits[0].contrasts)))
         for block in row_blocks(len(total), _BLOCK_WIDTH):
             for member in self.members:
                 total[block] += member.weighted_probabilities(member.features(inputs.take(block)))

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from msgspec import field
 
-import advord._ensemble.encoding
-import advord._ensemble.kappa  # noqa: F401  (a model file may name what these two define)
+import advord._ensemble.encoding  # noqa: F401  (a model file may name its encoders)
 from advord._columns.encoder import Encoder
 from advord._columns.encoders import TfIdf
-from advord._columns.schema import Schema, Values
-from advord._ensemble.members.base import Inputs
+from advord._columns.schema import Schema
+from advord._columns.schema import Values
+from advord._ensemble.members import Inputs
 from advord._ensemble.mixture import Encoded, Mixture, decide
 from advord._ordinal.losses import Loss
 from advord._ordinal.model import OVERFLOW
@@ -145,7 +145,7 @@ class AutoModel(Stored, tag="auto_model"):
         for part in self.sparse_encoder.parts:
             if isinstance(part, TfIdf):
                 start = self.sparse_encoder.slices[part.column].start
-                weights = additive.coef[start : start + len(part.terms)]
+                weights = additive.coef[start : start + len(part.terms), 0]
                 effects = weights * part.idf[: len(weights)]
                 order = np.argsort(effects, kind="stable")
                 words[self.schema.names[part.column]] = {
@@ -201,14 +201,17 @@ class AutoModel(Stored, tag="auto_model"):
         """Refuse a damaged file whose parts do not fit together, by putting one row through."""
         n_levels = len(self.scale.levels)
         width = self.dense_encoder.width
+        n_scores = 0
         if mixture.additive is not None:
             n_sparse: Any = self.sparse_encoder and self.sparse_encoder.width
             require(len(mixture.additive.coef) == n_sparse, "the sparse fit has another width")
             width += len(mixture.additive.summaries)
+            n_scores = mixture.additive.coef.shape[1]
         if mixture.costs is not None:
             require_shape("costs", mixture.costs, n_levels, n_levels)
         for member in mixture.members:
-            n_features = member.features(Inputs(np.zeros((1, width)), np.zeros(1))).shape[1]
+            row = Inputs(np.zeros((1, width)), np.zeros((1, n_scores)))
+            n_features = member.features(row).shape[1]
             for fit in member.fits:
                 require_shape("coef", fit.coef, None, n_features)
                 require_shape("contrasts", fit.contrasts, n_levels, None)

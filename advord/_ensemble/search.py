@@ -1,10 +1,10 @@
-"""Try members on folds, mix the best, fit those on all rows, and calibrate the intervals.
+"""Try members on folds, measure the columns' importances there, and fit the best on all rows.
 
 Whatever is learnt from labels is learnt again inside each fold, so no held-out label has touched
 the fit that predicts it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,10 +15,17 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from advord._ensemble.additive import ROUGH_TOL, AdditiveTrainer
+from advord._ensemble.choices import row_scores
 from advord._ensemble.encoding import EncodedTable
-from advord._ensemble.members.base import Fit, Member, member_kinds
-from advord._ensemble.mixture import Additive, joined_inputs, member_inputs
-from advord._ensemble.stacking import row_scores
+from advord._ensemble.members import Fit, Inputs, Member, member_kinds
+from advord._ensemble.mixture import (
+    Additive,
+    Encoded,
+    additive_outputs,
+    joined_inputs,
+    member_inputs,
+)
+from advord._ensemble.model import Importances
 from advord._ensemble.training import FINAL, MOST_SEARCH_ROWS, SEARCH, Effort, Game, Training
 from advord._training.folds import Fold, Sample
 from advord._utils.typing import Bools, Floats, Ints
@@ -27,6 +34,8 @@ _STRENGTHS = 0.2 * 5.0 ** np.arange(7)
 _LEAST_GAIN = 0.002  # of the held-out score, for a path to go on
 _N_FOLDS = 3
 _ENOUGH_HELD_OUT = 1000  # independent rows; more would hardly change the choice
+_PROBE_ROWS = 1000  # in all the folds together
+_MOST_PROBE_CELLS = 50_000  # a wide table gets fewer rows, since each column costs a prediction
 
 
 class Candidate(NamedTuple):
@@ -41,6 +50,7 @@ class Trial:
     """One fold, and what each candidate learnt in it and predicted for its held-out rows."""
 
     fold: Fold
+    priors: Floats
     additive: Additive | None
     members: dict[type[Member], Member] = field(default_factory=dict)
     fits: dict[Candidate, Fit] = field(default_factory=dict)
@@ -71,14 +81,10 @@ class Search:
     def trials(self, n_folds: int | None) -> list[Trial]:
         """Each kind of member goes up its path of strengths for as long as it gains."""
         folds = self._folds(n_folds)
-        prepared = self._map(lambda fold: self._prepare(fold.train, SEARCH, True), folds)
-        trials = [Trial(fold, found[0]) for fold, found in zip(folds, prepared, strict=True)]
+        prepared = self._map(self._start_trial, folds)
         paths = {
-            kind: [
-                self._try(kind, trial, training.head(MOST_SEARCH_ROWS))
-                for trial, (_, training) in zip(trials, prepared, strict=True)
-            ]
-            for kind in member_kinds(bool(self.table.signs.any()))
+            kind: [self._try(kind, trial, training) for trial, training in prepared]
+            for kind in self._kinds
         }
         last_scores = dict.fromkeys(paths, np.inf)
         with self._progress("searching", None) as bar:
@@ -93,15 +99,17 @@ class Search:
                     if score > (1 + margin) * last_scores[kind]:
                         del paths[kind]
                     last_scores[kind] = score
-        return trials
+        return [trial for trial, _ in prepared]
 
     def final_fit(
-        self, shares: dict[Candidate, float]
+        self, trials: list[Trial], shares: dict[Candidate, float]
     ) -> tuple[tuple[Member, ...], Additive | None]:
         """The candidates with these shares, fitted on all the rows."""
         by_kind = _by_kind(shares)
-        needs_score = any(kind.needs_score for kind in by_kind)
-        additive, training = self._prepare(self.sample, FINAL, needs_score)
+        priors = np.mean([trial.priors for trial in trials], axis=0)
+        if not (self._has_summaries or any(kind.needs_scores for kind in by_kind)):
+            priors[:] = 0
+        additive, training = self._prepare(self._weighted(self.sample), priors, FINAL)
 
         def fitted(kind: type[Member]) -> Member:
             member = kind.learn(training)
@@ -119,30 +127,51 @@ class Search:
         totals = np.bincount(self.sample.ranks, self.sample.weights, len(self.class_weights))
         return Game.for_labels(totals * self.class_weights)
 
+    @property
+    def _kinds(self) -> list[type[Member]]:
+        return member_kinds(bool(self.table.signs.any()))
+
+    @property
+    def _has_summaries(self) -> bool:
+        return bool((self.table.is_summarised & self.is_used).any())
+
+    @property
+    def _additive_trainer(self) -> AdditiveTrainer:
+        return AdditiveTrainer(self.table, self.is_used, self._game, self.seed)
+
     def _folds(self, n_folds: int | None) -> list[Fold]:
         folds = self.sample.split(n_folds or _N_FOLDS, self.seed)
         if n_folds is None:
             folds = folds[: int(np.ceil(len(folds) * _ENOUGH_HELD_OUT / self.sample.n_units))]
         return [Fold(train, test.take(slice(MOST_SEARCH_ROWS))) for train, test in folds]
 
+    def _weighted(self, sample: Sample) -> Sample:
+        """Each row weighs as it does in the whole sample, so one C suits a fold and the end."""
+        unit = self.sample.n_effective / self.sample.weights.sum()
+        return replace(sample, weights=unit * sample.weights * self.class_weights[sample.ranks])
+
+    def _start_trial(self, fold: Fold) -> tuple[Trial, Training]:
+        sample = self._weighted(fold.train)
+        priors = np.zeros(len(self.is_used))
+        if self._has_summaries or any(kind.needs_scores for kind in self._kinds):
+            priors = self._additive_trainer.learn_priors(sample)
+        additive, training = self._prepare(sample, priors, SEARCH)
+        return Trial(fold, priors, additive), training.head(MOST_SEARCH_ROWS)
+
     def _prepare(
-        self, sample: Sample, effort: Effort, needs_score: bool
+        self, sample: Sample, priors: Floats, effort: Effort
     ) -> tuple[Additive | None, Training]:
-        """The additive fit on these rows, if anything needs it, and the rows for the members."""
+        """The additive fit on these rows, unless its priors are all 0, and the members' rows."""
         table = self.table
-        weights = sample.weights * self.class_weights[sample.ranks]
-        # The weight that each row has in the whole sample, so that one C suits a fold and the end.
-        weights *= self.sample.n_effective / self.sample.weights.sum()
-        sample = replace(sample, weights=weights)
         additive = None
-        summaries = np.zeros((len(sample), 1))
-        if (table.is_summarised & self.is_used).any() or (needs_score and not table.signs.any()):
-            trainer = AdditiveTrainer(table, self.is_used, self._game, self.seed)
-            additive, summaries = trainer.learn(sample, min(effort.tol, ROUGH_TOL))
-        n_summaries = summaries.shape[1] - 1
+        outputs = np.empty((len(sample), 0))
+        if priors.any():
+            tol = min(effort.tol, ROUGH_TOL)
+            additive, outputs = self._additive_trainer.fit(sample, priors, tol)
+        n_summaries = 0 if additive is None else len(additive.summaries)
         first_summary = table.feature_of_coordinate.max(initial=-1) + 1
         return additive, Training(
-            joined_inputs(table.rows.dense[sample.rows], summaries),
+            joined_inputs(table.rows.dense[sample.rows], outputs, additive),
             sample.ranks,
             sample.weights,
             self.subjects[sample.rows],
@@ -187,3 +216,67 @@ def _with_fits(member: Member, fits: list[Fit], shares: Iterable[float]) -> Memb
         msgspec.structs.replace(fit, share=share) for fit, share in zip(fits, shares, strict=True)
     ]
     return msgspec.structs.replace(member, fits=tuple(shared))
+
+
+def measure_importances(
+    table: EncodedTable, trials: Sequence[Trial], shares: dict[Candidate, float], seed: int
+) -> Importances:
+    """Its ``shares`` are not yet scaled to sum to 1."""
+    used = table.schema.used
+    n_rows = min(_PROBE_ROWS, max(_MOST_PROBE_CELLS // len(used), _PROBE_ROWS // 5))
+    rng = np.random.default_rng(seed)
+    probes = [_probe(trial.fold.test, -(-n_rows // len(trials)), rng) for trial in trials]
+    changes = [
+        _changes(table, trial, shares, probe) for trial, probe in zip(trials, probes, strict=True)
+    ]
+    moves, gains = np.concatenate(changes, axis=2)
+    weights = np.concatenate([probe.weights for probe in probes])
+    weights /= weights.sum()
+    mean_gains = gains @ weights
+    units = np.unique(np.concatenate([probe.units for probe in probes]), return_inverse=True)[1]
+    by_unit = [np.bincount(units, row) for row in (gains - mean_gains[:, None]) * weights]
+    # Where folds train on each other's test rows, a chance pattern is counted from both sides.
+    variances = np.sum(np.square(by_unit), axis=1) * min(len(trials), 2)
+    found = np.zeros((3, len(table.schema.columns)))
+    found[:, used] = moves @ weights, mean_gains, np.sqrt(variances)
+    return Importances(*found)
+
+
+def _probe(test: Sample, n_rows: int, rng: np.random.Generator) -> Sample:
+    """Single observations in random order. Those of one counted row are independent."""
+    ends = test.counts.cumsum()
+    drawn = rng.choice(ends[-1], min(n_rows, ends[-1]), replace=False)
+    probe = test.take(np.searchsorted(ends, drawn, side="right"))
+    units = np.where(probe.counts > 1, -1 - rng.integers(2**62, size=len(probe)), probe.units)
+    return Sample(probe.rows, probe.ranks, probe.weights / probe.counts, probe.counts**0, units)
+
+
+def _changes(
+    table: EncodedTable, trial: Trial, shares: dict[Candidate, float], probe: Sample
+) -> Floats:
+    """(2, n_used, n): each row's squared move, and the rise in its score, by shuffled column."""
+    rows = table.rows.take(probe.rows)
+    inputs = member_inputs(rows, trial.additive)
+    before = 0.0
+    after = 0.0
+    for member in trial.mixed_members(shares):
+        before = before + member.weighted_probabilities(member.features(inputs))
+        varied = member.varied_features(inputs, _shuffled(table, rows, trial.additive))
+        after = after + np.array([member.weighted_probabilities(features) for features in varied])
+    moves = (np.cumsum(after - before, axis=2) ** 2).sum(axis=2)
+    return np.array([moves, row_scores(after, probe.ranks) - row_scores(before, probe.ranks)])
+
+
+def _shuffled(table: EncodedTable, rows: Encoded, additive: Additive | None) -> Iterator[Inputs]:
+    """The rows with each used column in turn taken from the row before."""
+    donors: Ints = np.roll(np.arange(len(rows.dense)), 1)
+    dense_donors = rows.dense[donors]
+    outputs = additive_outputs(rows, additive)
+    if additive is not None:
+        differences = (rows.sparse[donors] - rows.sparse).tocsc()
+    for column in table.schema.used.tolist():
+        is_own = table.dense_encoder.column_of_coordinate == column
+        change = 0.0
+        if additive is not None and (span := table.sparse_encoder.slices.get(column)):
+            change = (differences[:, span] @ additive.matrix[span]).toarray()
+        yield joined_inputs(np.where(is_own, dense_donors, rows.dense), outputs + change, additive)

@@ -1,4 +1,4 @@
-"""The rows that a member learns from, and the certified fits that it can ask for."""
+"""The rows that a member learns from, its landmarks, and the certified fits that it can ask for."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -6,20 +6,34 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
 
-from advord._ensemble.bounded import solve_bounded
-from advord._ensemble.landmarks import draw_landmarks
-from advord._ensemble.members.base import Fit, Inputs, contrast_map
+from advord._columns.kinds import MIN_ROWS_TO_STORE
+from advord._ensemble.members import Fit, Inputs, contrast_map
 from advord._ordinal.design import Design, DesignMatrix, PrincipalColumns
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Absolute, Soft
 from advord._ordinal.problem import Certificate, Point, Problem
 from advord._solvers import solve
 from advord._solvers.settings import Settings
+from advord._solvers.smooth.curvature import Curvature
+from advord._utils.distances import squared_lengths
 from advord._utils.kernels import Kernel
 from advord._utils.landmarks import whiten
 from advord._utils.memory import require_memory, row_blocks
 from advord._utils.typing import Floats, Ints
+
+_N_NEIGHBOURS = 10
+# The nearest rows that are searched for neighbours from different subjects.
+_N_CANDIDATES = 120
+_KEY_DECIMALS = 9  # above the rounding of a product
+_POOL_ROWS_A_LANDMARK = 3  # more would make the neighbours closer, and the search slower
+_MOST_STEPS = 100
+_MOST_HALVINGS = 40
+_ARMIJO = 0.1  # the share of its promised fall that a step must achieve
+_ROUNDING = 1e-13  # of the objective, below which a fall cannot be measured
 
 
 class Effort(NamedTuple):
@@ -39,6 +53,9 @@ MOST_SEARCH_ROWS = 10_000  # to train a pilot or a candidate on, and to test it 
 
 RHO = 0.01  # the thresholds' ridge, which only has to keep those of an empty level finite
 _ROWS_A_LANDMARK = 4
+# Landmarks are not rows, so a small table needs more of them than it has rows.
+_ENOUGH_LANDMARKS = 500
+_MOST_LANDMARKS_A_ROW = 3
 _LEAST_SPREAD = 0.5  # a rare class makes the labels vary little, but not the scores
 _MOST_SCORES = 4
 _BEND = 0.5  # the size of the further scores beside the shared one
@@ -120,7 +137,9 @@ class Training:
     def landmarks(self, project: Callable[[Floats], Floats]) -> Floats:
         """Points among the rows, for a kernel that compares the images under ``project``."""
         _, fewest, most = self.effort
-        count = min(max(len(self.ranks) // _ROWS_A_LANDMARK, fewest), most)
+        n_rows = len(self.ranks)
+        count = min(max(n_rows // _ROWS_A_LANDMARK, fewest), most, max(n_rows, _ENOUGH_LANDMARKS))
+        count = min(count, _MOST_LANDMARKS_A_ROW * n_rows)
         rows = self.inputs.coordinates
         rng = np.random.default_rng(self.seed)
         return draw_landmarks(rows, self.subjects, self.feature_of_coordinate, project, count, rng)
@@ -181,3 +200,121 @@ class Training:
 
     def _problem(self, design: Design, feature_map: FeatureMap, C: float) -> Problem:
         return Problem(design, self.ranks, C * self.weights, feature_map, RHO, self.game.loss)
+
+
+def draw_landmarks(
+    rows: Floats,
+    subjects: Ints,
+    feature_of_coordinate: Ints,
+    project: Callable[[Floats], Floats],
+    count: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Points around the first of the rows, which must be in random order.
+
+    Each feature of a point comes from a neighbour of its own, where nearness is measured between
+    the images under ``project``. A value that few subjects hold is moved part of the way to
+    another neighbour's, and so is every value of a point that would otherwise be a row.
+    """
+    pool = rows[: _POOL_ROWS_A_LANDMARK * count]
+    subjects = subjects[: len(pool)]
+    neighbours = _neighbours(project(pool), subjects, count)
+    neighbours = neighbours[np.arange(count) % len(neighbours)]
+    shape = count, feature_of_coordinate.max() + 1
+    n_neighbours = neighbours.shape[1]
+    first = rng.integers(n_neighbours, size=shape)
+    second = (first + rng.integers(1, max(n_neighbours, 2), size=shape)) % n_neighbours
+    coordinates = np.arange(pool.shape[1])
+    start, end = (
+        pool[np.take_along_axis(neighbours, drawn, axis=1)[:, feature_of_coordinate], coordinates]
+        for drawn in (first, second)
+    )
+    moved = start + rng.random(shape)[:, feature_of_coordinate] * (end - start)
+    by_subject = np.sort(pool[np.unique(subjects, return_index=True)[1]], axis=0)
+    n_holders = [
+        np.searchsorted(values, drawn, "right") - np.searchsorted(values, drawn, "left")
+        for values, drawn in zip(by_subject.T, start.T, strict=True)
+    ]
+    points = np.where(np.transpose(n_holders) < MIN_ROWS_TO_STORE, moved, start)
+    # Equal rows have equal products with any direction, and others almost never do.
+    direction = rng.random(len(coordinates))
+    keys = [(some @ direction).round(_KEY_DECIMALS) for some in (points, rows)]
+    return np.where(np.isin(*keys)[:, None], moved, points)
+
+
+def _neighbours(images: Floats, subjects: Ints, count: int) -> Ints:
+    """The nearest rows to each of the first ``count``, from as many subjects as can be."""
+    distances = squared_lengths(images) - 2 * images[:count] @ images.T
+    if len(np.unique(subjects)) == len(subjects):
+        n_nearest = min(_N_NEIGHBOURS, len(images))
+        return np.sort(np.argpartition(distances, n_nearest - 1, axis=1)[:, :n_nearest], axis=1)
+    nearest = np.argsort(distances, axis=1)[:, :_N_CANDIDATES]
+    pairs = subjects[nearest] * len(nearest) + np.arange(len(nearest))[:, None]
+    is_repeat = pd.Index(pairs.ravel()).duplicated().reshape(pairs.shape)
+    order = np.argsort(is_repeat, axis=1, kind="stable")[:, :_N_NEIGHBOURS]
+    return np.take_along_axis(nearest, order, axis=1)
+
+
+def solve_bounded(
+    problem: Problem, n_free: int, start: Point, tol: float
+) -> tuple[Point, Certificate]:
+    """The optimum of a one-score problem whose weights, after the first ``n_free``, are >= 0.
+
+    It takes Newton steps within those bounds. The dual is the usual one, except that a bounded
+    weight adds to its norm only where the adversary's mismatch would push it above zero.
+    """
+    point = start
+    for _ in range(_MOST_STEPS):
+        certificate, gradient, pair = _evaluate(problem, point, n_free)
+        if certificate.gap <= tol:
+            return point, certificate
+        position = np.r_[point.coef[:, 0], point.theta]
+        step = _newton_step(problem, n_free, position, gradient, pair)
+        for length in 0.5 ** np.arange(_MOST_HALVINGS):
+            coef, theta = np.split(position + length * step, [len(point.coef)])
+            fall = certificate.primal - problem.primal_value(coef[:, None], theta)
+            if fall >= -_ARMIJO * length * gradient @ step - _ROUNDING * certificate.primal:
+                break
+        point = Point(coef[:, None], theta)
+    return point, _evaluate(problem, point, n_free)[0]
+
+
+def _evaluate(problem: Problem, point: Point, n_free: int) -> tuple[Certificate, Floats, Floats]:
+    """The certificate, the gradient by the weights and theta, and the adversary's best reply."""
+    assert isinstance(problem.loss, Soft)
+    scores = problem.design.scores(point.coef)
+    pair = problem.loss.soft_maxima(problem.features.potentials(scores, point.theta))[1]
+    totals = problem.totals(pair.reshape(-1, len(scores)).T)
+    gradient = np.r_[
+        (point.coef + totals.by_coef)[:, 0], problem.rho * point.theta + totals.by_theta
+    ]
+    feasible = np.r_[totals.by_coef[:n_free], np.minimum(totals.by_coef[n_free:], 0)]
+    loss = problem.loss_of_scores(scores, point.theta)
+    return problem.certificate(point, loss, totals._replace(by_coef=feasible)), gradient, pair
+
+
+def _newton_step(
+    problem: Problem, n_free: int, position: Floats, gradient: Floats, pair: Floats
+) -> Floats:
+    """The step to the minimum of the quadratic model, within the bounds."""
+    design, loss = problem.design, problem.loss
+    assert isinstance(design, DesignMatrix) and isinstance(loss, Soft)
+    weights = np.outer(loss.shares / loss.temperature, problem.row_C)
+    hessian = Curvature(problem.features, pair, weights).matrix(design, np.arange(pair.shape[2]))
+    indices = np.arange(len(position))
+    hessian[indices, indices] += np.where(indices < design.n_coef, 1, problem.rho)
+    is_bounded = (indices >= n_free) & (indices < design.n_coef)
+    free = indices[~is_bounded]
+    # A weight that is zero, and that the gradient holds there, sits this step out.
+    bounded = indices[is_bounded & ((position > 0) | (gradient < 0))]
+    order = np.r_[free, bounded]
+    # The model is |factor @ x - target|^2 / 2, and its last rows hold the bounded weights alone.
+    factor = cholesky(hessian[np.ix_(order, order)])
+    target = factor @ position[order] - solve_triangular(factor, gradient[order], trans="T")
+    split = len(free)
+    best = np.zeros(len(position))
+    if len(bounded):
+        best[bounded] = nnls(factor[split:, split:], target[split:], maxiter=30 * len(bounded))[0]
+    remainder = target[:split] - factor[:split, split:] @ best[bounded]
+    best[free] = solve_triangular(factor[:split, :split], remainder)
+    return best - position

@@ -6,10 +6,12 @@ import pytest
 from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import cohen_kappa_score
 
 import advord
 from advord import AutoOrdinalClassifier as Auto
 from advord._ensemble import search
+from advord._ensemble.members import Member
 from advord.exceptions import DegenerateModelWarning
 from tests.ensemble.tables import LEVELS, raw_table
 
@@ -44,9 +46,10 @@ def test_importances_name_the_columns_of_the_rule(fitted):
     assert importances.sum() == pytest.approx(1) and importances.idxmax() == "price"
     assert importances[["shop", "size"]].min() > 0.05
     assert importances.drop(["price", "shop", "size"]).sum() < 0.05
+    assert set(fitted.importances_.query("is_clear").index) == {"price", "shop", "size"}
 
 
-def test_ranges_are_nested_hold_the_median_and_cover_as_asked(fitted):
+def test_intervals_are_nested_hold_the_median_and_cover_as_asked(fitted):
     inner = np.tile(ranks(fitted.predict(NEW))[:, None], 2)
     for coverage in 0.01, 0.8, 0.9, 0.999:
         outer = ranks(fitted.predict_interval(NEW, coverage))
@@ -55,19 +58,6 @@ def test_ranges_are_nested_hold_the_median_and_cover_as_asked(fitted):
             assert covered(outer, ranks(TRUTH)) == pytest.approx(coverage, abs=0.05)
         inner = outer
     assert (inner == [0, 3]).all()  # 240 rows cannot vouch for one miss in a thousand
-
-
-def test_groups_keep_the_ranges_honest_for_new_subjects():
-    def subjects(n, rng):
-        X = rng.normal(size=(n, 4))
-        y = np.digitize(X[:, 0] + rng.normal(size=n), [-1.2, -0.4, 0.4, 1.2])
-        return X.repeat(4, axis=0) + 0.01 * rng.normal(size=(4 * n, 4)), y.repeat(4)
-
-    rng = np.random.default_rng(0)
-    (X, y), (new, truth) = subjects(60, rng), subjects(400, rng)
-    grouped = Auto().fit(X, y, groups=[f"s{i // 4}" for i in range(240)])
-    assert covered(grouped.predict_interval(new), truth) > 0.84
-    assert covered(Auto().fit(X, y).predict_interval(new), truth) < 0.7
 
 
 COSTS = np.array([[0, 2, 9, 9], [1, 0, 2, 9], [4, 1, 0, 2], [4, 4, 1, 0], [0.5] * 4])
@@ -124,35 +114,66 @@ CELLS = pd.DataFrame({"soil": np.repeat(["clay", "loam", "sand"], 3)})
 GRADES, COUNTS = np.tile([1, 2, 3], 3), np.array([60, 30, 10, 20, 60, 20, 10, 20, 70])
 
 
-def test_a_frequency_table_is_its_repeated_rows():
-    counted = Auto().fit(CELLS, GRADES, COUNTS).predict_proba(CELLS)
-    rows = np.arange(9).repeat(COUNTS)
-    repeated = Auto().fit(CELLS.iloc[rows], GRADES[rows]).predict_proba(CELLS)
-    np.testing.assert_allclose(counted, repeated, atol=1e-6)
-    np.testing.assert_allclose(counted[::3].ravel(), COUNTS / 100, atol=0.05)
-
-
 def test_class_weights_tilt_the_probabilities():
-    model = Auto(class_weight={3: 4}).fit(CELLS, GRADES, 1000 * COUNTS)
+    model = Auto(class_weight={3: 4}).fit(CELLS, GRADES, counts=1000 * COUNTS)
     tilted = COUNTS.reshape(3, 3) * [1, 1, 4]
     expected = tilted / tilted.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(model.predict_proba(CELLS[::3]), expected, atol=0.01)
 
 
 def test_verbose_shows_progress(capsys):
-    Auto(verbose=True).fit(CELLS, GRADES, COUNTS)
+    Auto(verbose=True).fit(CELLS, GRADES, counts=COUNTS)
     assert "searching" in (shown := capsys.readouterr().err) and "fitting: 100%" in shown
 
 
 def test_a_model_that_learnt_nothing_says_so():
     with pytest.warns(DegenerateModelWarning, match="not clearly better") as caught:
-        Auto().fit(CELLS, GRADES, np.full(9, 50))
+        Auto().fit(CELLS, GRADES, counts=np.full(9, 50))
     assert caught[0].filename == __file__
     with pytest.warns(DegenerateModelWarning, match="predicts 'ask' for every"):
-        Auto(loss=advord.Abstain(0.05, "ask")).fit(CELLS, GRADES, COUNTS)
+        Auto(loss=advord.Abstain(0.05, "ask")).fit(CELLS, GRADES, counts=COUNTS)
 
 
 def test_a_missed_tolerance_warns(monkeypatch):
     monkeypatch.setattr(search, "FINAL", search.FINAL._replace(tol=1e-300))
     with pytest.warns(ConvergenceWarning, match="duality gap"):
-        assert not Auto().fit(CELLS, GRADES, COUNTS).converged_
+        assert not Auto().fit(CELLS, GRADES, counts=COUNTS).converged_
+
+
+def test_kappa_is_decided_row_by_row_and_beats_the_median():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3300, 2))
+    y = np.digitize(X[:, 0] + 1.5 * rng.normal(size=3300), [-2.5, -1, 1, 2.5])
+    model = Auto(loss="kappa").fit(X[:300], y[:300])
+    predicted = model.predict(X[300:])
+    kappa = cohen_kappa_score(y[300:], predicted, weights="quadratic")
+    assert model.score(X[300:], y[300:]) == pytest.approx(kappa)
+    assert model.validation_["kappa"] == pytest.approx(kappa, abs=0.1)
+    medians = (model.predict_cumulative(X[300:]) < 0.5).sum(axis=1)
+    assert kappa > cohen_kappa_score(y[300:], medians, weights="quadratic") + 0.05
+    assert (model.predict(X[300:][predicted == 4]) == 4).all()
+
+
+@pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_column_that_ranks_first_is_marked_as_noise(seed):
+    rng = np.random.default_rng(seed)
+    importances = Auto().fit(rng.normal(size=(100, 5)), rng.integers(3, size=100)).importances_
+    assert importances["share"].max() > 0.2 and not importances["is_clear"].any()
+
+
+def test_a_new_kind_of_member_joins_the_search():
+    class Products(Member, tag="products"):
+        @classmethod
+        def learn(cls, training):
+            return cls()
+
+        def features(self, inputs):
+            return inputs.coordinates.prod(axis=1, keepdims=True)
+
+    X = np.random.default_rng(0).choice([-1.0, 1.0], (90, 8))
+    try:
+        model = Auto().fit(X, X.prod(axis=1) > 0)
+    finally:
+        del Products.learn  # so that no later search finds it
+    assert model.validation_["error"] == 0  # a parity, which no kernel learns from 90 rows

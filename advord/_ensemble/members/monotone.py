@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from advord._ensemble.members.base import Fit, Inputs, Member
+from advord._ensemble.members import Fit, Inputs, Member
 from advord._ensemble.members.kernels import AxesMember
 from advord._utils.stored import require, require_shape
 from advord._utils.typing import Floats, Ints
