@@ -40,6 +40,7 @@ _MOST_PRIOR_STEPS = 8
 # many neutral rows, plus a floor. It is the idea of Wang and Manning's (2012) NBSVM.
 _NEUTRAL_ROWS = 2.0
 _TERM_FLOOR = 0.05
+_TAIL = 0.001  # the share of the rows beyond each limit of a summary
 _LEAST_SPREAD = 1e-9  # a summary that varies less is rounding
 
 
@@ -222,8 +223,11 @@ def _standardised(found: Additive, held_out: Floats, sample: Sample) -> tuple[Ad
     units = np.where(is_count, own, np.sqrt(own * np.maximum(own, spreads[n_summaries])))
     scales = _divided(np.ones(n_summaries), units * (own > _LEAST_SPREAD))
     held_out[:, :n_summaries] *= scales
-    summaries = zip(found.summaries, scales.tolist(), strict=True)
-    scaled = tuple(replace(summary, scale=scale) for summary, scale in summaries)
+    limits = np.quantile(held_out[:, :n_summaries], [_TAIL, 1 - _TAIL], axis=0).T.tolist()
+    scaled = tuple(
+        replace(summary, scale=scale, limits=tuple(ends))
+        for summary, scale, ends in zip(found.summaries, scales.tolist(), limits, strict=True)
+    )
     return replace(found, summaries=scaled), held_out
 
 

@@ -14,7 +14,7 @@ from advord._columns.encoder import KERNEL, SPARSE, Encoder
 from advord._columns.encoders import ColumnEncoder, Entries, Sample, document_rows
 from advord._columns.kinds import MAX_CATEGORIES, Categories
 from advord._columns.quantities import Numeric
-from advord._columns.schema import Schema
+from advord._columns.schema import Schema, Values
 from advord._columns.text import Text
 from advord._ensemble.mixture import Encoded
 from advord._utils.memory import require_memory

@@ -29,7 +29,8 @@ class Encoded(NamedTuple):
 class Summary(Stored, tag="summary"):
     """A coordinate: ``scale`` times one score of the sparse columns ``start`` to ``stop``.
 
-    ``values`` takes the place of the fit's weights, as an id's log count does.
+    ``values`` takes the place of the fit's weights, as an id's log count does. The coordinate is
+    clipped to ``limits``, since far from its landmarks a kernel would fall back to the mean.
     """
 
     start: int
@@ -37,6 +38,7 @@ class Summary(Stored, tag="summary"):
     score: int = 0
     scale: float = 1.0
     values: Floats | None = None
+    limits: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
         require(0 <= self.start <= self.stop, "a summary's columns are out of order")
@@ -59,6 +61,10 @@ class Additive(Stored, tag="additive_score"):
         for one in self.summaries:
             is_inside = one.stop <= len(self.coef) and 0 <= one.score < self.coef.shape[1]
             require(is_inside, "a summary names weights that the fit lacks")
+
+    @cached_property
+    def limits(self) -> Floats:
+        return np.reshape([summary.limits for summary in self.summaries], (-1, 2)).T
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -84,8 +90,10 @@ def additive_outputs(rows: Encoded, additive: Additive | None) -> Floats:
 
 
 def joined_inputs(dense: Floats, outputs: Floats, additive: Additive | None) -> Inputs:
-    n_summaries = 0 if additive is None else len(additive.summaries)
-    return Inputs(np.hstack([dense, outputs[:, :n_summaries]]), outputs[:, n_summaries:].copy())
+    if additive is None:
+        return Inputs(dense, outputs)
+    summaries, scores = np.hsplit(outputs, [len(additive.summaries)])
+    return Inputs(np.hstack([dense, summaries.clip(*additive.limits)]), scores.copy())
 
 
 class Mixture(Stored, tag="mixture"):

@@ -10,8 +10,7 @@ from msgspec import field
 import advord._ensemble.encoding  # noqa: F401  (a model file may name its encoders)
 from advord._columns.encoder import Encoder
 from advord._columns.encoders import TfIdf
-from advord._columns.schema import Schema
-from advord._columns.schema import Values
+from advord._columns.schema import Schema, Values
 from advord._ensemble.members import Inputs
 from advord._ensemble.mixture import Encoded, Mixture, decide
 from advord._ordinal.losses import Loss

@@ -50,7 +50,7 @@ class Trial:
     """One fold, and what each candidate learnt in it and predicted for its held-out rows."""
 
     fold: Fold
-    priors: Floats
+    priors: Floats | None
     additive: Additive | None
     members: dict[type[Member], Member] = field(default_factory=dict)
     fits: dict[Candidate, Fit] = field(default_factory=dict)
@@ -106,9 +106,9 @@ class Search:
     ) -> tuple[tuple[Member, ...], Additive | None]:
         """The candidates with these shares, fitted on all the rows."""
         by_kind = _by_kind(shares)
-        priors = np.mean([trial.priors for trial in trials], axis=0)
-        if not (self._has_summaries or any(kind.needs_scores for kind in by_kind)):
-            priors[:] = 0
+        priors = None
+        if self._needs_additive(by_kind):
+            priors = np.mean(np.array([trial.priors for trial in trials]), axis=0)
         additive, training = self._prepare(self._weighted(self.sample), priors, FINAL)
 
         def fitted(kind: type[Member]) -> Member:
@@ -129,7 +129,10 @@ class Search:
 
     @property
     def _kinds(self) -> list[type[Member]]:
-        return member_kinds(bool(self.table.signs.any()))
+        kinds = member_kinds(bool(self.table.signs.any()))
+        # If a subject's id is the only column, a new subject has no coordinates at all.
+        has_coordinates = self.table.dense_encoder.width or self._has_summaries
+        return [kind for kind in kinds if has_coordinates or kind.needs_scores]
 
     @property
     def _has_summaries(self) -> bool:
@@ -138,6 +141,9 @@ class Search:
     @property
     def _additive_trainer(self) -> AdditiveTrainer:
         return AdditiveTrainer(self.table, self.is_used, self._game, self.seed)
+
+    def _needs_additive(self, kinds: Iterable[type[Member]]) -> bool:
+        return self._has_summaries or any(kind.needs_scores for kind in kinds)
 
     def _folds(self, n_folds: int | None) -> list[Fold]:
         folds = self.sample.split(n_folds or _N_FOLDS, self.seed)
@@ -152,20 +158,20 @@ class Search:
 
     def _start_trial(self, fold: Fold) -> tuple[Trial, Training]:
         sample = self._weighted(fold.train)
-        priors = np.zeros(len(self.is_used))
-        if self._has_summaries or any(kind.needs_scores for kind in self._kinds):
+        priors = None
+        if self._needs_additive(self._kinds):
             priors = self._additive_trainer.learn_priors(sample)
         additive, training = self._prepare(sample, priors, SEARCH)
         return Trial(fold, priors, additive), training.head(MOST_SEARCH_ROWS)
 
     def _prepare(
-        self, sample: Sample, priors: Floats, effort: Effort
+        self, sample: Sample, priors: Floats | None, effort: Effort
     ) -> tuple[Additive | None, Training]:
-        """The additive fit on these rows, unless its priors are all 0, and the members' rows."""
+        """The additive fit on these rows, if it has priors, and the members' rows."""
         table = self.table
         additive = None
         outputs = np.empty((len(sample), 0))
-        if priors.any():
+        if priors is not None:
             tol = min(effort.tol, ROUGH_TOL)
             additive, outputs = self._additive_trainer.fit(sample, priors, tol)
         n_summaries = 0 if additive is None else len(additive.summaries)

@@ -28,6 +28,7 @@ from advord._utils.typing import Floats, Ints
 _N_NEIGHBOURS = 10
 # The nearest rows that are searched for neighbours from different subjects.
 _N_CANDIDATES = 120
+_STEP = 0.1
 _KEY_DECIMALS = 9  # above the rounding of a product
 _POOL_ROWS_A_LANDMARK = 3  # more would make the neighbours closer, and the search slower
 _MOST_STEPS = 100
@@ -239,6 +240,8 @@ def draw_landmarks(
     # Equal rows have equal products with any direction, and others almost never do.
     direction = rng.random(len(coordinates))
     keys = [(some @ direction).round(_KEY_DECIMALS) for some in (points, rows)]
+    # Two neighbours can agree in every feature, so such a point also steps toward the mean.
+    moved += _STEP * (pool.mean(axis=0) - moved)
     return np.where(np.isin(*keys)[:, None], moved, points)
 
 

@@ -12,8 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 
 from advord._columns.cells import Frame
-from advord._columns.schema import Schema
-from advord._columns.schema import Values
+from advord._columns.schema import Schema, Values
 from advord._ensemble.choices import Kappa
 from advord._ensemble.fit import AutoTrainer
 from advord._ensemble.model import AutoModel

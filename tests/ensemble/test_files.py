@@ -1,7 +1,9 @@
 """The same rows get the same answers from any frame, and after saving."""
 
+import json
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,6 @@ import polars as pl
 import pytest
 
 import advord
-from advord._storage import archive
 from tests.ensemble.tables import LEVELS, SIZES, raw_table
 from tests.storage.test_model_file import assert_same
 
@@ -53,9 +54,14 @@ def test_a_saved_model_comes_back_whole(fitted, tmp_path):
 )
 def test_parts_that_do_not_fit_together_are_refused(fitted, damage, tmp_path):
     advord.save(fitted, path := tmp_path / "m.advord")
-    fields = archive.read_archive(path)[0]
-    damage(fields["model"])
-    archive.write_archive(fields, path)
+    with zipfile.ZipFile(path) as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    (name,) = (name for name in entries if name.endswith(".json"))
+    document = json.loads(entries[name])
+    damage(document["model"]["model"])
+    with zipfile.ZipFile(path, "w") as archive:
+        for entry, data in (entries | {name: json.dumps(document)}).items():
+            archive.writestr(entry, data)
     with pytest.raises(ValueError, match="damaged"):
         advord.load(path)
 

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 import advord
 from advord import AutoOrdinalClassifier as Auto
+from advord._ensemble import fit
 from advord._ensemble.members.kernels import AxesMember, DirectionsMember, KernelMember
 from tests.ensemble.tables import LEVELS, raw_table
 
@@ -102,12 +103,13 @@ def rows_in_landmarks(member, coordinates):
 
 
 @pytest.mark.parametrize("n_values", [None, 4])
-def test_the_rows_cannot_be_rebuilt_from_a_saved_file(n_values, tmp_path):
+def test_the_rows_cannot_be_rebuilt_from_a_saved_file(n_values, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 5)) if n_values is None else rng.integers(n_values, size=(200, 5))
     z = (X - X.mean()) / X.std()
     signal = np.sign(z[:, 0] * z[:, 1]) + np.sin(z[:, 2:].sum(axis=1)) + 0.3 * rng.normal(size=200)
     frame = pd.DataFrame(X).add_prefix("x")
+    monkeypatch.setattr(fit, "best_shares", lambda all_, *_: np.full(len(all_), 1 / len(all_)))
     advord.save(Auto().fit(frame, np.digitize(signal, CUTS)), path := tmp_path / "m.advord")
     model = advord.load(path).__advord_model__()
     coordinates = model.dense_encoder.transform(model.schema.read(frame))

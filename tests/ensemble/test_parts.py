@@ -96,7 +96,7 @@ def test_varied_features_equal_those_of_the_changed_rows():
 def test_the_shares_minimise_the_score_on_the_simplex():
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=50)
-    errors = rng.uniform(0.1, 0.4, size=(3, 50))
+    errors = 0.5 * rng.random((3, 50)) ** 4
     errors[2] = 2 * errors[0]
     upper = np.abs(y - errors)
     first, second = errors[:2]
