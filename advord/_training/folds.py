@@ -28,8 +28,6 @@ _SIGNIFICANT_Z = 3
 _LEAST_EXCESS = 0.2  # as a share of chance's repeats; slight correlations give less
 # Independent rows that should give this many equal pairs give none less than 1% of the time.
 _FEWEST_MISSING_PAIRS = 5
-# Of the mean weight. A lighter row of a table of shares may be rounding, and no observation.
-_LIGHTEST_SHARE = 0.05
 # A few large groups that differ in their mean still teach much about the rows within them.
 _MOST_DESIGN_EFFECT = 5.0
 # Ratios of weights are rounded to this, so that a change of unit leaves them equal bit for bit.
@@ -248,11 +246,6 @@ def _merged(
     pattern = pattern[first]
     ranks = ranks[first]
     is_copied = _is_copied(pattern, ranks, n_rows, expected[first], groups is not None)
-    if groups is None and _lists_few_cells(pattern, ranks, n_rows, totals, expected[first]):
-        # New rows will fall in these same cells, and the lightest row is at least one observation.
-        counts = np.ceil(totals / max(totals.min(), _LIGHTEST_SHARE * totals.mean()) - 0.5)
-        units = np.arange(len(first))
-        return Sample(kept[first], ranks, totals, counts.clip(1).astype(np.int64), units), entry
     if groups is None:
         units = _numbered(np.where(is_copied, pattern, len(kept) + np.arange(len(first))))
         is_whole = is_copied
@@ -322,14 +315,6 @@ def _is_tabulated(pattern: Ints, ranks: Ints, n_rows: Ints) -> bool:
     n_pairs = _repeats(pattern, n_rows).sum() / 2
     is_complete = len(ranks) == (pattern.max() + 1) * len(np.unique(ranks))
     return bool(is_complete or _agreement(ranks, n_rows) * n_pairs >= _FEWEST_MISSING_PAIRS)
-
-
-def _lists_few_cells(
-    pattern: Ints, ranks: Ints, n_rows: Ints, weights: Floats, expected: Floats
-) -> bool:
-    """Whether the weights give the labels' shares in cells that are few enough to recur."""
-    are_few = (_repeats(pattern, n_rows) <= _IMPLAUSIBLE_RATIO * expected).all()
-    return bool(are_few and np.ptp(weights) and _is_tabulated(pattern, ranks, n_rows))
 
 
 def _linked(subjects: Ints, pattern: Ints, is_copied: Any) -> Ints:
