@@ -19,8 +19,7 @@ from advord._ordinal.problem import Certificate, Point, Problem
 from advord._solvers import solve
 from advord._solvers.settings import Settings
 from advord._solvers.smooth.curvature import Curvature
-from advord._utils.distances import squared_lengths
-from advord._utils.kernels import Kernel
+from advord._utils.kernels import Kernel, squared_lengths
 from advord._utils.landmarks import whiten
 from advord._utils.memory import require_memory, row_blocks
 from advord._utils.typing import Floats, Ints

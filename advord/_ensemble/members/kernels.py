@@ -7,8 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from advord._ensemble.members import Fit, Inputs, Member
-from advord._utils.distances import squared_lengths
-from advord._utils.kernels import Kernel, Laplacian
+from advord._utils.kernels import Kernel, Laplacian, squared_lengths
 from advord._utils.stored import require_shape
 from advord._utils.typing import Floats
 
