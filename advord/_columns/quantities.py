@@ -38,15 +38,17 @@ _MONTHS_A_YEAR = 12
 
 # pandas reads "May", "1.5" and "10-20" as dates too, so a string must show a month and a year.
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_BEFORE_DATE = r"\s*(?:\d\d?:[\d:]+(?: ?[AaPp][Mm])?,? )?(?:[A-Za-z]{3,9},? )?"  # a time, a weekday
 _DATE = re.compile(
-    r"\s*(?:[a-z]{3,9},? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d{4}(?:[-/]\d\d|-?q[1-4])\s*$"
-    r"|\d\d?/\d{4}\s*$|\d{8}t\d\d|\d\d?([-/.])\d\d?\1(?:\d\d){1,2}(?!\d)"
+    rf"{_BEFORE_DATE}"
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d{4}(?:[-/]\d\d|-?q[1-4])\s*$"
+    r"|\d\d?/\d{4}\s*$|\d{8}(?:t\d\d| \d\d:)|\d\d?([-/.])\d\d?\1(?:\d\d){1,2}(?!\d)"
     rf"|\d\d?(?:st|nd|rd|th)?[-/., ]*{_MONTH}[-/, ]*\d\d|\d{{4}}[-/ ]{_MONTH}"
     rf"|{_MONTH}[-/, ]*(?:\d{{4}}|\d\d?(?:st|nd|rd|th)?[-/, ]+\d\d))",
     re.IGNORECASE,
 )
-_DAY_AND_MONTH = re.compile(r"\s*(?:[A-Za-z]+,? )?(\d\d?)[-/.](\d\d?)[-/.]")
-_ZONE = re.compile(r":\d\d.*(?:Z|UTC|GMT|[+-]\d[\d:]*)(?: \d{4})?\s*$")
+_DAY_AND_MONTH = re.compile(rf"{_BEFORE_DATE}(\d\d?)[-/.](\d\d?)[-/.]")
+_ZONE = re.compile(r":\d\d[^-]*(?:Z|UTC|GMT|[+-]\d[\d:]*)(?: \d{4})?\s*$")
 # People mean east of Greenwich by "GMT+2", and dateutil takes it for west. A name such as "CST"
 # belongs to several zones, so the time is taken as it stands.
 _ZONE_NAME = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|(?<=[\dM]) (?!GMT)[A-Z]{2,3}T$")

@@ -318,9 +318,8 @@ def _auto_column(old: Fields) -> Fields:
     if old["left_out"]:
         return _left_out(name, old["left_out"])
     if old["kind"] == "date":
-        # Other dates than those of the stored format had to be written year first.
-        order = re.match(r"[^%]*%([dm]).*%[dm]", re.sub(r"%[aA]", "", old["date_format"]))
-        day_first = order and order[1] == "d"
+        order = "".join(re.findall("%([dmY])", old["date_format"]))
+        day_first = {"dmY": True, "mdY": False}.get(order)
         return {"type": "datetime", "name": name, "day_first": day_first, "zones": "any"}
     if old["kind"] in ("text", "ordered"):
         kind = "categorical" if old["kind"] == "text" else "ordinal"

@@ -101,6 +101,8 @@ def test_what_a_column_is_taken_for(cells, kind, expected):
         "%Y/%m/%d %I:%M:%S %p GMT+2",
         "%Y/%m/%d %I:%M:%S %p EST",
         "%a, %d %b %Y %H:%M:%S -0500",
+        "%H:%M:%S %d-%m-%Y",
+        "%Y%m%d %H:%M:%S",
         "%a %b %d %H:%M:%S %Y",
         "%a %b %d %H:%M:%S +0000 %Y",
         "%d%b%Y",
