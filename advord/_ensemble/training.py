@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 
 from advord._columns.kinds import MIN_ROWS_TO_STORE
 from advord._ensemble.members import Fit, Inputs, contrast_map
-from advord._ordinal.design import Design, DesignMatrix, PrincipalColumns
+from advord._ordinal.design import Design, DesignMatrix
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Absolute, Soft
 from advord._ordinal.problem import Certificate, Point, Problem
@@ -153,8 +153,10 @@ class Training:
         self, kernel: Kernel, images: Floats, landmarks: Floats, strengths: Iterable[float]
     ) -> Iterator[Fit]:
         """Fits on the kernel to the landmarks, with the kernel's own norm as the ridge."""
+        from advord._ordinal.tiles import LandmarkColumns  # needs numba
+
         whitening = whiten(kernel.matrix(landmarks, landmarks), _LEAST_EIGENVALUE)[1]
-        design = PrincipalColumns(kernel.apply(images, None, landmarks, whitening))
+        design = LandmarkColumns(kernel, images, landmarks, whitening)
         probe = images[:_VARIANCE_ROWS]
         return self._fits(design, whitening, 1 - kernel.matrix(probe, probe).mean(), strengths)
 

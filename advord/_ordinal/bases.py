@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from advord._ordinal.design import Design, DesignMatrix, Gram, PrincipalColumns
+from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._ordinal.model import KernelScores, LinearScores, ScoreFunction
 from advord._ordinal.origin import find_origin, moved
 from advord._ordinal.repeats import distinct_rows
 from advord._utils.kernels import Kernel, Linear, Precomputed
 from advord._utils.landmarks import choose_landmarks, whiten
-from advord._utils.memory import require_memory, row_blocks, take_rows
+from advord._utils.memory import require_memory, take_rows
 from advord._utils.options import option
-from advord._utils.threads import map_spans
 from advord._utils.typing import Floats, Ints, Matrix
+from advord._utils.validation import issparse
 
 _LEAST_EIGENVALUE = 1e-12  # of the largest; a smaller one keeps under four digits
-_BLOCK_BYTES = 2**22  # of the kernel at a time, which then stays in cache
+_TILED_ROWS = 500  # a smaller Gram matrix stays in cache, and is quickest to multiply whole
+_SHARED_ROWS = 8000  # with more, folds that share a whole Gram matrix would take gigabytes
 
 
 class Rounding(NamedTuple):
@@ -97,15 +98,30 @@ class KernelBasis(Basis):
 
     def shared(self, X: Matrix) -> tuple[Basis, Matrix]:
         rows = np.arange(X.shape[0])
+        if len(rows) > _SHARED_ROWS and self.kernel.is_surely_psd:
+            return self, X
         if (distinct := distinct_rows(X, rows)) is None:
-            return _SharedGram(Precomputed()), self._gram(X, rows).matrix
+            return _SharedGram(Precomputed()), self._matrix(X, rows)
         # Equal rows get exactly equal rows of the matrix, so that each fold can merge them.
         self._require_memory(len(rows))
-        return _SharedGram(Precomputed()), self._gram(X, distinct[0]).take(distinct[1]).matrix
+        return _SharedGram(Precomputed()), Gram(self._matrix(X, distinct[0])).take(
+            distinct[1]
+        ).matrix
 
     def _gram(self, X: Matrix, rows: Ints) -> Gram:
+        # Other kernels must be checked whole, and sparse rows are slow to take a tile at a time.
+        is_whole = not self.kernel.is_surely_psd or (issparse(X) and len(rows) <= _SHARED_ROWS)
+        if is_whole or len(rows) <= _TILED_ROWS:
+            return Gram(self._matrix(X, rows))
+        from advord._ordinal.tiles import TiledGram, kernel_fill  # needs numba
+
+        own = take_rows(X, rows)
+        fill = kernel_fill(self.kernel, own, own)
+        return TiledGram(len(rows), fill, lambda: self._matrix(X, rows))
+
+    def _matrix(self, X: Matrix, rows: Ints) -> Floats:
         self._require_memory(len(rows))
-        return Gram(self.kernel.gram(X, rows))
+        return self.kernel.gram(X, rows)
 
     def _require_memory(self, n_rows: int) -> None:
         # The solver's largest system, or the checks' copies, can be as large as the matrix itself.
@@ -119,7 +135,11 @@ class _SharedGram(KernelBasis):
     """X is a Gram matrix that has been checked already."""
 
     def _gram(self, X: Matrix, rows: Ints) -> Gram:
-        return Gram(X).take(rows)
+        if len(rows) <= _TILED_ROWS:
+            return Gram(X).take(rows)
+        from advord._ordinal.tiles import TiledGram, part_fill  # needs numba
+
+        return TiledGram(len(rows), part_fill(X, rows), lambda: Gram(X).take(rows).matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,36 +154,24 @@ class NystroemBasis(Basis):
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
         count, kernel = min(self.n_landmarks, len(rows)), self.kernel
         what = f"A fit on {len(rows):,} rows with {count:,} landmarks"
-        require_memory(8 * count * (1.5 * len(rows) + 5 * count), what, self.memory_advice)
+        require_memory(8 * 5 * count**2, what, self.memory_advice)
         landmarks = choose_landmarks(rows, count, self.random_state)
         values, whitening = whiten(kernel.gram(X, landmarks), _LEAST_EIGENVALUE)
-        if np.array_equal(landmarks, rows):  # then the kernel is the matrix just decomposed
-            columns = np.multiply(whitening, values, order="C")
-        else:
-            columns = self._columns(X, rows, landmarks, whitening)
-        # A polynomial of raw columns can be too large for the float32 steps that these allow.
-        kind = PrincipalColumns if values[-1] <= 2 * count else DesignMatrix
+        if kernel.is_surely_psd:
+            from advord._ordinal.tiles import LandmarkColumns  # needs numba
+
+            design: Design = LandmarkColumns(kernel, take_rows(X, rows), X[landmarks], whitening)
+        else:  # a user's function may be slow, and not safe for threads to share
+            require_memory(12 * count * len(rows), what, self.memory_advice)
+            vectors = kernel.vectors(X, landmarks)
+            design = DesignMatrix(kernel.apply(take_rows(X, rows), landmarks, vectors, whitening))
         # A row of the landmarks' kernel is no longer than the largest eigenvalue.
         by_column = np.finfo(float).eps * values[-1] / np.sqrt(values)
         return Reduction(
-            kind(columns),
+            design,
             lambda coef: self._expansion(X, landmarks, whitening @ coef),
             rounding=Rounding(by_column, lambda: take_rows(X, rows)),
         )
-
-    def _columns(self, X: Matrix, rows: Ints, landmarks: Ints, whitening: Floats) -> Floats:
-        X, vectors = take_rows(X, rows), X[landmarks]
-        if not self.kernel.is_surely_psd:  # a user's function may not be safe to share
-            return self.kernel.apply(X, landmarks, vectors, whitening)
-        columns = np.empty((len(rows), whitening.shape[1]))
-
-        def fill(span: slice) -> None:
-            part, out = X[span], columns[span]
-            for block in row_blocks(len(out), len(landmarks), _BLOCK_BYTES):
-                np.matmul(self.kernel.matrix(part[block], vectors), whitening, out=out[block])
-
-        map_spans(fill, *columns.shape)
-        return columns
 
 
 def choose_basis(

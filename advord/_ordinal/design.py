@@ -3,7 +3,7 @@
 ``coef`` is (d, n_scores) for columns and (n, n_scores) for a Gram matrix.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property, reduce
 from typing import TypeAlias
 
@@ -17,16 +17,28 @@ from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
 
 _COPY_TO_CENTRE_BYTES = 2**25
-# Rows without weight are passed over where X is far larger than the cache, and most have none.
-_SKIPPING_ENTRIES, _WEIGHTED_SHARE = 2**19, 0.25
+_SKIPPING_ENTRIES = 2**19  # in a smaller X, passing over the rows without weight saves nothing
+_WEIGHTED_SHARE = 0.25  # nor does it if more of the rows than this have weight
+_SPARSE_ENTRY_COST = 5  # dense entries that a product reads in the time of a sparse one
+_LEAST_PIVOT = 1e-10  # of the diagonal; a smaller one is mostly rounding
+_FIRST_PIVOTS = 32  # in a block; fewer cost more in calls than they gain by being better chosen
+_MOST_PIVOTS = 128  # a larger block is no quicker
+
+# From the scores of some rows: a weight for each of those scores, and any sums over the rows.
+Response: TypeAlias = Callable[[Floats, slice], tuple[Floats, Floats]]
 
 
-@dataclass(frozen=True, eq=False)
 class DesignMatrix:
     """The matrix ``X - centre``, which is never formed where X is sparse or large."""
 
-    X: Matrix
     centre: Floats | None = None
+
+    def __init__(self, X: Matrix, centre: Floats | None = None) -> None:
+        self.X = X
+        self.centre = centre
+        self.n_rows: int = X.shape[0]
+        self.n_coef: int = X.shape[1]
+        self.product_cost: int = X.size * (_SPARSE_ENTRY_COST if issparse(X) else 1)
 
     @classmethod
     def centred(cls, X: Matrix, centre: Floats) -> "DesignMatrix":
@@ -34,13 +46,14 @@ class DesignMatrix:
             return cls(X, centre)
         return cls(np.subtract(X, centre, order="C"))
 
-    @property
-    def n_coef(self) -> int:
-        return int(self.X.shape[1])
+    def stored(self) -> "DesignMatrix":
+        """The same design with every entry at hand, for a solver that reads single rows."""
+        return self
 
     def scores(self, coef: Floats) -> Floats:
         """(n, n_scores), column-major as the solvers read it."""
-        X, is_dense = self.X, isinstance(self.X, np.ndarray)
+        X = self.X
+        is_dense = isinstance(X, np.ndarray)
         scores = np.empty((coef.shape[1], X.shape[0]))
 
         def fill(rows: slice) -> None:
@@ -69,7 +82,13 @@ class DesignMatrix:
             coef -= np.outer(self.centre, row_weights.sum(axis=0))
         return coef
 
-    def squared_norm(self, coef: Floats) -> float:
+    def round_trip(self, coef: Floats, respond: Response) -> tuple[Floats, Floats, Floats]:
+        """The scores, the rows combined by the response to those, and the response's sums."""
+        scores = self.scores(coef)
+        row_weights, sums = respond(scores, slice(0, self.n_rows))
+        return scores, self.combine(row_weights), sums
+
+    def squared_norm(self, coef: Floats, scores: Floats | None = None) -> float:
         return float(np.vdot(coef, coef))
 
     def column_squares(self, row_weights: Floats) -> Floats:
@@ -80,7 +99,7 @@ class DesignMatrix:
             return np.sum(
                 [self.dense_rows(rows[b]).T ** 2 @ row_weights[b] for b in blocks], axis=0
             )
-        squares = self.X.power(2).T @ row_weights
+        squares = self._squared.T @ row_weights
         if self.centre is not None:
             centre = self.centre[:, None]
             squares += centre * (centre * row_weights.sum(axis=0) - 2 * (self.X.T @ row_weights))
@@ -96,9 +115,13 @@ class DesignMatrix:
             return DesignMatrix(self.X[rows], self.centre)
         return DesignMatrix(self.dense_rows(rows))
 
-    def dense_rows(self, rows: Ints) -> Floats:
-        """A new, centred, row-major array of these rows."""
-        X, block = self.X, np.empty((len(rows), self.n_coef))
+    def dense_rows(self, rows: Ints, columns: Ints | None = None) -> Floats:
+        """A new, centred, row-major array of these rows, in these columns or in all."""
+        X = self.X
+        if columns is not None:
+            part = X[rows][:, columns].toarray() if issparse(X) else X[np.ix_(rows, columns)]
+            return part if self.centre is None else part - self.centre[columns]
+        block = np.empty((len(rows), self.n_coef))
 
         def fill(span: slice) -> None:
             if not isinstance(X, np.ndarray):
@@ -113,6 +136,11 @@ class DesignMatrix:
         map_spans(fill, *block.shape)
         return block
 
+    @cached_property
+    def _squared(self) -> Matrix:
+        X = self.X
+        return type(X)((X.data**2, X.indices, X.indptr), X.shape)
+
 
 def _combine_rows(X: Floats, row_weights: Floats) -> Floats:
     if X.size >= _SKIPPING_ENTRIES and row_weights.shape[1] == 1:
@@ -123,24 +151,61 @@ def _combine_rows(X: Floats, row_weights: Floats) -> Floats:
     return X.T.dot(row_weights)
 
 
-class PrincipalColumns(DesignMatrix):
-    """Dense, uncentred columns that are nearly orthogonal, in ascending order of size."""
-
-    @cached_property
-    def single(self) -> Matrix:
-        """The columns in float32, which a path over C converts once."""
-        return self.X.astype(np.float32)
-
-
-@dataclass(frozen=True, eq=False)
 class Gram:
     """The kernel between every two rows; symmetric and row-major."""
 
-    matrix: Floats
+    _low_rank: tuple[Floats, Floats] | None = None
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix = matrix
+        self.n_coef = len(matrix)
+        self.product_cost = matrix.size
 
     @property
-    def n_coef(self) -> int:
-        return len(self.matrix)
+    def known_rank(self) -> int:
+        return len(self._low_rank[0]) if self._low_rank else 0
+
+    def low_rank(self, rank: int) -> tuple[Floats, Floats]:
+        """``F`` of about this many rows and ``rest``, with ``F'F + diag(rest)`` near the matrix.
+
+        This is Cholesky's method, on blocks of pivots drawn by what the diagonal still lacks (Chen,
+        Epperly, Tropp and Webber, 2022). The factor is kept, and a later call extends it.
+        """
+        known, rest = self._low_rank or (np.empty((0, self.n_coef)), self.diagonal.copy())
+        floor = _LEAST_PIVOT * self.diagonal.max()
+        if len(known) >= rank or not rest.max() > floor:
+            return known, rest
+        self._low_rank = None
+        factor = np.empty((rank, self.n_coef))
+        count = len(known)
+        factor[:count] = known
+        del known
+        rng = np.random.default_rng(count)
+        while count < rank and rest.max() > floor:
+            size = min(max(count // 2, _FIRST_PIVOTS), _MOST_PIVOTS, rank - count)
+            keys = rng.standard_exponential(self.n_coef) / np.maximum(rest, _LEAST_PIVOT * floor)
+            pivots = np.argpartition(keys, size - 1)[:size]
+            block = self.rows(pivots)
+            block -= factor[:count, pivots].T @ factor[:count]
+            lower, order, size, _ = scipy.linalg.lapack.dpstrf(block[:, pivots], floor, lower=1)
+            if not size:
+                break
+            inverse = scipy.linalg.lapack.dtrtri(np.tril(lower[:size, :size]), lower=1)[0]
+            new = np.matmul(inverse, block[order[:size] - 1], out=factor[count : count + size])
+            rest = np.maximum(rest - np.einsum("ri,ri->i", new, new), 0)
+            count += size
+        self._low_rank = factor[:count], rest
+        return self._low_rank
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        return self.matrix.diagonal()
+
+    def stored(self) -> "Gram":
+        return self
+
+    def rows(self, rows: Ints) -> Floats:
+        return self.matrix[rows]
 
     def scores(self, coef: Floats) -> Floats:
         return self.matrix @ coef
@@ -149,11 +214,12 @@ class Gram:
         """The ``coef`` of ``sum_i row_weights[i] phi(x_i)``."""
         return row_weights
 
-    def squared_norm(self, coef: Floats) -> float:
-        return float(np.vdot(coef, self.matrix @ coef))
+    def squared_norm(self, coef: Floats, scores: Floats | None = None) -> float:
+        """Passing the scores of ``coef`` saves a product."""
+        return float(np.vdot(coef, self.scores(coef) if scores is None else scores))
 
     def total_squared_length(self, row_weights: Floats) -> float:
-        return float(self.matrix.diagonal() @ row_weights)
+        return float(self.diagonal @ row_weights)
 
     def take(self, rows: Ints) -> "Gram":
         part = np.empty((len(rows), len(rows)))

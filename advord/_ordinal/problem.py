@@ -97,7 +97,9 @@ class Problem:
 
     def certify(self, solution: Solution) -> Certificate:
         point = solution.point
-        return self.certificate(point, self.total_loss(point), self.totals(solution.adversary))
+        scores = self.design.scores(point.coef)
+        primal = self.ridge(point, scores) + self.loss_of_scores(scores, point.theta)
+        return self._bounds(primal, self.totals(solution.adversary))
 
     def totals(self, adversary: Floats) -> Totals:
         """The dual's sums over these rows, with the adversary moved into the feasible set."""
@@ -135,20 +137,24 @@ class Problem:
 
     def certificate(self, point: Point, loss: float, totals: Totals) -> Certificate:
         """The bounds for the rows that gave these sums, which may be more than are held here."""
-        primal = self.penalty(point) + loss
+        return self._bounds(self.ridge(point) + loss, totals)
+
+    def _bounds(self, primal: float, totals: Totals) -> Certificate:
         # An adversary who plays the true labels gives a bound too, better than a very poor one.
         dual = float(np.fmax(self._dual(totals), totals.truthful))
         return Certificate.between(primal, dual, totals.total_C)
 
     def primal_value(self, coef: Floats, theta: Floats) -> float:
-        return self.penalty(point := Point(coef, theta)) + self.total_loss(point)
+        point = Point(coef, theta)
+        return self.ridge(point) + self.total_loss(point)
 
     def dual_value(self, adversary: Floats) -> float:
         return self._dual(self.totals(adversary))
 
-    def penalty(self, point: Point) -> float:
+    def ridge(self, point: Point, scores: Floats | None = None) -> float:
+        """The primal's two squared norms. ``scores`` are the point's, if they are at hand."""
         theta = point.theta
-        return float(self.design.squared_norm(point.coef) + self.rho * theta @ theta) / 2
+        return float(self.design.squared_norm(point.coef, scores) + self.rho * theta @ theta) / 2
 
     def _dual(self, totals: Totals) -> float:
         norm = self.design.squared_norm(totals.by_coef)

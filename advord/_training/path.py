@@ -62,6 +62,11 @@ class Spec:
         return not self.basis.draws_rows
 
     @property
+    def reads_tiles(self) -> bool:
+        """Whether training only multiplies by the design, which then need not be stored."""
+        return False
+
+    @property
     def remedy(self) -> str:
         """What a user can do about a missed tolerance."""
         if not in_python():
@@ -93,6 +98,10 @@ class OrdinalSpec(Spec):
         return super().merges_repeats and self.solver != "sag"
 
     @property
+    def reads_tiles(self) -> bool:
+        return self.solver == "newton" and self.loss.temperature > 0
+
+    @property
     def remedy(self) -> str:
         if self.solver == "newton":
             return super().remedy
@@ -116,7 +125,7 @@ class OrdinalSpec(Spec):
         proof = problem.certify(solution)
         if reduction.rounding and self.may_show(reduction.rounding, point, proof, problem.total_C):
             scores = reduction.invert(point.coef)[0](reduction.rounding.rows())
-            primal = problem.penalty(point) + problem.loss_of_scores(scores, point.theta)
+            primal = problem.ridge(point) + problem.loss_of_scores(scores, point.theta)
             proof = Certificate.between(primal, proof.dual, problem.total_C)
         return self.model(reduction, scale, point, proof, solution.n_iter, solution.gaps)
 
@@ -164,6 +173,8 @@ def fit_path(
         rows, weights = rows[distinct[0]], np.bincount(distinct[1], weights).astype(np.float64)
         ranks = data.ranks[rows]
     reduction = spec.basis.apply(data.X, rows, weights)
+    if not spec.reads_tiles:
+        reduction = reduction._replace(design=reduction.design.stored())
     for C in Cs:
         model = spec.train(reduction, data.scale, ranks, C * weights, start)
         yield model if reduction.origin is None else model.measured_from(reduction.origin)

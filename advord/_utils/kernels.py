@@ -300,7 +300,7 @@ def _decayed(apart: Floats, gamma: float) -> Floats:
     return np.exp(apart, out=apart)
 
 
-def _extended(X: Floats, centre: Floats, gamma: float) -> Floats:
+def extended_rows(X: Floats, centre: Floats, gamma: float) -> Floats:
     """Each row as ``(u, 1, -|u|^2 / 2)``, where ``u = sqrt(2 gamma) (x - centre)``."""
     rows = np.empty((len(X), X.shape[1] + 2))
     scaled = (X - centre) * (2 * gamma) ** 0.5
@@ -314,11 +314,11 @@ def _rbf(X: Matrix, Z: Matrix, gamma: float, exponentiate: Callable[[Floats], An
     if issparse(X) or issparse(Z):
         return _decayed(distances(X, Z, 2, gamma), gamma)
     centre = Z.sum(axis=0) / len(Z)
-    right = _extended(Z, centre, gamma)
+    right = extended_rows(Z, centre, gamma)
     if -right[:, -1].min() > LARGEST_SAFE_EXPONENT:
         return _decayed(distances(X, Z, 2, gamma), gamma)
     # One product gives the whole exponent, and each block is still in cache for exp.
-    left = right if X is Z else _extended(X, centre, gamma)
+    left = right if X is Z else extended_rows(X, centre, gamma)
     right = right.T.copy()
     right[-2] = right[-1]
     right[-1] = 1.0

@@ -14,7 +14,6 @@ from advord._solvers.smooth.iterate import Iterate
 from advord._solvers.smooth.small import minimise_small
 from advord._solvers.smooth.thresholds import ThresholdIterate
 from advord._solvers.spaces.choice import blas_threads, space_of
-from advord._solvers.spaces.linear_algebra import centre_across_classes
 from advord._solvers.spaces.small_system import small_table
 from advord._utils.memory import require_memory
 from advord._utils.typing import Floats
@@ -99,7 +98,9 @@ def _minimise(point: Iterate, loss: Soft, settings: Settings, record: Progress) 
         temperature = point.loss.temperature
         if temperature == loss.temperature and point.gap <= tol:
             return point
-        point, length, decrement = _newton_step(point, system, _THETA_REACH * (temperature + unit))
+        point, length, decrement = _newton_step(
+            point, system, _THETA_REACH * (temperature + unit), tol
+        )
         record.record(point.gap)
         is_noise = not length * decrement > 1e-13 * abs(point.objective)
         if temperature == loss.temperature:
@@ -132,22 +133,22 @@ def _cooled(point: Iterate, last_stage: Iterate | None, target: float) -> Iterat
 
 
 def _newton_step(
-    point: Iterate, system: NewtonSystem, reach: float
+    point: Iterate, system: NewtonSystem, reach: float, tol: float
 ) -> tuple[Iterate, float, float]:
     """The next point, the step's length, and its Newton decrement."""
     (gradient, theta_gradient), curvature = point.gradients, point.curvature()
     # A threshold far from every row has only rho to hold it, and would take the step over.
-    penalty = point.problem.rho + np.maximum(
+    curvature.theta_ridge = point.problem.rho + np.maximum(
         np.abs(theta_gradient) / reach - curvature.by_theta.diagonal(), 0
     )
     try:
-        d_weights, d_theta = system.solve(curvature, penalty, gradient, theta_gradient)
+        d_weights, d_theta, d_scores = system.solve(
+            curvature, gradient, theta_gradient, tol * abs(point.objective)
+        )
     except np.linalg.LinAlgError:
         return point, 0.0, 0.0
-    if point.problem.features.name == "multiclass":  # other maps' scores are not one a class
-        centre_across_classes(d_weights, d_theta)
     decrement = -point.space.inner(gradient, d_weights) - float(theta_gradient @ d_theta)
-    length, d_scores = 1.0, point.space.scores(d_weights)
+    length = 1.0
     for _ in range(_MAX_TRIALS if 0 < decrement < np.inf else 0):
         trial = point.moved(length, d_weights, d_theta, d_scores)
         fall = point.objective - trial.objective

@@ -1,95 +1,93 @@
-"""Newton steps on principal columns, by preconditioned conjugate gradients.
+"""The Newton system on many columns, sparse or through landmarks, by conjugate gradients.
 
-Such columns are nearly orthogonal and their sizes fall steeply. So the Hessian is close to its
-exact block for theta and the largest columns, beside one small block for each other column. A step
-needs only two digits, so products run in float32; the gradient and the gap stay in float64.
+A few principal columns hold most of the curvature, and the rest are nearly orthogonal. So the
+Hessian is close to its block for theta and those columns, beside a diagonal for the others. A
+sample of the rows gives that block.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy.linalg.lapack import dpotrs
 
-from advord._ordinal.design import PrincipalColumns
-from advord._solvers.smooth.curvature import Curvature
-from advord._solvers.spaces.linear_algebra import cholesky, conjugate_gradients
-from advord._utils.memory import row_blocks
+from advord._ordinal.design import DesignMatrix
+from advord._solvers.smooth.curvature import Curvature, Direction
+from advord._solvers.spaces.linear_algebra import Operator, conjugate_gradients, factored
 from advord._utils.typing import Floats
 
-_RESIDUAL = 0.05  # an inexact step will do, since the next one corrects it
-_BLOCK_BYTES = 2**22  # a block is read once for each score, so it should stay in the cache
-_STALE_AFTER = 8  # steps; a new preconditioner costs about as much as this many
-_LEADING = 7.0  # times the root of the number of columns, the exact block has about that cost
+_RESIDUAL = 0.1  # an inexact step will do, since the next one corrects it
+_STALE_AFTER = 8  # iterations; a new preconditioner costs about as much as this many
+_LEAST_SIDE = 100  # a block this small costs less than the calls around it
+_SAMPLED_ROWS_A_WEIGHT = 10  # the sample's block is then within a factor of about two
 
 
 class PrincipalSystem:
     """Keeps its preconditioner from one Newton step to the next, for as long as it works."""
 
-    def __init__(self, design: PrincipalColumns) -> None:
+    def __init__(self, design: DesignMatrix) -> None:
         self._design = design
-        self._precondition: Callable[[Floats], Floats] | None = None
+        self._precondition: Operator | None = None
 
     def solve(
-        self, curvature: Curvature, theta_penalty: Floats, gradient: Floats, theta_gradient: Floats
-    ) -> tuple[Floats, Floats]:
-        """As ``NewtonSystem.solve``. A vector here is each score's weights in turn, then theta."""
-        Z, size, n_scores = self._design.single, gradient.size, gradient.shape[1]
-        by_scores, mixed = _row_hessians(curvature)
-        by_theta = curvature.by_theta + np.diag(theta_penalty)
-        precondition = self._precondition or self._preconditioner(by_scores, mixed, by_theta)
-        mixed = mixed.reshape(len(by_theta), -1)
+        self, curvature: Curvature, gradient: Floats, theta_gradient: Floats, enough: float
+    ) -> Direction:
+        """A vector here is the flat weights, then theta."""
+        size = gradient.size
+        scores = np.zeros((gradient.shape[1], self._design.n_rows)).T
+        last_scores = scores
+
+        def split(vector: Floats) -> tuple[Floats, Floats]:
+            return vector[:size].reshape(gradient.shape), vector[size:]
 
         def times(vector: Floats) -> Floats:
-            weights, theta = vector[:size], vector[size:]
-            scores = (weights.reshape(n_scores, -1).astype(np.float32) @ Z.T).astype(np.float64)
-            response = np.einsum("rsi,si->ri", by_scores, scores)
-            response += (theta @ mixed).reshape(n_scores, -1)
-            image = weights + (response.astype(np.float32) @ Z).ravel()
-            return np.concatenate([image, mixed @ scores.ravel() + by_theta @ theta])
+            nonlocal last_scores
+            weights, theta = split(vector)
+            last_scores, by_weights, by_theta = self._design.round_trip(
+                weights, lambda part, rows: curvature.respond(part, theta, rows)
+            )
+            by_weights += weights
+            return np.concatenate([by_weights.ravel(), by_theta + curvature.theta_ridge * theta])
 
-        right = -np.concatenate([gradient.T.ravel(), theta_gradient])
-        step, n_steps = conjugate_gradients(times, precondition, np.dot, right, _RESIDUAL)
-        self._precondition = precondition if n_steps <= _STALE_AFTER else None
-        return step[:size].reshape(n_scores, -1).T.copy(), step[size:]
+        def is_done(length: float, residual: Floats) -> bool:
+            scores[...] += length * last_scores
+            return bool(residual[:size] @ residual[:size] <= enough)
 
-    def _preconditioner(
-        self, by_scores: Floats, mixed: Floats, by_theta: Floats
-    ) -> Callable[[Floats], Floats]:
-        Z, n_scores = self._design.single, len(by_scores)
-        width = Z.shape[1]
-        n_leading = min(width, int(_LEADING * np.sqrt(width) / np.sqrt(n_scores)))
-        size = n_scores * n_leading
-        exact = np.zeros((size + len(by_theta),) * 2)
-        small = np.zeros((n_scores, n_scores, width))
-        for rows in row_blocks(len(Z), width, _BLOCK_BYTES):
-            leading = np.ascontiguousarray(self._design.X[rows, -n_leading:].T)
-            for r in range(n_scores):
-                own = slice(r * n_leading, (r + 1) * n_leading)
-                weighted = (by_scores[r, r:, None, rows] * leading).reshape(-1, leading.shape[1])
-                exact[own.start : size, own] += weighted @ leading.T
-                exact[size:, own] += mixed[:, r, rows] @ leading.T
-            flat = by_scores[..., rows].reshape(n_scores**2, -1).astype(np.float32)
-            small += (flat @ np.square(Z[rows])).reshape(small.shape)
-        exact[size:, size:] = by_theta
-        exact[range(size), range(size)] += 1
-        factor = cholesky(np.where(np.tri(len(exact), dtype=bool), exact, exact.T))
-        inverses = np.linalg.inv(small.T + np.eye(n_scores)).T.copy()
-        places = np.arange(n_scores * width).reshape(n_scores, width)[:, -n_leading:]
-        chosen = np.r_[places.ravel(), -len(by_theta) : 0]
+        if self._precondition is None:
+            self._precondition = self._preconditioner(curvature)
+        right = -np.concatenate([gradient.ravel(), theta_gradient])
+        step, count = conjugate_gradients(
+            times, self._precondition, np.dot, right, _RESIDUAL, is_done
+        )
+        if count > _STALE_AFTER:
+            self._precondition = None
+        d_weights = split(step)[0]
+        return Direction(d_weights, curvature.best_theta(scores, theta_gradient), scores)
+
+    def _preconditioner(self, curvature: Curvature) -> Operator:
+        design = self._design
+        n_scores, n_theta = curvature.features.n_scores, curvature.features.n_theta
+        # Along the mean Hessian's own axes, the scores are nearly independent.
+        axes, by_row = curvature.principal_axes()
+        diagonal = 1 + design.column_squares(by_row).clip(0)
+        # Building the block then costs a few products.
+        side = max(np.cbrt(design.product_cost * n_scores), _LEAST_SIDE)
+        count = min(design.n_coef, max(int(side / n_scores), 1))
+        columns = np.sort(np.argpartition(diagonal.sum(axis=1), -count)[-count:])
+        rows, sample = curvature.sample(
+            by_row.sum(axis=1), _SAMPLED_ROWS_A_WEIGHT * count * n_scores
+        )
+        block = sample.matrix(DesignMatrix(design.dense_rows(rows, columns)), np.arange(len(rows)))
+        block[np.diag_indices_from(block)] += np.r_[
+            np.ones(count * n_scores), curvature.theta_ridge
+        ]
+        solve_block = factored(block)
+        size = diagonal.size
+        places = (np.arange(n_scores)[:, None] + n_scores * columns).ravel()
+        places = np.r_[places, size : size + n_theta]
 
         def precondition(vector: Floats) -> Floats:
-            weights, theta = vector[: -len(by_theta)], vector[-len(by_theta) :]
-            scaled = np.einsum("rsj,sj->rj", inverses, weights.reshape(n_scores, width))
-            result = np.concatenate([scaled.ravel(), theta])
-            result[chosen] = dpotrs(factor, vector[chosen], lower=1)[0]
+            result = np.empty_like(vector)
+            weights = vector[:size].reshape(diagonal.shape)
+            scaled = weights / diagonal if n_scores == 1 else (weights @ axes / diagonal) @ axes.T
+            result[:size] = scaled.ravel()
+            result[places] = solve_block(vector[places])
             return result
 
         return precondition
-
-
-def _row_hessians(curvature: Curvature) -> tuple[Floats, Floats]:
-    """Each row's Hessian by two scores, (S, S, n), and by theta and a score, (n_theta, S, n)."""
-    A, B = curvature.features.A, curvature.features.B
-    shape = curvature.pair.shape[1:]
-    responses = np.stack([curvature.times(np.broadcast_to(a[:, None], shape)) for a in A.T], axis=1)
-    return np.tensordot(A.T, responses, 1), np.tensordot(B.T, responses, 1)

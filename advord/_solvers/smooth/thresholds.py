@@ -5,7 +5,6 @@ every derivative is a cumulative sum of a distribution. The sweeps take a chunk 
 which stays in the cache and runs in SIMD.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -47,11 +46,26 @@ class ThresholdIterate(Iterate):
         return float(loss), pair, by_score, by_theta
 
 
-@dataclass(frozen=True, eq=False)
 class ThresholdCurvature(Curvature):
     @cached_property
     def by_theta(self) -> Floats:
         return self._derivatives[2]
+
+    def respond(
+        self, scores: Floats, theta: Floats, rows: slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        second, mixed, by_theta = self._derivatives
+        if rows.indices(len(second))[:2] != (0, len(second)):
+            return super().respond(scores, theta, rows)
+        by_score = second * scores[:, 0] - theta.dot(mixed)
+        return by_score[:, None], by_theta.dot(theta) - mixed.dot(scores[:, 0])
+
+    def by_score(self) -> list[tuple[Floats, Floats, Floats]]:
+        second, mixed, by_theta = self._derivatives
+        return [(second, -mixed, by_theta + np.diag(self.theta_ridge))]
+
+    def count_rows(self, floor: Floats) -> int:
+        return int(np.count_nonzero(self._derivatives[0] > floor))
 
     def of_one_score(self, floor: Floats) -> Hessian:
         second, mixed, by_theta = self._derivatives

@@ -46,9 +46,13 @@ class ColumnSpace:
         return float(first.ravel().dot(second.ravel()))
 
     def combine(self, row_weights: Floats) -> Floats:
-        X = self.columns.X
-        is_large = X.size >= _UPDATED_ENTRIES and X.shape[1] >= _UPDATED_WIDTH
-        if not (self.few_change and is_large and row_weights.shape[1] == 1):
+        width = self.columns.n_coef
+        if not (
+            self.few_change
+            and row_weights.shape[1] == 1
+            and width >= _UPDATED_WIDTH
+            and self.columns.X.size >= _UPDATED_ENTRIES
+        ):
             return self.columns.combine(row_weights)
         last_weights, last = self._last_combination or (0.0, 0.0)
         combination = last + self.columns.combine(row_weights - last_weights)

@@ -18,13 +18,16 @@ _ALWAYS_FACTORED = 4000
 
 
 class KernelSpace:
-    def __init__(self, gram: Gram) -> None:
-        self._gram, self._every_row = gram.matrix, np.arange(gram.n_coef)
+    def __init__(self, gram: Gram, few_change: bool) -> None:
+        self._design = gram
+        self._few_change = few_change
         self._last_combination: Floats | None = None
         self.n_iterations = 0
 
     def vector(self, coef: Floats) -> Floats:
-        return self._expand(self._every_row, coef)
+        if self._few_change:
+            return self._expand(np.arange(len(coef)), coef)
+        return np.array([coef.T, self._design.scores(coef).T])
 
     def coef(self, vector: Floats) -> Floats:
         return vector[0].T
@@ -37,7 +40,7 @@ class KernelSpace:
 
     def combine(self, row_weights: Floats) -> Floats:
         last = self._last_combination
-        if last is None:
+        if last is None or not self._few_change:
             combination = self.vector(row_weights)
         else:
             combination = last + self.vector(row_weights - last[0].T)
@@ -62,20 +65,22 @@ class KernelSpace:
             return self._expand(rows, U * z[:, None])
 
         self.n_iterations = 0
-        if len(rows) > max(_ALWAYS_FACTORED, len(self._gram)):
+        if len(rows) > max(_ALWAYS_FACTORED, self._design.n_coef):
             step, d_theta, self.n_iterations = solve_by_schur_complement(
                 to_terms, from_terms, self.inner, np.copy, hessian, gradient, theta_gradient
             )
             return step, d_theta
         term_gram = np.empty((len(rows), len(rows)))
-        _fill_term_gram(self._gram, rows.view(np.uintp), np.ascontiguousarray(U.T), term_gram)
+        _fill_term_gram(
+            self._design.matrix, rows.view(np.uintp), np.ascontiguousarray(U.T), term_gram
+        )
         z, d_theta = solve_woodbury(term_gram, to_terms(gradient), hessian, theta_gradient)
         return -gradient - from_terms(z), d_theta
 
     def _expand(self, rows: Ints, weights: Floats) -> Floats:
         """The vector ``sum_t weights[t] phi(x[rows[t]])``."""
-        vector = np.zeros((2, weights.shape[1], len(self._gram)))
-        _add_rows(self._gram, rows, np.ascontiguousarray(weights), vector[0], vector[1])
+        vector = np.zeros((2, weights.shape[1], self._design.n_coef))
+        _add_rows(self._design.matrix, rows, np.ascontiguousarray(weights), vector[0], vector[1])
         return vector
 
 

@@ -39,6 +39,14 @@ def cholesky(matrix: Floats) -> Floats:
     raise np.linalg.LinAlgError("The Newton system is not positive definite.")
 
 
+def factored(matrix: Floats) -> Operator:
+    """A function that solves with a symmetric positive definite matrix, which is overwritten."""
+    if not len(matrix):
+        return np.copy
+    factor = cholesky(matrix)
+    return lambda right: dpotrs(factor, right, lower=1)[0]
+
+
 def solve_positive(matrix: Floats, right: Floats) -> Floats:
     """Solve with a symmetric positive definite matrix, which is overwritten."""
     return dpotrs(cholesky(matrix), right, lower=1)[0] if len(right) else right
@@ -115,6 +123,7 @@ def conjugate_gradients(
     inner: Callable[[Floats, Floats], float],
     right: Floats,
     tolerance: float = _CG_RESIDUAL,
+    is_done: Callable[[float, Floats], bool] | None = None,
 ) -> tuple[Floats, int]:
     """Solve ``times(step) = right`` roughly, and count the iterates. Each goes downhill."""
     step, residual, direction = np.zeros_like(right), right.copy(), precondition(right)
@@ -125,6 +134,8 @@ def conjugate_gradients(
         length = size / inner(direction, image)
         step += length * direction
         residual -= length * image
+        if is_done is not None and is_done(length, residual):
+            return step, count + 1
         scaled = precondition(residual)
         size, last_size = inner(residual, scaled), size
         direction, count = scaled + size / last_size * direction, count + 1

@@ -19,7 +19,7 @@ _RIDGE = 1e-14  # relative, as in ``linear_algebra.cholesky``
 def small_table(design: Design, n_theta: int) -> Floats | None:
     """The design as a dense array, if it is small enough for a ``SmallSystem``."""
     size = design.n_coef + n_theta
-    if not isinstance(design, DesignMatrix) or size > _MAX_PARAMETERS:
+    if type(design) is not DesignMatrix or size > _MAX_PARAMETERS:
         return None
     X, n_rows = design.X, design.X.shape[0]
     if n_rows * size > _MAX_ENTRIES:

@@ -85,7 +85,7 @@ def fit_on_workers(
     proof = passes.certificate
     if reduction.rounding and spec.may_show(reduction.rounding, point, proof, C * totals.sum()):
         of_part = partial(_loss, objective, reduction.invert(point.coef)[0], point.theta)
-        primal = empty.penalty(point) + partitions.reduce(of_part, sum)
+        primal = empty.ridge(point) + partitions.reduce(of_part, sum)
         proof = Certificate.between(primal, proof.dual, C * totals.sum())
     model = spec.model(reduction, scale, point, proof, len(record.gaps), record.gaps)
     if reduction.origin is not None:

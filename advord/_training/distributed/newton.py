@@ -194,7 +194,7 @@ class Continuation:
         return self._base.moved(1.0, 0.0)
 
     def advance(self, sums: Sums) -> None:
-        objective = self._problem.penalty(self.point) + sums.derivatives.value
+        objective = self._problem.ridge(self.point) + sums.derivatives.value
         if (base := self._base) is not None:
             promised = 0.0 if self.is_cooling else self._length * base.decrement
             fall = base.objective - objective

@@ -1,0 +1,139 @@
+"""The Newton system of an exact kernel, by a Krylov method that only multiplies by the Gram matrix.
+
+With theta eliminated it is ``(I + D G) step = residual``, where ``D`` is the rows' curvature. The
+preconditioner solves the same system for a Nystroem approximation of ``G`` with the exact diagonal.
+That is not symmetric in the kernel's inner product, so each direction is made conjugate to all the
+earlier ones. The step is then the quadratic model's minimum over them, and so goes downhill.
+"""
+
+import numpy as np
+
+from advord._ordinal.design import Gram
+from advord._solvers.smooth.curvature import Curvature, Direction
+from advord._solvers.spaces.linear_algebra import Operator, factored
+from advord._utils.memory import row_blocks
+from advord._utils.typing import Floats
+
+_RESIDUAL = 0.15  # an inexact step will do, since the next one corrects it
+_MAX_DIRECTIONS = 40  # all are kept in memory; the next Newton step goes on from where they end
+_FIRST_RANK = 2.0  # times the root of the rows: building then costs about one product
+_RANK_GROWTH = 1.6
+_MAX_FACTOR_BYTES = 2**28
+_FEW_DIRECTIONS = 4  # a solve takes about this many at best
+_BUILDS_A_SOLVE = (
+    3  # iterations that cost more than this many preconditioners call for a better one
+)
+_FACTORED_ROWS = 8000  # with more, the whole Gram matrix and its factor would take gigabytes
+# A cost is measured in the time that a product takes over one entry of the Gram matrix.
+_FLOPS = 9  # that BLAS does in this time
+_TERM_COST = 15  # of forming one entry of the direct method's system
+_CALLS_COST = 300_000  # of the Python around one iteration
+
+
+class KernelSystem:
+    """Raises its preconditioner's rank for as long as that is cheaper than more iterations."""
+
+    def __init__(self, gram: Gram, n_scores: int) -> None:
+        self._gram = gram
+        self._n_scores = n_scores
+        self._rank = self._allowed(max(_FIRST_RANK * np.sqrt(gram.n_coef), gram.known_rank))
+        self._last_count = _FEW_DIRECTIONS
+
+    def loses_to_factoring(self, n_terms: int) -> bool:
+        """Whether the last solve cost more than a direct one on this many terms would."""
+        cost = n_terms**3 / (3 * _FLOPS) + _TERM_COST * n_terms**2
+        fits = max(n_terms, self._gram.n_coef) <= _FACTORED_ROWS
+        return fits and cost < self._iterations_cost() + self._build_cost()
+
+    def solve(
+        self, curvature: Curvature, gradient: Floats, theta_gradient: Floats, enough: float
+    ) -> Direction:
+        """Vectors are ``KernelSpace``'s: coefficients, then scores, each (n_scores, n)."""
+        was_slow = self._iterations_cost() > _BUILDS_A_SOLVE * self._build_cost()
+        if was_slow and self._last_count > _FEW_DIRECTIONS:
+            self._rank = self._allowed(_RANK_GROWTH * self._rank)
+        factor, rest = self._gram.low_rank(self._rank)
+        by_score = [_preconditioner(factor, rest, *part) for part in curvature.by_score()]
+        residual = -gradient[0] - curvature.eliminated(0 * gradient[1].T, theta_gradient).T
+        # For each: its coefficients, its scores, and the coefficients of the Hessian times it.
+        directions = np.empty((_MAX_DIRECTIONS, 3, residual.size))
+        step = np.zeros((2, residual.size))
+        decrement = 0.0
+        for count in range(_MAX_DIRECTIONS):
+            coef, scores = np.stack(
+                [f(part) for f, part in zip(by_score, residual, strict=True)], 1
+            )
+            remaining = np.vdot(residual, scores)
+            if count and remaining <= _RESIDUAL**2 * decrement:
+                break
+            if count and remaining <= enough and _squared_norm(residual, factor, rest) <= enough:
+                break
+            if curvature.features.name == "multiclass":
+                coef -= coef.mean(axis=0)
+            scores = self._gram.scores(coef.T).T
+            new = directions[count]
+            new[0] = coef.ravel()
+            new[1] = scores.ravel()
+            new[2] = (coef + curvature.eliminated(scores.T, 0.0).T).ravel()
+            overlaps = directions[:count, 2] @ new[1]
+            new -= (overlaps @ directions[:count].reshape(count, new.size)).reshape(new.shape)
+            size = new[1] @ new[2]
+            if not size > 0:
+                break
+            new /= np.sqrt(size)
+            length = new[1] @ residual.ravel()
+            step += length * new[:2]
+            residual -= length * new[2].reshape(residual.shape)
+            decrement += length**2
+        self._last_count = count
+        step = step.reshape(gradient.shape)
+        return Direction(step, curvature.best_theta(step[1].T, theta_gradient), step[1].T)
+
+    def _allowed(self, rank: float) -> int:
+        n_rows = self._gram.n_coef
+        return max(min(int(rank), n_rows, _MAX_FACTOR_BYTES // (8 * n_rows)), 1)
+
+    def _build_cost(self) -> float:
+        return self._n_scores * (self._gram.n_coef * self._rank**2 / _FLOPS + _CALLS_COST)
+
+    def _iterations_cost(self) -> float:
+        # Reading the matrix takes as long as two scores' arithmetic.
+        product = self._gram.product_cost * (2 + self._n_scores) / 3
+        preconditioner = 3 * self._n_scores * self._gram.n_coef * self._rank
+        return self._last_count * (product + preconditioner + _CALLS_COST)
+
+
+def _squared_norm(coef: Floats, factor: Floats, rest: Floats) -> float:
+    """In the approximate kernel."""
+    return float(np.sum((coef @ factor.T) ** 2) + np.sum(coef**2 @ rest))
+
+
+def _preconditioner(
+    factor: Floats, rest: Floats, second: Floats, mixed: Floats, by_theta: Floats
+) -> Operator:
+    """Solves one score's system for ``G = factor' factor + diag(rest)``, by Woodbury's identity.
+
+    The function returns the step's coefficients, above their scores under this ``G``.
+    """
+    rank = len(factor)
+    shrink = 1 / (1 + second * rest)
+    roots = np.sqrt(shrink * second)
+    system = np.zeros((rank + len(by_theta),) * 2)
+    for rows in row_blocks(len(rest), rank):
+        scaled = factor[:, rows] * roots[rows]
+        system[:rank, :rank] += scaled @ scaled.T
+    system[range(rank), range(rank)] += 1
+    shrunk = mixed * shrink
+    system[rank:, :rank] = shrunk @ factor.T
+    system[:rank, rank:] = system[rank:, :rank].T
+    system[rank:, rank:] = by_theta - (shrunk * rest) @ mixed.T
+    solve_system = factored(system)
+
+    def solve(residual: Floats) -> Floats:
+        right = np.concatenate([factor @ (shrink * residual), -shrunk @ (rest * residual)])
+        solution = solve_system(right)
+        scores = solution[:rank] @ factor
+        coef = shrink * (residual - second * scores - solution[rank:] @ mixed)
+        return np.array([coef, scores + rest * coef])
+
+    return solve
