@@ -40,7 +40,7 @@ def test_the_tightest_of_the_nested_groups_decides(cgroup, files):
     cgroup(files, "other", 1, 0)
     assert _memory.available_bytes() == 80 * MB
     with pytest.raises(ProblemTooLargeError, match=r"144 MB.*80 MB.*n_landmarks"):
-        advord.AdversarialOrdinalClassifier(kernel="rbf").fit(*ratings(n=3000))
+        advord.AdversarialOrdinalClassifier(kernel="rbf", temperature=0).fit(*ratings(n=3000))
     cgroup(files, "jobs/one", 50, 20)
     assert _memory.available_bytes() == 30 * MB
 

@@ -16,9 +16,11 @@ from advord._utils.memory import require_memory, take_rows
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
+from advord.exceptions import ProblemTooLargeError
 
 _LEAST_EIGENVALUE = 1e-12  # of the largest; a smaller one keeps under four digits
 _TILED_ROWS = 500  # a smaller Gram matrix stays in cache, and is quickest to multiply whole
+_MAX_EXACT_ROWS = 200_000  # each product with the Gram matrix then takes about a minute
 _SHARED_ROWS = 8000  # with more, folds that share a whole Gram matrix would take gigabytes
 
 
@@ -104,15 +106,19 @@ class KernelBasis(Basis):
             return _SharedGram(Precomputed()), self._matrix(X, rows)
         # Equal rows get exactly equal rows of the matrix, so that each fold can merge them.
         self._require_memory(len(rows))
-        return _SharedGram(Precomputed()), Gram(self._matrix(X, distinct[0])).take(
-            distinct[1]
-        ).matrix
+        firsts, kinds = distinct
+        return _SharedGram(Precomputed()), Gram(self._matrix(X, firsts)).take(kinds).matrix
 
     def _gram(self, X: Matrix, rows: Ints) -> Gram:
         # Other kernels must be checked whole, and sparse rows are slow to take a tile at a time.
         is_whole = not self.kernel.is_surely_psd or (issparse(X) and len(rows) <= _SHARED_ROWS)
         if is_whole or len(rows) <= _TILED_ROWS:
             return Gram(self._matrix(X, rows))
+        if len(rows) > _MAX_EXACT_ROWS:
+            raise ProblemTooLargeError(
+                f"An exact kernel fit on {len(rows):,} rows would take hours: the limit is "
+                f"{_MAX_EXACT_ROWS:,} distinct rows. {_landmark_advice()}"
+            )
         from advord._ordinal.tiles import TiledGram, kernel_fill  # needs numba
 
         own = take_rows(X, rows)
@@ -127,8 +133,11 @@ class KernelBasis(Basis):
         # The solver's largest system, or the checks' copies, can be as large as the matrix itself.
         n_copies = 2 if self.kernel.is_surely_psd else 4
         what = f"An exact kernel fit on {n_rows:,} rows"
-        advice = f"Set {option('n_landmarks', 500)}, say, to train on an approximation of it."
-        require_memory(8 * n_copies * n_rows**2, what, advice)
+        require_memory(8 * n_copies * n_rows**2, what, _landmark_advice())
+
+
+def _landmark_advice() -> str:
+    return f"Set {option('n_landmarks', 500)}, say, to train on an approximation of it."
 
 
 class _SharedGram(KernelBasis):

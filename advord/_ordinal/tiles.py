@@ -14,7 +14,7 @@ from advord._utils.distances import LARGEST_SAFE_EXPONENT
 from advord._utils.exponential import exp, exponentiate
 from advord._utils.jit import compiled
 from advord._utils.kernels import RBF, Kernel, Laplacian, extended_rows
-from advord._utils.memory import available_bytes, require_memory, row_blocks
+from advord._utils.memory import affordable, require_memory, row_blocks
 from advord._utils.threads import map_spans, summed
 from advord._utils.typing import Floats, Ints, Matrix
 
@@ -23,7 +23,6 @@ Fill: TypeAlias = Callable[[slice | Ints, slice, Floats], None]
 Place: TypeAlias = tuple[slice, slice]
 
 KEPT_BYTES = 2**30  # of tiles; a fit then stays under 2 GB
-_SMALL_BYTES = 2**26  # kept without asking the system what is free
 _GRAM_TILE_ROWS = 128  # few, since the tiles on the diagonal hold both of its sides
 _GRAM_TILE_COLUMNS = 2048  # a tile then stays in cache from being computed to being read
 _LANDMARK_TILE_BYTES = 2**22  # in cache too, and large enough to repay the calls made for each
@@ -73,9 +72,7 @@ class _Tiles:
         sizes = np.prod(self._shapes, axis=1)
         self._largest = int(sizes.max())
         self._bounds = np.r_[0, sizes.cumsum()]
-        room = KEPT_BYTES
-        if 8 * self._bounds[-1] > _SMALL_BYTES:
-            room = min(room, available_bytes() // 4)
+        room = affordable(min(8 * int(self._bounds[-1]), KEPT_BYTES))
         self._n_kept = int(np.count_nonzero(8 * self._bounds[1:] <= room))
         self._kept = np.empty(self._bounds[self._n_kept])
         self._is_filled = np.zeros(len(places), bool)

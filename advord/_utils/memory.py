@@ -10,7 +10,9 @@ from advord._utils.typing import Ints, Matrix
 from advord.exceptions import ProblemTooLargeError
 
 _ALWAYS_FITS = 2**26  # asking the system costs more than a small fit does
-_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_SPARE_PART = 4  # a fit has several stores that it could do without, and other fits may be running
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
 # For cgroups v2 and v1: the files of the limit and of the usage, and the statistics' prefix.
 _CGROUP_FILES = (
     ("memory.max", "memory.current", ""),
@@ -31,6 +33,11 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
             f"{what} needs about {_size(n_bytes)} of memory, and {_size(available)} is "
             f"available. {advice}"
         )
+
+
+def affordable(n_bytes: int) -> int:
+    """How much of this to take, where taking less only costs time."""
+    return n_bytes if n_bytes <= _ALWAYS_FITS else min(n_bytes, available_bytes() // _SPARE_PART)
 
 
 def row_blocks(n_rows: int, row_width: int, block_bytes: int = 2**24) -> Iterator[slice]:

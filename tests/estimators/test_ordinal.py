@@ -253,7 +253,7 @@ def test_an_invalid_parameter_is_named(name, value):
 )
 def test_a_problem_too_large_is_refused_before_allocating(options, n_rows, advice):
     rows = np.arange(n_rows)  # all different, since equal rows would train as one
-    with pytest.raises(ProblemTooLargeError, match=f"GB.*{advice}"):
+    with pytest.raises(ProblemTooLargeError, match=f"(GB|limit is 200,000).*{advice}"):
         Model(kernel="rbf", **options).fit(rows[:, None] / n_rows, rows % 3)
 
 

@@ -75,7 +75,7 @@ class Curvature:
         return np.einsum("gri,gi->ri", by_half, self.weights).clip(0)
 
     def principal_axes(self) -> tuple[Floats, Floats]:
-        """The eigenvectors of the summed Hessian by the scores, and each row's curvature on them."""
+        """The summed Hessian's eigenvectors in the scores, and each row's curvature on them."""
         A = self.features.A
         axes = np.linalg.eigh(A.T @ self._by_potentials @ A)[1] if A.shape[1] > 1 else np.eye(1)
         return axes, self.variances(A @ axes).T
@@ -95,7 +95,7 @@ class Curvature:
         return parts
 
     def sample(self, sizes: Floats, count: int) -> tuple[Ints, "Curvature"]:
-        """About ``count`` rows, drawn by their sizes, and a curvature on them that stands for all."""
+        """About ``count`` rows, drawn by their sizes, and their curvature, weighted to match."""
         ends = sizes.cumsum()
         if len(sizes) <= count or not 0 < ends[-1] < np.inf:
             return np.arange(len(sizes)), self

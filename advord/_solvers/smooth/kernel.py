@@ -11,7 +11,7 @@ import numpy as np
 from advord._ordinal.design import Gram
 from advord._solvers.smooth.curvature import Curvature, Direction
 from advord._solvers.spaces.linear_algebra import Operator, factored
-from advord._utils.memory import row_blocks
+from advord._utils.memory import affordable, row_blocks
 from advord._utils.typing import Floats
 
 _RESIDUAL = 0.15  # an inexact step will do, since the next one corrects it
@@ -23,7 +23,7 @@ _FEW_DIRECTIONS = 4  # a solve takes about this many at best
 _BUILDS_A_SOLVE = (
     3  # iterations that cost more than this many preconditioners call for a better one
 )
-_FACTORED_ROWS = 8000  # with more, the whole Gram matrix and its factor would take gigabytes
+_MAX_DIRECT_BYTES = 2**30  # for the whole Gram matrix and the direct method's system
 # A cost is measured in the time that a product takes over one entry of the Gram matrix.
 _FLOPS = 9  # that BLAS does in this time
 _TERM_COST = 15  # of forming one entry of the direct method's system
@@ -42,8 +42,10 @@ class KernelSystem:
     def loses_to_factoring(self, n_terms: int) -> bool:
         """Whether the last solve cost more than a direct one on this many terms would."""
         cost = n_terms**3 / (3 * _FLOPS) + _TERM_COST * n_terms**2
-        fits = max(n_terms, self._gram.n_coef) <= _FACTORED_ROWS
-        return fits and cost < self._iterations_cost() + self._build_cost()
+        if cost >= self._iterations_cost() + self._build_cost():
+            return False
+        n_bytes = 8 * (self._gram.n_coef**2 + n_terms**2)
+        return n_bytes <= _MAX_DIRECT_BYTES and affordable(n_bytes) == n_bytes
 
     def solve(
         self, curvature: Curvature, gradient: Floats, theta_gradient: Floats, enough: float
@@ -91,7 +93,8 @@ class KernelSystem:
 
     def _allowed(self, rank: float) -> int:
         n_rows = self._gram.n_coef
-        return max(min(int(rank), n_rows, _MAX_FACTOR_BYTES // (8 * n_rows)), 1)
+        n_bytes = min(8 * n_rows * min(int(rank), n_rows), _MAX_FACTOR_BYTES)
+        return max(affordable(n_bytes) // (8 * n_rows), 1)
 
     def _build_cost(self) -> float:
         return self._n_scores * (self._gram.n_coef * self._rank**2 / _FLOPS + _CALLS_COST)
