@@ -10,10 +10,9 @@ from typing import TypeAlias
 import numpy as np
 
 from advord._ordinal.design import DesignMatrix, Gram, Response
-from advord._utils.distances import LARGEST_SAFE_EXPONENT
 from advord._utils.exponential import exp, exponentiate
 from advord._utils.jit import compiled
-from advord._utils.kernels import RBF, Kernel, Laplacian, extended_rows
+from advord._utils.kernels import LARGEST_SAFE_EXPONENT, RBF, Kernel, Laplacian, extended_rows
 from advord._utils.memory import affordable, require_memory, row_blocks
 from advord._utils.threads import map_spans, summed
 from advord._utils.typing import Floats, Ints, Matrix
