@@ -13,6 +13,7 @@ import msgspec
 from advord._ordinal.losses import STORED_LOSSES, Loss
 from advord._storage import kinds
 from advord._storage.values import subclasses
+from advord._utils.kernels import KERNELS, Kernel
 from advord._utils.stored import AnyOf, FloatsOrNaN
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 
@@ -49,7 +50,8 @@ def describe(annotation, found):
     if origin is Literal:
         return " or ".join(f"`{part}`" for part in parts)
     if origin is AnyOf:
-        for kind in filter(is_ours, subclasses(parts[0])):
+        options = KERNELS.values() if parts[0] is Kernel else subclasses(parts[0])
+        for kind in filter(is_ours, options):
             describe(kind, found)
         return f"any {parts[0].__name__}"
     if origin in (list, tuple):
