@@ -143,6 +143,8 @@ class RawTable:
             return self._first.__advord_model__().schema.read
         if not (hasattr(self._first, "__advord_model__") or hasattr(self._first, "scale_")):
             return None
+        if not hasattr(self._first, "n_features_in_"):
+            raise ValueError("This model was fitted on objects, which have no columns to vary.")
         names = getattr(self._first, "feature_names_in_", None)
         by_name = names is not None
         if not by_name:

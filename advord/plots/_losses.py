@@ -182,7 +182,7 @@ def loss_along_score(model: Any, y: Any, *, ax: Any = None) -> Any:
         ax.plot(scores, hinges.sum(axis=1), "--", color=ORANGE, label="All-threshold hinge")
         ax.plot(scores, adjacent.sum(axis=1), "-.", color=GREEN, label="Immediate-threshold hinge")
     ax.set(xlim=scores[[0, -1]], xlabel="Score (dotted lines are thresholds)")
-    truth = label_text(actions[rank])
+    truth = label_text(y)
     ax.set_ylabel("Loss if the true label is" + (" " if len(truth) < 10 else "\n") + truth)
     _name_predictions(ax, scores, decisions, actions)
     legend_below(ax)

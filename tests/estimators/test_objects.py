@@ -94,6 +94,8 @@ def test_bad_input(tmp_path):
     for X in "abc", iter(WORDS), set(WORDS):
         with pytest.raises(ValueError, match="one object for each row"):
             model.predict(X)
+    with pytest.raises(ValueError, match="no columns"):
+        advord.explain(model, WORDS)
     with pytest.raises(ValueError, match="inconsistent numbers"):
         model.fit(WORDS, y)
     with pytest.raises(ValueError, match="callable kernel"):

@@ -83,6 +83,13 @@ def test_the_other_estimators(kind):
     assert set(kind(loss=L, actions=actions).fit(X, y).predict(X)) == set(actions)
 
 
+def test_a_plot_names_the_true_label_and_not_an_action():
+    L, actions = LOSSES["two"]
+    ax = advord.plots.loss_along_score(Model(loss=L, actions=actions).fit(X, y), 3)
+    assert ax.get_ylabel() == "Loss if the true label is 3"
+    ax.figure.clear()
+
+
 def test_a_constant_model_names_its_action():
     with pytest.warns(DegenerateModelWarning, match="predicts 'free' for every"):
         Model(loss=[[1, 2, 3, 4], [0, 0, 0, 0]], actions=["dear", "free"]).fit(X, y)
