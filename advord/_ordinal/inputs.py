@@ -52,7 +52,7 @@ def exact_matrix(loss: Any, n_classes: int, read: Callable[[str, Any], Exact]) -
     if not np.array(loss, dtype=object).ndim:
         matrix = resolve_loss(loss, n_classes).matrix
         if isinstance(loss, StatedLoss):
-            matrix = loss.with_numbers(read).costs(np.arange(n_classes, dtype=object))
+            matrix = loss._with_numbers(read)._costs(np.arange(n_classes, dtype=object))
         return read("loss", matrix)
     matrix = read("loss", loss)
     resolve_loss(np.zeros(matrix.shape), n_classes)  # checks the shape
@@ -77,6 +77,6 @@ def intended_matrix(loss: Any, n_classes: int) -> Exact:
 def implied_n_classes(loss: Any) -> int | None:
     """The number of classes, if the loss itself fixes it."""
     if isinstance(loss, StatedLoss):
-        return loss.n_classes
+        return loss._n_classes
     shape = np.array(loss, dtype=object).shape
     return shape[-1] if shape else None

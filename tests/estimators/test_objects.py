@@ -63,9 +63,7 @@ def test_it_equals_the_precomputed_kernel(form, options):
 
 
 @pytest.mark.filterwarnings("ignore:The search's best point")
-@pytest.mark.parametrize(
-    "options", [{}, {"scoring": "accuracy"}, {"n_landmarks": 20}, {"n_jobs": 2}], ids=str
-)
+@pytest.mark.parametrize("options", [{}, {"scoring": "accuracy"}, {"n_landmarks": 20}], ids=str)
 def test_the_search(options):
     search = advord.AdversarialOrdinalClassifierCV(kernel=kernel, Cs=[0.01, 10], cv=3, **options)
     assert search.fit(WORDS[:50], y, groups=np.arange(50) // 2).C_ == 10

@@ -54,7 +54,7 @@ def _hard_loss(loss: Any, n_classes: int) -> Loss:
     if isinstance(loss, str) and loss in NAMED_LOSSES:
         return NAMED_LOSSES[loss](n_classes)
     if isinstance(loss, StatedLoss):
-        return loss.game(n_classes)
+        return loss._game(n_classes)
     try:
         matrix = np.array(loss, dtype=np.float64)
     except (TypeError, ValueError):

@@ -72,15 +72,15 @@ class WeightedAbsolute(StatedLoss):
         object.__setattr__(self, "values", values)
 
     @property
-    def n_classes(self) -> int | None:
+    def _n_classes(self) -> int | None:
         return self.values and len(self.values)
 
-    def costs(self, ranks: Exact) -> Exact:
+    def _costs(self, ranks: Exact) -> Exact:
         values = ranks if self.values is None else np.array(self.values, dtype=object)
         too_low = values - values[:, None]
         return np.maximum(self.under * too_low, -self.over * too_low)
 
-    def game(self, n_classes: int) -> "Weighted":
+    def _game(self, n_classes: int) -> "Weighted":
         return Weighted(self, n_classes)
 
 

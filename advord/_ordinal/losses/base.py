@@ -229,7 +229,7 @@ class StatedLoss:
     """A loss with parameters, as a user states it. A subclass is a frozen dataclass.
 
     Its fields, each made by ``parameter``, are its flags and its stored form, and its ``name``
-    works with ``--loss``. It needs only ``costs``.
+    works with ``--loss``. It needs only ``_costs``.
     """
 
     name: ClassVar[str]
@@ -239,19 +239,19 @@ class StatedLoss:
         STATED_LOSSES[cls.__name__] = cls
 
     @property
-    def n_classes(self) -> int | None:
+    def _n_classes(self) -> int | None:
         """The number of levels, if the parameters fix it."""
         return None
 
-    def costs(self, ranks: Exact) -> Exact:
+    def _costs(self, ranks: Exact) -> Exact:
         """The matrix ``[action, label]``. Ranks are Python integers, so fractions stay exact."""
         raise NotImplementedError
 
-    def game(self, n_classes: int) -> Loss:
+    def _game(self, n_classes: int) -> Loss:
         """A subclass that has a closed form returns that."""
-        return Loss(self.costs(np.arange(n_classes, dtype=object)).astype(np.float64))
+        return Loss(self._costs(np.arange(n_classes, dtype=object)).astype(np.float64))
 
-    def with_numbers(self, read: Callable[[str, Any], Any]) -> Self:
+    def _with_numbers(self, read: Callable[[str, Any], Any]) -> Self:
         """This loss, with ``read(name, value)`` for each parameter that holds numbers."""
         values = {
             each.name: getattr(self, each.name)

@@ -126,10 +126,10 @@ class Abstain(StatedLoss):
     def __post_init__(self) -> None:
         check_number("The abstention cost", self.cost, strict=False)
 
-    def costs(self, ranks: Exact) -> Exact:
+    def _costs(self, ranks: Exact) -> Exact:
         return np.vstack([1 * (ranks[:, None] != ranks), 0 * ranks + self.cost])
 
-    def game(self, n_classes: int) -> "Abstention":
+    def _game(self, n_classes: int) -> "Abstention":
         kind = CheapAbstention if self.cost <= 0.5 else Abstention
         return kind(n_classes, float(self.cost), (self.label,))
 
@@ -153,7 +153,7 @@ class Abstention(Loss):
 
     @classmethod
     def from_fields(cls, n_classes: int, cost: float) -> Loss:  # type: ignore[override]
-        return Abstain(cost).game(n_classes)
+        return Abstain(cost)._game(n_classes)
 
 
 class CheapAbstention(Abstention):
