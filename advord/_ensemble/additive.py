@@ -6,6 +6,7 @@ this is a model with crossed random effects, so that one id's effect does not ta
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -170,7 +171,9 @@ class _Rows:
         design = self._design(scales)
         row_C = self._C * self.sample.weights
         problem = Problem(design, self.sample.ranks, row_C, self._features, RHO, self._game.loss)
-        point = start and Point(_divided(start.coef, scales[:, None]), start.fit.offsets)
+        point = None
+        if start is not None:
+            point = Point(_divided(start.coef, scales[:, None]), start.fit.offsets)
         solution = solve(problem, "newton", Settings(tol, start=point))
         identity = np.eye(self._features.n_scores)
         proof = problem.certify(solution)
@@ -231,6 +234,6 @@ def _standardised(found: Additive, held_out: Floats, sample: Sample) -> tuple[Ad
     return replace(found, summaries=scaled), held_out
 
 
-def _divided(numerators: Floats, denominators: Floats) -> Floats:
+def _divided(numerators: Any, denominators: Any) -> Floats:
     """Zero where the denominator is."""
     return np.divide(numerators, denominators, np.zeros(numerators.shape), where=denominators > 0)

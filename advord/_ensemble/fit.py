@@ -111,8 +111,8 @@ class AutoTrainer:
         gains = []
         for answers, test, train in held_out:
             assert answers.probabilities is not None
-            totals = np.bincount(train.ranks, train.weights, len(self.class_weights))
-            totals = totals * self.class_weights
+            counted = np.bincount(train.ranks, train.weights, len(self.class_weights))
+            totals = counted * self.class_weights
             chance = row_scores(totals / totals.sum(), test.ranks)
             gains.append(chance - row_scores(answers.probabilities, test.ranks))
         ranks, weights = _pooled([part.test for part in held_out])

@@ -20,7 +20,7 @@ class Encoded(NamedTuple):
     """Rows after the encoders, which never see a label."""
 
     dense: Floats
-    sparse: Matrix | None
+    sparse: Matrix  # None if the model has no sparse fit
 
     def take(self, rows: Ints | slice) -> "Encoded":
         return Encoded(self.dense[rows], None if self.sparse is None else self.sparse[rows])

@@ -183,7 +183,7 @@ class Search:
             self.subjects[sample.rows],
             np.r_[table.feature_of_coordinate, first_summary + np.arange(n_summaries)],
             np.pad(table.signs, (0, n_summaries)),
-            additive and additive.fit,
+            None if additive is None else additive.fit,
             self._game,
             effort,
             self.seed,
@@ -263,8 +263,8 @@ def _changes(
     """(2, n_used, n): each row's squared move, and the rise in its score, by shuffled column."""
     rows = table.rows.take(probe.rows)
     inputs = member_inputs(rows, trial.additive)
-    before = 0.0
-    after = 0.0
+    before: Any = 0.0
+    after: Any = 0.0
     for member in trial.mixed_members(shares):
         before = before + member.weighted_probabilities(member.features(inputs))
         varied = member.varied_features(inputs, _shuffled(table, rows, trial.additive))

@@ -240,10 +240,11 @@ def draw_landmarks(
     points = np.where(np.transpose(n_holders) < MIN_ROWS_TO_STORE, moved, start)
     # Equal rows have equal products with any direction, and others almost never do.
     direction = rng.random(len(coordinates))
-    keys = [(some @ direction).round(_KEY_DECIMALS) for some in (points, rows)]
+    keys = (rows @ direction).round(_KEY_DECIMALS)
+    is_row = np.isin((points @ direction).round(_KEY_DECIMALS), keys)
     # Two neighbours can agree in every feature, so such a point also steps toward the mean.
     moved += _STEP * (pool.mean(axis=0) - moved)
-    return np.where(np.isin(*keys)[:, None], moved, points)
+    return np.where(is_row[:, None], moved, points)
 
 
 def _neighbours(images: Floats, subjects: Ints, count: int) -> Ints:

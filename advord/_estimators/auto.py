@@ -246,7 +246,7 @@ class AutoOrdinalClassifier(ProbabilityMixin, ClassifierMixin, ModelWrapper):
         counts = checked_counts(counts, len(labels))
         groups = group_codes(groups, len(labels))
         totals = np.bincount(ranks, weights / weights.max() * counts, len(scale.levels))
-        by_class = class_weights(self.class_weight, scale.levels, 1.0 * totals)
+        by_class = class_weights(self.class_weight, scale.levels, totals.astype(np.float64))
         is_kept = (weights > 0) & (counts > 0) & (by_class[ranks] > 0)
         require_two_classes(1.0 * is_kept, scale.levels, ranks)
         loss = self._loss(scale)
@@ -264,9 +264,10 @@ class AutoOrdinalClassifier(ProbabilityMixin, ClassifierMixin, ModelWrapper):
             None if groups is None else groups[is_kept],
         )
         self.n_features_in_ = len(values.schema.columns)
-        vars(self).pop("feature_names_in_", None)
         if values.schema.by_name:
             self.feature_names_in_ = np.array(values.schema.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         _check_fit(self._model, trainer, evidence)
         return evidence
 

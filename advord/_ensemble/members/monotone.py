@@ -99,8 +99,9 @@ _Rule = tuple[float, Ints, Floats, Floats]
 def _ramps(rows: Floats, signs: Floats, weights: Floats) -> Iterator[_Rule]:
     """For each monotone coordinate, one ramp over its whole range, and ramps over parts of it."""
     for index in np.flatnonzero(signs):
-        values = np.unique(rows[:, index])
-        knots = values if len(values) <= _N_RAMPS else np.linspace(*values[[0, -1]], _N_RAMPS + 1)
+        knots = np.unique(rows[:, index])
+        if len(knots) > _N_RAMPS:  # rounded, so that the ends are no row's values
+            knots = np.unique(np.linspace(knots[0], knots[-1], _N_RAMPS + 1).round(1))
         height = signs[index] * max(weights[index], 0.1 * weights.max())
         chosen = np.array([index])
         # This ramp outlasts the rows, so that the trend goes on a little beyond them.
@@ -123,7 +124,7 @@ def _products(
     for _ in range(count):
         first = rng.choice(len(signs), p=monotone_chances / monotone_chances.sum())
         others = np.where(np.arange(len(signs)) == first, 0, chances)
-        n_others = min(rng.integers(1, _MOST_FACTORS), len(signs) - 1)
+        n_others = min(int(rng.integers(1, _MOST_FACTORS)), len(signs) - 1)
         chosen = np.r_[first, rng.choice(len(signs), n_others, False, others / others.sum())]
         # A rule that lowers the score has every monotone ramp reversed.
         side = rng.choice([-1.0, 1.0])
