@@ -67,7 +67,7 @@ class Column:
 
     def is_empty(self) -> bool:
         """Whether no cell holds anything that shows."""
-        return not any(map(spell, self._distinct[1]))
+        return not any(self._spelled)
 
     def typed(self) -> Any:
         """The array that ``Block.frame`` holds for this column."""
@@ -111,17 +111,17 @@ class Column:
 
         With ``merge``, spellings that differ only in letter case take the commonest of them.
         """
-        codes, cells = self._distinct
+        codes = self._distinct[0]
         keys = self._keys(never_missing)
-        spellings: dict[str, Counter[str]] = {}
         if not merge:
-            keys = [key and spell(cell) for key, cell in zip(keys, cells, strict=True)]
-        for key, cell, n_rows in zip(keys, cells, np.bincount(codes).tolist(), strict=True):
-            if key:
-                spellings.setdefault(key, Counter())[spell(cell)] += n_rows
-        indices = {key: index for index, key in enumerate(sorted(spellings))}
-        values = [max(spellings[key], key=spellings[key].__getitem__) for key in indices]
-        return Words(values, np.array([indices.get(key, -1) for key in keys], dtype=np.intp)[codes])
+            keys = [key and text for key, text in zip(keys, self._spelled, strict=True)]
+        n_rows: Counter[tuple[str, str]] = Counter()
+        for key, text, n in zip(keys, self._spelled, np.bincount(codes).tolist(), strict=True):
+            n_rows[key, text] += n
+        commonest = {key: text for (key, text), _ in reversed(n_rows.most_common()) if key}
+        indices = {key: index for index, key in enumerate(sorted(commonest))}
+        by_code = np.array([indices.get(key, -1) for key in keys], dtype=np.intp)
+        return Words([commonest[key] for key in indices], by_code[codes])
 
     def text(self, tidy_free_text: bool = False) -> Any:
         """A column that is not numbers, as strings. In free text, #NAME? is only a word."""
@@ -130,9 +130,8 @@ class Column:
                 return self.free_text()
             return _strings(self.words([cell for cell in self._distinct[1] if "#" in str(cell)]))
         self._require_one_unit()
-        words = self.words()
-        self._warn_of_lookalikes(words)
-        return _strings(words)
+        self._warn_of_lookalikes()
+        return _strings(self.words())
 
     def free_text(self) -> Any:
         """The cells as they were typed, with NaN for a missing value."""
@@ -219,6 +218,14 @@ class Column:
         return codes, cells.tolist()
 
     @cached_property
+    def _spelled(self) -> list[str]:
+        return [spell(cell) for cell in self._distinct[1]]
+
+    @cached_property
+    def _normalised(self) -> list[str]:
+        return [normalise(cell) for cell in self._distinct[1]]
+
+    @cached_property
     def _parsed(self) -> tuple[Floats, Any]:
         decimal = self.provenance.dialect.decimal or "."
         return parse_numbers(self.amounts(), decimal, self.provenance.na)
@@ -231,7 +238,7 @@ class Column:
         """The normalised spelling of each distinct cell, or "" if it means no value."""
         self.require_calculated()
         cells = self._distinct[1]
-        keys = [normalise(cell) for cell in cells]
+        keys = self._normalised
         blank = MISSING | self.provenance.na
         doubtful = {key for key in keys if key in blank or _BROKEN.fullmatch(key)} - {""}
         if doubtful:
@@ -348,11 +355,12 @@ class Column:
                 "if they are categories."
             )
 
-    def _warn_of_lookalikes(self, words: Words) -> None:
+    def _warn_of_lookalikes(self) -> None:
         """Name spellings that were merged, and those that were not but differ by a full stop."""
-        spellings: dict[str, set[str]] = {normalise(value): set() for value in words.values}
-        for cell in self._distinct[1]:
-            spellings.get(normalise(cell), set()).add(spell(cell))
+        spellings: dict[str, set[str]] = {}
+        for key, text in zip(self._keys(()), self._spelled, strict=True):
+            if key:
+                spellings.setdefault(key, set()).add(text)
         if len(most := max(spellings.values(), key=len, default=set())) > 1:
             warnings.warn(
                 f"In column {quote(self.name)}, spellings such as {listing(sorted(most), 4)} are "

@@ -58,11 +58,7 @@ def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[s
     names = [
         spell(cell) if is_filled(cell) else f"{UNNAMED}{index}" for index, cell in enumerate(header)
     ]
-    if (n_nameless := sum(name.startswith(UNNAMED) for name in names)) > MAX_NAMELESS:
-        raise ValueError(
-            f"{source} has {n_nameless:,} columns without a name, and the limit is "
-            f"{MAX_NAMELESS:,}. Name them, or delete the cells that lie far from the table."
-        )
+    _require_few_nameless(sum(name.startswith(UNNAMED) for name in names), source)
     indices: dict[str, int] = {}
     for index, name in enumerate(names, 1):
         if UNCALCULATED in name:
@@ -73,6 +69,14 @@ def column_names(header: Sequence[Any], source: str, advice: str = "") -> list[s
                 f"Rename one of them{advice}."
             )
     return names
+
+
+def _require_few_nameless(n_nameless: int, source: str) -> None:
+    if n_nameless > MAX_NAMELESS:
+        raise ValueError(
+            f"{source} has {n_nameless:,} columns without a name, and the limit is "
+            f"{MAX_NAMELESS:,}. Name them, or delete the cells that lie far from the table."
+        )
 
 
 def joined(rows: Sequence[Sequence[Any]]) -> list[str]:
@@ -356,6 +360,9 @@ def _names(
 ) -> tuple[list[str], int]:
     if not top:
         width = max(map(used_width, below), default=1)
+        if not provenance.dialect.delimiter:
+            n_used = sum(any(map(is_filled, cells)) for cells in zip_longest(*below))
+            _require_few_nameless(width - n_used, provenance.name)
         return [str(index + 1) for index in range(width)], width
     header = joined(top)
     delimiter = provenance.dialect.delimiter

@@ -26,7 +26,7 @@ from advord._utils.options import option
 from advord._utils.words import describe, normalise, spell
 
 PARQUET = re.compile(b"PAR1[^\t\n\r -~]")  # and not text whose first column is named so
-JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
+JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*(\]\s*$|\[\s*["\d-])')
 
 _SPACE = re.compile(r"\s*")
 # The parser knows no dates, and would cut the fraction off a value that Weka allows in an integer.
@@ -119,8 +119,10 @@ def _arrow_values(array: Any) -> Any:
 
     if types.is_nested(array.type):
         return list(map(_joined, array.to_pylist()))
-    # As floats, whole numbers with gaps would round a long id.
-    return array.to_pandas(integer_object_nulls=True)
+    try:
+        return array.to_pandas(integer_object_nulls=True)  # a float would round a long id
+    except (ValueError, OverflowError):  # a time finer, or a year later, than Python's
+        return array.cast("string").to_pylist()
 
 
 def _parquet_categories(file: Any, provenance: Provenance) -> dict[str, Declared]:
@@ -184,13 +186,19 @@ def _json_records(text: str, name: str) -> list[dict[str, Any]]:
         values.append(value)
     records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
     if all(isinstance(record, dict) for record in records):
-        fields = values[0].values() if len(values) == 1 and records is values else [None]
-        if not all(isinstance(field, dict | list) for field in fields):  # or else whole columns
+        if len(values) > 1 or records is not values or not _holds_a_table(records[0]):
             return records
     raise RefusedError(
         f"{name} is JSON, but neither one record to a line nor a list of records. pandas writes "
         "those with to_json(orient='records')."
     )
+
+
+def _holds_a_table(record: dict[str, Any]) -> bool:
+    """Whether a lone object has whole columns as its fields, or wraps a list of records."""
+    lists = [field for field in record.values() if isinstance(field, list) and field]
+    wraps_records = any(isinstance(field[0], dict | list) for field in lists)
+    return wraps_records or all(isinstance(field, dict | list) for field in record.values())
 
 
 def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -203,7 +211,9 @@ def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 def _joined(value: Any) -> Any:
     """A list as a tick-all answer is written."""
-    return ";".join(map(str, value)) if isinstance(value, list) else value
+    value = ";".join(map(str, value)) if isinstance(value, list) else value
+    # JSON can hold half of an emoji, which no text may.
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def is_arff(head: list[str]) -> bool:

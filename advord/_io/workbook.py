@@ -22,7 +22,7 @@ MAX_ROWS = 2**20  # Excel's own
 MAX_UNPACKED_BYTES = 2**31
 # Real sheets pack about tenfold. Beyond the first bytes, a file may not unpack to more than this.
 MAX_RATIO = 100
-_FREE_BYTES = 2**20
+_FREE_BYTES = 2**18
 
 _STRICT = b"http://purl.oclc.org/ooxml/"
 # openpyxl reports this flag as set where the file leaves it out.
@@ -66,7 +66,7 @@ def _check_archive(stream: IO[bytes], n_bytes: int, name: str) -> bool:
         unpacked = sum(part.file_size for part in archive.infolist())
         if unpacked > min(MAX_UNPACKED_BYTES, _FREE_BYTES + MAX_RATIO * n_bytes):
             raise RefusedError(
-                f"{name} unpacks to {unpacked / 2**20:,.0f} MiB. The limit for a workbook is "
+                f"{name} unpacks to {unpacked / 2**20:,.1f} MiB. The limit for a workbook is "
                 f"{MAX_UNPACKED_BYTES // 2**30} GiB, and {MAX_RATIO} times its size. Save the "
                 "sheet as CSV."
             )

@@ -153,6 +153,20 @@ def test_json_lines_and_records(read, text, encoding):
     pd.testing.assert_frame_equal(read(text.encode(encoding)), pd.DataFrame(expected))
 
 
+def test_half_an_emoji_costs_no_file(read):
+    assert read(r'{"a": "ok \ud83d"}')["a"].tolist() == ["ok ?"]
+
+
+def test_a_time_that_python_cannot_hold_is_no_damage(read):
+    pq.write_table(pa.table({"t": pa.array([1], pa.time64("ns"))}), file := io.BytesIO())
+    assert read(file.getvalue())["t"].tolist() == ["00:00:00.000000001"]
+
+
+def test_far_cells_are_refused_without_a_header_too(read):
+    with pytest.raises(ValueError, match="16,382 columns without a name"):
+        read(workbook(data=[{"A": 1, "XFD": 1}] * 2), header_row=0)
+
+
 def test_text_that_opens_like_another_format_is_text(read):
     assert list(read("PAR1,PAR2\n1,2\n")) == ["PAR1", "PAR2"]
     assert list(read("[a],{b}\n1,2\n")) == ["[a]", "{b}"]
@@ -189,6 +203,8 @@ REFUSALS = {
     "its rows are out of order": edited(BOOK, SHEET, b'<row r="3"', b'<row r="2"'),
     "is not valid JSON (Expecting value: line 2 column 7": '{"a": 1}\n{"a": }\n',
     "neither one record to a line nor a list": '{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}',
+    "JSON, but neither one": '{"data": [{"a": 1}, {"a": 2}], "count": 2}',
+    "but neither one record": "[[1, 2], [3, 4]]",
     "is JSON, but neither": '[{"a": 1}, 2]',
     "is not valid JSON (maximum recursion": '{"a":' * 100_000,
     "far apart. With the empty ones": "".join(f'{{"c{n}": 1}}' for n in range(2000)),
