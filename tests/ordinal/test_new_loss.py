@@ -11,6 +11,7 @@ import pytest
 
 import advord
 from advord import modeling
+from advord._cli import fit  # noqa: F401 (it must list its options before the recipe adds one)
 from advord._cli.main import main
 from advord._ordinal.losses import NAMED_LOSSES, STATED_LOSSES, STORED_LOSSES
 from tests.data import paper_model, ratings
@@ -67,8 +68,8 @@ def test_a_loss_with_parameters_gets_its_flags_and_its_stored_form(
     )
     monkeypatch.chdir(tmp_path)
     pd.DataFrame(X, columns=["a", "b"]).assign(grade=y).to_csv("t.csv", index=False)
-    fit = "fit t.csv --target=grade --model=ordinal --loss=capped --cap=1.5 --out=m.advord"
-    assert main(fit.split()) == 0
+    command = "fit t.csv --target=grade --model=ordinal --loss=capped --cap=1.5 --out=m.advord"
+    assert main(command.split()) == 0
     assert advord.load("m.advord").estimator.loss == recipe["Capped"](1.5)
     assert main(["game", "0", "1", "--label=0", "--loss=squared", "--cap=1"]) == 1
     assert "--cap needs --loss capped, not squared" in capsys.readouterr().err
