@@ -23,7 +23,6 @@ from advord._utils.words import normalise, spell
 # What fewer rows hold could single out a person, so it is never stored as it stands.
 MIN_ROWS_TO_STORE = 5
 MAX_CATEGORIES = 32  # a column with more is an id
-MIN_ROWS_FOR_ID = 15  # fewer values may all differ, or rise, by chance
 _FEW_CATEGORIES = 12  # up to here even a category of one row is an answer, and not a name
 
 # Reasons to leave a column out.
@@ -175,7 +174,7 @@ class Categorical(Column, tag="categorical"):
     def detect(cls, cells: Cells) -> Column:
         counts = cells.counts
         n_present = np.count_nonzero(counts)
-        if counts.max() == 1 and n_present >= MIN_ROWS_FOR_ID:
+        if counts.max() == 1 and n_present > _FEW_CATEGORIES:
             return LeftOut(cells.name, reason="is different in every row")
         are_names = n_present > _FEW_CATEGORIES and np.count_nonzero(counts == 1) > n_present / 2
         are_many = n_present > MAX_CATEGORIES or are_names

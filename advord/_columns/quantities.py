@@ -23,6 +23,7 @@ from advord._utils.words import MISSING_NUMBER, normalise, spell
 _MAX_WORDS = 10  # different words among numbers, unless the numbers seldom repeat
 _STRAY_SHARE = 0.05  # of the rows, which words may then fill
 _MIN_CODE_DIGITS = 4  # with a leading zero; shorter numerals may be months or bearings
+_MIN_ROWS_TO_COUNT = 15  # fewer numbers may rise by chance
 _TRIAL_SIZE = 200  # values that are tried first, to spare parsing a column of another kind
 
 _THOUSANDS = {
@@ -42,7 +43,8 @@ _BEFORE_DATE = r"\s*(?:\d\d?:[\d:]+(?: ?[AaPp][Mm])?,? )?(?:[A-Za-z]{3,9},? )?" 
 _DATE = re.compile(
     rf"{_BEFORE_DATE}"
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d{4}(?:[-/]\d\d|-?q[1-4])\s*$"
-    r"|\d\d?/\d{4}\s*$|\d{8}(?:t\d\d| \d\d:)|\d\d?([-/.])\d\d?\1(?:\d\d){1,2}(?!\d)"
+    r"|\d\d?/\d{4}\s*$|\d{8}(?:t\d\d| \d\d:)|\d\d?([-/])\d\d?\1(?:\d\d){1,2}(?!\d)"
+    r"|\d\d?\.\d\d?\.\d{4}(?!\d)|\d\d\.\d\d\.\d\d(?![\d.])"  # and not the version 1.2.10
     rf"|\d\d?(?:st|nd|rd|th)?[-/., ]*{_MONTH}[-/, ]*\d\d|\d{{4}}[-/ ]{_MONTH}"
     rf"|{_MONTH}[-/, ]*(?:\d{{4}}|\d\d?(?:st|nd|rd|th)?[-/, ]+\d\d))",
     re.IGNORECASE,
@@ -175,7 +177,7 @@ class Numeric(Quantity, tag="numeric"):
             return LeftOut(cells.name, reason=kinds.AN_ID) if is_distinct else None
         runs_in_order = (filled[1:] > filled[:-1]).all() or (filled[1:] < filled[:-1]).all()
         is_once = cells.frame.counts is None or cells.frame.counts.max() == 1
-        are_enough = len(filled) >= max(kinds.MIN_ROWS_FOR_ID, len(numbers) / 2)
+        are_enough = len(filled) >= max(_MIN_ROWS_TO_COUNT, len(numbers) / 2)
         if runs_in_order and is_once and are_enough:
             return LeftOut(cells.name, reason=kinds.A_COUNTER)
         return column

@@ -29,7 +29,6 @@ _MIN_TEXTS = 15  # fewer different values are categories, however long
 _SENTENCE_WORDS = 6  # longer than a name or a title, so it is text even if every value repeats
 _PHRASE_WORDS = 1.5  # shorter values are codes
 _NEW_SHARE = 0.1  # of the rows, whose phrase no other row has; with fewer, phrases are categories
-_NAME_WORDS = 3
 _NAME_SHARE = 0.8  # of the values; some people's names do not look like one
 _OPTION_SHARE = 0.75  # a tick-all question has at most this many options for each different answer
 _MOBILITY = 1.3  # and an option turns up at this many positions in the list, on average
@@ -43,18 +42,25 @@ _UNSPACED = (
     "\U00020000-\U000323af"
 )
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_GLUED = re.compile(rf"[^\W\d{_UNSPACED}]+")
+_GLUED_LENGTH = 15  # letters on average, which single words and names do not reach
+_RUN_LENGTH = 4  # of a token in such text
 _ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:'[a-z]+)?|\S")
 # An odd 64-bit number, so that a pair's hash depends on the order of its words.
 _PAIR_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 class Text(Column, tag="text"):
-    """Read as an index into the table's ``Documents``. A tick-all answer has a ``separator``."""
+    """Read as an index into the table's ``Documents``. A tick-all answer has a ``separator``.
+
+    Text that ``is_glued`` has words of an alphabet with no spaces between them.
+    """
 
     kind = "text"
     priority = 40
 
     separator: str = ""
+    is_glued: bool = False
     salt: str = ""
 
     def __post_init__(self) -> None:
@@ -62,7 +68,7 @@ class Text(Column, tag="text"):
 
     @classmethod
     def detect(cls, cells: Cells) -> Column | None:
-        if cells.array is not None or not all(isinstance(one, str) for one in _sample(cells)):
+        if cells.array is not None:
             return None
         column = cls.declared(cells)
         if column.separator:
@@ -71,7 +77,7 @@ class Text(Column, tag="text"):
         n_words = np.mean([_n_words(text) for text in texts])
         if n_words >= _SENTENCE_WORDS and len(cells.distinct) > MAX_CATEGORIES:
             return column
-        are_phrases = n_words >= _PHRASE_WORDS and len(cells.distinct) >= _MIN_TEXTS
+        are_phrases = (n_words >= _PHRASE_WORDS or column.is_glued) and len(texts) >= _MIN_TEXTS
         are_often_new = np.count_nonzero(cells.counts == 1) > _NEW_SHARE * cells.counts.sum()
         are_names = is_named_as_id(cells.name) or np.mean([*map(_is_name, texts)]) > _NAME_SHARE
         return column if are_phrases and are_often_new and not are_names else None
@@ -79,21 +85,28 @@ class Text(Column, tag="text"):
     @classmethod
     def declared(cls, cells: Cells) -> Self:
         """The column as text, whatever else it might be taken for."""
-        texts = [spell(value) for value in _sample(cells)]
+        texts = _sample(cells)
         separator = next((mark for mark in _SEPARATORS if _is_tick_all(texts, mark)), "")
         first = heapq.nsmallest(_SAMPLE_SIZE, map(str, cells.factorized[1]))  # in any row order
-        return cls(cells.name, separator=separator, salt=salt_from(first))
+        is_glued = (
+            all(map(_GLUED.fullmatch, texts)) and np.mean([*map(len, texts)]) >= _GLUED_LENGTH
+        )
+        return cls(cells.name, separator=separator, is_glued=bool(is_glued), salt=salt_from(first))
 
     def read(self, cells: Cells) -> Parsed:
         texts = [one if isinstance(one, str) else spell(one) for one in cells.factorized[1]]
         return Parsed(cells.by_row(np.arange(len(texts))), documents=Documents(texts, self))
 
     def tokens(self, text: str) -> list[str]:
-        """Words, numbers and single signs, in lower case; or the ticked options."""
+        """Words, numbers and single signs, in lower case; or ticked options, or runs of letters."""
         is_ascii = text.isascii()
         text = text.lower() if is_ascii else unicodedata.normalize("NFKC", text).casefold()
         if self.separator:
             return _options(text, self.separator)
+        if self.is_glued:
+            return [
+                text[start : start + _RUN_LENGTH] for start in range(len(text) - _RUN_LENGTH + 1)
+            ]
         if is_ascii:
             return _ASCII_TOKEN.findall(text)
         return _any_token().findall(text.replace("\u2019", "'"))
@@ -174,9 +187,9 @@ def _any_token() -> re.Pattern[str]:
     return re.compile(rf"{letter}(?:{letter}|[{marks}])*(?:'[a-z]+)?|\S[{marks}]*")
 
 
-def _sample(cells: Cells) -> Sequence[str]:
+def _sample(cells: Cells) -> list[str]:
     distinct = cells.factorized[1]
-    return distinct[:: 1 + len(distinct) // _SAMPLE_SIZE]
+    return [spell(value) for value in distinct[:: 1 + len(distinct) // _SAMPLE_SIZE]]
 
 
 def _n_words(text: str) -> float:
@@ -205,4 +218,4 @@ def _is_tick_all(texts: list[str], separator: str) -> bool:
 def _is_name(text: str) -> bool:
     """As in "Ada King" and "patient 17"."""
     words = text.split()
-    return len(words) <= _NAME_WORDS and (text.istitle() or words[-1].isdecimal())
+    return len(words) == 2 and (text.istitle() or words[1].isdecimal())
