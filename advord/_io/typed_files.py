@@ -185,9 +185,10 @@ def _json_records(text: str, name: str) -> list[dict[str, Any]]:
         value, end = decoder.raw_decode(text, start)
         values.append(value)
     records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
-    if all(isinstance(record, dict) for record in records):
-        if len(values) > 1 or records is not values or not _holds_a_table(records[0]):
-            return records
+    are_records = all(isinstance(record, dict) for record in records)
+    is_lone = records is values and len(records) == 1
+    if are_records and not (is_lone and _holds_a_table(records[0])):
+        return records
     raise RefusedError(
         f"{name} is JSON, but neither one record to a line nor a list of records. pandas writes "
         "those with to_json(orient='records')."
