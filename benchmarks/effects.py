@@ -87,7 +87,7 @@ def time_explain() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=500)
+    parser.add_argument("--draws", type=int, default=300)
     simulate(parser.parse_args().draws)
     header = ["Table", "Largest difference, in standard errors", "Our errors over the bootstrap's"]
     print(markdown_table(header, [compare("wvs"), compare("beps")]))

@@ -25,6 +25,7 @@ release = advord.__version__
 root_doc = "README"
 include_patterns = [
     "README.md",
+    "CHANGELOG.md",
     "docs/*.md",
     "docs/api/*.rst",
     "notebooks/*.md",
