@@ -223,8 +223,13 @@ class TableModel:
     def _parts(self, table: Any) -> Iterator[Any]:
         inputs = self._inputs
         if _is_in_memory(table):
-            return (X for _, X in inputs.inputs_of(inputs.schema.read(table)))
-        return (X for _, X in inputs.encode(self._blocks(table)))
+            yield from (X for _, X in inputs.inputs_of(inputs.schema.read(table)))
+            return
+        try:
+            yield from (X for _, X in inputs.encode(self._blocks(table)))
+        except ValueError as error:
+            error.add_note("Reading options go to advord.read_table, whose frame this model takes.")
+            raise
 
     def _blocks(self, source: Any) -> Iterator[Block]:
         return read_blocks(source, self._inputs.read_options(ReadOptions()))

@@ -91,6 +91,12 @@ def test_a_declared_order_is_the_scale(fit):
     assert (report["levels"], report["rows_without_label"]) == (["lo", "mid", "hi"], 1)
 
 
+def test_a_loaded_model_says_where_a_reading_option_goes(fit):
+    fit("prices.csv")
+    with pytest.raises(ValueError, match=r"(?s)na=\['lost'\].*read_table"):
+        advord.load("m").predict(io.StringIO("item,price\nn0,900\nn0,lost\n"))
+
+
 def test_the_model_remembers_the_decimal_mark(shell, fit):
     fit("comma-train.tsv --decimal ,")
     assert shell("predict m comma-new.tsv").predictions == ["3", "2"]
