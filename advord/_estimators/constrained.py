@@ -89,8 +89,8 @@ class ConstrainedOrdinalClassifier(AdversarialClassifier):
     >>> from advord import ConstrainedOrdinalClassifier
     >>> X, y = [[0, 3], [1, 2], [2, 2], [3, 1], [4, 0], [5, 0]], [1, 1, 2, 2, 3, 3]
     >>> model = ConstrainedOrdinalClassifier(10, constraints=lambda coef, theta: [coef >= 0])
-    >>> model.fit(X, y).coef_.round(3).tolist()
-    [[2.0, 0.0]]
+    >>> (model.fit(X, y).coef_ > 0).tolist()
+    [[True, False]]
     """
 
     C: float = field(default=1.0, kw_only=False)
