@@ -2,6 +2,8 @@
 
 import errno
 import os
+import subprocess
+import sys
 
 import numba
 import pytest
@@ -36,3 +38,16 @@ def test_a_full_disk(cache, monkeypatch):
     function = compiled(twice)
     assert (function(1), function(1.5)) == (2, 3.0)
     assert not list(cache.rglob("*.nbi"))
+
+
+def test_an_upgrade_of_a_helper_alone_reaches_its_cached_callers(tmp_path):
+    start = "from advord._utils.jit import compiled, helper\n"
+    (tmp_path / "caller.py").write_text(
+        f"{start}from called import value\n@compiled\ndef call(): return value()\nprint(call())"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for value in "1", "22":
+        (tmp_path / "called.py").write_text(f"{start}@helper\ndef value(): return {value}")
+        command = [sys.executable, tmp_path / "caller.py"]
+        assert subprocess.check_output(command, env=environment, text=True).strip() == value
+        assert list(tmp_path.rglob("*.nbi"))

@@ -20,8 +20,8 @@ from advord._ensemble.training import RHO, Game
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.problem import Point, Problem
 from advord._solvers import solve
+from advord._solvers.curvature import hessian_diagonal
 from advord._solvers.settings import Settings
-from advord._solvers.smooth.curvature import hessian_diagonal
 from advord._training.folds import Fold, Sample
 from advord._utils.typing import Bools, Floats, Ints, Matrix
 

@@ -17,8 +17,8 @@ from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Absolute, Soft
 from advord._ordinal.problem import Certificate, Point, Problem
 from advord._solvers import solve
+from advord._solvers.curvature import Curvature
 from advord._solvers.settings import Settings
-from advord._solvers.smooth.curvature import Curvature
 from advord._utils.kernels import Kernel, squared_lengths
 from advord._utils.landmarks import whiten
 from advord._utils.memory import require_memory, row_blocks

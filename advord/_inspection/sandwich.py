@@ -17,8 +17,8 @@ from advord._ordinal.features import FeatureMap, feature_map
 from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Problem
 from advord._solvers import solve
+from advord._solvers.curvature import Curvature
 from advord._solvers.settings import Settings
-from advord._solvers.smooth.curvature import Curvature
 from advord._utils.typing import Floats, Ints
 
 # Beside the mean loss, on whitened columns. It only keeps a separated fit finite.

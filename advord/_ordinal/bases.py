@@ -73,7 +73,8 @@ class LinearBasis(Basis):
     is_linear = True
 
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
-        X, shares = take_rows(X, rows), weights / weights.sum()
+        X = take_rows(X, rows)
+        shares = weights / weights.sum()
         centre = (
             DesignMatrix(X).combine(shares[:, None])[:, 0] if self.centred else np.zeros(X.shape[1])
         )
@@ -161,7 +162,8 @@ class NystroemBasis(Basis):
     draws_rows = True
 
     def apply(self, X: Matrix, rows: Ints, weights: Floats) -> Reduction:
-        count, kernel = min(self.n_landmarks, len(rows)), self.kernel
+        count = min(self.n_landmarks, len(rows))
+        kernel = self.kernel
         what = f"A fit on {len(rows):,} rows with {count:,} landmarks"
         require_memory(8 * 5 * count**2, what, self.memory_advice)
         landmarks = choose_landmarks(rows, count, self.random_state)

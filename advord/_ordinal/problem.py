@@ -109,7 +109,9 @@ class Problem:
             total, by_row, by_theta = dual_sums(adversary, self.ranks, self.row_C)
             return Totals(total, self.design.combine(by_row), by_theta, 0.0, self.total_C)
         A = self.features.A
-        risk, by_row, by_class = 0.0, np.empty((len(adversary), A.shape[1])), np.zeros(len(A))
+        risk = 0.0
+        by_row = np.empty((len(adversary), A.shape[1]))
+        by_class = np.zeros(len(A))
         for rows in self._blocks():
             row_C = self.row_C[rows]
             mismatch, row_risk = self.loss.risk(adversary[rows])

@@ -10,17 +10,19 @@ from advord._utils.typing import Floats, Ints, Matrix
 _MOST_DISTINCT = 0.9  # of the rows; with more, merging saves less than a copy of X costs
 # A larger table is first probed with this many rows for each root of its length. If each row has
 # one twin, 32 pairs meet in the probe.
-_ALWAYS_SEARCHED, _PROBE = 5000, 8
+_ALWAYS_SEARCHED = 5000
+_PROBE = 8
 
 
 def distinct_rows(X: Matrix, rows: Ints, ranks: Ints | None = None) -> tuple[Ints, Ints] | None:
-    """The places in ``rows`` of each kind's first row, and each row's kind; None if few repeat.
+    """The indices in ``rows`` of each kind's first row, and each row's kind; None if few repeat.
 
     Rows are of a kind if they are equal in X, and in ``ranks``, which has an entry for each.
     """
     if isinstance(X, Objects):
         return None
-    n_rows, ranks = len(rows), np.zeros(len(rows), np.intp) if ranks is None else ranks
+    n_rows = len(rows)
+    ranks = np.zeros(len(rows), np.intp) if ranks is None else ranks
     if n_rows > _ALWAYS_SEARCHED:
         probe = np.random.default_rng(0).choice(n_rows, int(_PROBE * n_rows**0.5), replace=False)
         if _count_distinct(_keys(X, rows[probe], ranks[probe])) == len(probe):

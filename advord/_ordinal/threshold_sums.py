@@ -21,7 +21,8 @@ def dual_sums(adversary: Floats, ranks: Ints, row_C: Floats) -> tuple[float, Flo
 
     The split problem asks only that each cumulative sum of the adversary lies in [0, 1].
     """
-    by_level, by_row = np.ascontiguousarray(adversary.T), np.empty((len(ranks), 1))
+    by_level = np.ascontiguousarray(adversary.T)
+    by_row = np.empty((len(ranks), 1))
 
     def of_span(rows: slice) -> tuple[float, Floats]:
         by_theta = np.zeros(len(by_level) - 1)
@@ -37,7 +38,8 @@ def _loss(scores: Floats, offsets: Floats, ranks: Ints, row_C: Floats) -> float:
     total = 0.0
     for i in range(len(scores)):
         up = down = -np.inf
-        y, score = ranks[i], scores[i]
+        y = ranks[i]
+        score = scores[i]
         for j in range(len(offsets)):
             above_truth = (j - y) * score + (offsets[j] - offsets[y])
             # Written so that a NaN at the last level reaches the sum.

@@ -19,7 +19,7 @@ from advord._utils.typing import Floats, Ints, Matrix
 
 # Writes the kernel between some rows and a range of the columns into a row-major array.
 Fill: TypeAlias = Callable[[slice | Ints, slice, Floats], None]
-Place: TypeAlias = tuple[slice, slice]
+Window: TypeAlias = tuple[slice, slice]
 
 KEPT_BYTES = 2**30  # of tiles; a fit then stays under 2 GB
 _GRAM_TILE_ROWS = 128  # few, since the tiles on the diagonal hold both of its sides
@@ -62,26 +62,26 @@ def part_fill(matrix: Floats, part: Ints) -> Fill:
 
 
 class _Tiles:
-    """The tiles at these places. The first ones are kept, and the others computed at each use."""
+    """The tiles in these windows. The first ones are kept, and the others computed at each use."""
 
-    def __init__(self, fill: Fill, places: list[Place]) -> None:
+    def __init__(self, fill: Fill, windows: list[Window]) -> None:
         self._fill = fill
-        self._places = places
-        self._shapes = [tuple(side.stop - side.start for side in place) for place in places]
+        self._windows = windows
+        self._shapes = [tuple(side.stop - side.start for side in window) for window in windows]
         sizes = np.prod(self._shapes, axis=1)
         self._largest = int(sizes.max())
         self._bounds = np.r_[0, sizes.cumsum()]
         room = affordable(min(8 * int(self._bounds[-1]), KEPT_BYTES))
         self._n_kept = int(np.count_nonzero(8 * self._bounds[1:] <= room))
         self._kept = np.empty(self._bounds[self._n_kept])
-        self._is_filled = np.zeros(len(places), bool)
+        self._is_filled = np.zeros(len(windows), bool)
 
-    def total(self, function: Callable[[Iterator[tuple[Place, Floats]]], tuple]) -> tuple:
+    def total(self, function: Callable[[Iterator[tuple[Window, Floats]]], tuple]) -> tuple:
         """The sum of the function's results on runs of tiles, which threads share."""
-        parts = map_spans(lambda span: function(self._run(span)), len(self._places), self._largest)
+        parts = map_spans(lambda span: function(self._run(span)), len(self._windows), self._largest)
         return tuple(summed(parts))
 
-    def _run(self, span: slice) -> Iterator[tuple[Place, Floats]]:
+    def _run(self, span: slice) -> Iterator[tuple[Window, Floats]]:
         scratch = np.empty(self._largest if span.stop > self._n_kept else 0)
         for index in range(span.start, span.stop):
             start, stop = self._bounds[index : index + 2]
@@ -89,9 +89,9 @@ class _Tiles:
             memory = self._kept[start:stop] if is_kept else scratch[: stop - start]
             tile = memory.reshape(self._shapes[index])
             if not self._is_filled[index]:
-                self._fill(*self._places[index], tile)
+                self._fill(*self._windows[index], tile)
                 self._is_filled[index] = is_kept
-            yield self._places[index], tile
+            yield self._windows[index], tile
 
 
 class TiledGram(Gram):
@@ -124,7 +124,7 @@ class TiledGram(Gram):
     def scores(self, coef: Floats) -> Floats:
         by_score = np.array(coef.T, order="C")
 
-        def of_run(tiles: Iterator[tuple[Place, Floats]]) -> tuple[Floats]:
+        def of_run(tiles: Iterator[tuple[Window, Floats]]) -> tuple[Floats]:
             scores = np.zeros_like(by_score)
             for (rows, columns), tile in tiles:
                 if rows == columns:
@@ -137,11 +137,11 @@ class TiledGram(Gram):
 
     @cached_property
     def _tiles(self) -> _Tiles:
-        places = []
+        windows = []
         for rows in row_blocks(self.n_coef, 1, 8 * _GRAM_TILE_ROWS):
             before = row_blocks(rows.start, 1, 8 * _GRAM_TILE_COLUMNS)
-            places += [(rows, columns) for columns in (*before, rows)]
-        return _Tiles(self._fill, places)
+            windows += [(rows, columns) for columns in (*before, rows)]
+        return _Tiles(self._fill, windows)
 
     def _block(self, rows: slice, columns: slice) -> Floats:
         out = np.empty((rows.stop - rows.start, columns.stop - columns.start))
@@ -180,7 +180,7 @@ class LandmarkColumns(DesignMatrix):
     def combine(self, row_weights: Floats) -> Floats:
         by_score = np.array(row_weights.T, order="C")
 
-        def of_run(tiles: Iterator[tuple[Place, Floats]]) -> tuple[Floats]:
+        def of_run(tiles: Iterator[tuple[Window, Floats]]) -> tuple[Floats]:
             total = np.zeros((len(by_score), len(self._whitening)))
             for (rows, _), tile in tiles:
                 _add_rows(tile, by_score, rows.start, total)
@@ -228,7 +228,7 @@ class LandmarkColumns(DesignMatrix):
         by_score = coef.T @ self._whitening.T
         scores = np.zeros((len(by_score), self.n_rows))
 
-        def of_run(tiles: Iterator[tuple[Place, Floats]]) -> tuple[Floats, Floats | float]:
+        def of_run(tiles: Iterator[tuple[Window, Floats]]) -> tuple[Floats, Floats | float]:
             total = np.zeros_like(by_score)
             extra: Floats | float = 0.0
             for (rows, _), tile in tiles:

@@ -1,6 +1,6 @@
 """Functions from a problem to a solution. None of them marks its own work."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 from scipy.optimize import isotonic_regression
@@ -10,44 +10,78 @@ from advord._ordinal.losses import Loss
 from advord._ordinal.pieces import MAX_PIECES, WITHOUT_PIECES
 from advord._ordinal.problem import Point, Problem, Solution
 from advord._solvers.settings import Settings
+from advord._utils.options import option
 from advord._utils.validation import check_choice
 
-# Imported when chosen, since one needs numba and another cvxpy.
-_SOLVERS = {
-    "newton": ("newton.setup", "solve_newton"),
-    "sag": ("sag", "solve_sag"),
-    "clarabel": ("convex", "solve_clarabel"),
-    "osqp": ("convex", "solve_osqp"),
+
+@dataclass(frozen=True)
+class Solver:
+    """What a solver supports. Its functions are named, since one needs numba and another cvxpy."""
+
+    hard: str
+    soft: str | None = None  # the function for a game with a temperature, if there is one
+    needs_pieces: bool = False  # unless the loss has slopes
+    needs_absolute: bool = False
+    takes_gram: bool = True
+    reads_tiles: bool = False  # whether ``soft`` only multiplies by the design
+    uses_cvxpy: bool = False
+    is_random: bool = False
+    remedy: str = "Standardise the columns, lower C, or use solver='newton'."  # for a missed tol
+
+    def refusal(self, loss: Loss, has_gram: bool) -> str | None:
+        """Why it cannot fit this, or None if it can."""
+        newton = option("solver", "newton")
+        if loss.temperature and self.soft is None:
+            return (
+                f"cannot fit a temperature, which makes the loss smooth. Use {newton} or "
+                f"{option('solver', 'clarabel')}, or {option('temperature', 0)}."
+            )
+        if self.needs_pieces and loss.slopes is None and loss.pieces is None:
+            return (
+                f"cannot handle this loss with {loss.n_classes} classes: its game has over "
+                f"{MAX_PIECES:,} pieces, or they are too much work to list. On a small table use "
+                f"{option('solver', 'clarabel')}, as {option('solver', 'auto')} does. "
+                f"{WITHOUT_PIECES}"
+            )
+        if self.needs_absolute and not loss.is_absolute:
+            return f"handles {option('loss', 'absolute')} only. Use {option('solver', 'auto')}."
+        if has_gram and not self.takes_gram:
+            return (
+                f"needs {option('kernel', 'linear')} or {option('n_landmarks')}. Use {newton} for "
+                "an exact kernel model."
+            )
+        return None
+
+
+# "auto" stands for the first that can fit.
+SOLVERS = {
+    "newton": Solver(
+        "newton.solve_newton",
+        "smooth.solve_smooth",
+        needs_pieces=True,
+        reads_tiles=True,
+        remedy="Standardise the columns, lower C, or raise max_iter.",
+    ),
+    "clarabel": Solver("convex.solve_clarabel", "convex.solve_clarabel", uses_cvxpy=True),
+    "osqp": Solver("convex.solve_osqp", uses_cvxpy=True),
+    "sag": Solver(
+        "sag.solve_sag",
+        needs_absolute=True,
+        takes_gram=False,
+        is_random=True,
+        remedy="SAG has no guarantee on this loss: raise tol or max_iter, or use solver='newton'.",
+    ),
 }
-_SMOOTH = ("smooth.newton", "solve_smooth")
 
 
 def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -> str:
     """The solver that "auto" stands for. Refuses what cannot work, before allocating."""
-    check_choice("solver", name, ("auto", *_SOLVERS))
-    if loss.temperature and name in ("sag", "osqp"):
-        raise ValueError(
-            f"solver={name!r} cannot fit a temperature, which makes the loss smooth. Use "
-            "solver='newton' or solver='clarabel', or temperature=0."
-        )
-    if loss.slopes is not None and name in ("auto", "newton"):
-        return "newton"
+    check_choice("solver", name, ("auto", *SOLVERS))
     if name == "auto":
-        name = "clarabel" if loss.pieces is None else "newton"
-    if name == "newton" and loss.pieces is None:
-        raise ValueError(
-            f"solver='newton' cannot handle this loss with {loss.n_classes} classes: its game has "
-            f"over {MAX_PIECES:,} pieces, or they are too much work to list. On a small table use "
-            f"solver='clarabel', as solver='auto' does. {WITHOUT_PIECES}"
-        )
-    if name == "sag" and not loss.is_absolute:
-        raise ValueError("solver='sag' handles loss='absolute' only. Use solver='auto'.")
-    if name == "sag" and gram_side:
-        raise ValueError(
-            "solver='sag' needs kernel='linear' or n_landmarks. Use solver='newton' for an exact "
-            "kernel model."
-        )
-    if name != "newton" and gram_side:
+        name = next(key for key, each in SOLVERS.items() if not each.refusal(loss, gram_side > 0))
+    elif refusal := SOLVERS[name].refusal(loss, gram_side > 0):
+        raise ValueError(f"{option('solver', name)} {refusal}")
+    if SOLVERS[name].uses_cvxpy and gram_side:
         from advord.modeling._training_set import require_training_size
 
         require_training_size(gram_side, 0, gram_side, features.n_scores, loss)
@@ -56,7 +90,9 @@ def choose_solver(name: str, loss: Loss, features: FeatureMap, gram_side: int) -
 
 def solve(problem: Problem, name: str, settings: Settings) -> Solution:
     """Run the solver that ``choose_solver`` named."""
-    module, function = _SMOOTH if name == "newton" and problem.loss.temperature else _SOLVERS[name]
+    path = SOLVERS[name].soft if problem.loss.temperature else SOLVERS[name].hard
+    assert path is not None
+    module, function = path.split(".")
     solution = getattr(import_module(f"{__name__}.{module}"), function)(problem, settings)
     return replace(solution, point=with_ordered_thresholds(problem, solution.point))
 

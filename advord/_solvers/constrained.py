@@ -13,8 +13,9 @@ import numpy as np
 from advord._ordinal.losses import Soft
 from advord._ordinal.problem import Certificate, Point, Problem
 from advord._solvers.convex import answers
+from advord._solvers.curvature import Curvature
+from advord._solvers.linear_algebra import theta_damping, trust_radius
 from advord._solvers.settings import Settings, progress
-from advord._solvers.smooth.curvature import Curvature
 from advord._utils.typing import Floats
 from advord.modeling._constrained import (
     MAX_NEWTON_PARAMETERS,
@@ -26,7 +27,6 @@ from advord.modeling._constrained import (
 _DEFAULT_STEPS = 200
 _COOLING = 3.0
 _STAGE_FALL = 1e-4  # a stage ends when a step gains less than this share of its entropy bonus
-_THETA_REACH = 10.0  # about how far a first step may move theta, in temperatures and units
 _NOISE = 1e-11  # a relative fall within the tolerance to which Clarabel solves each model
 _STALLED_STEPS = 3
 _HALVINGS = 40
@@ -90,13 +90,13 @@ def proximal_newton(
     # The model holds only while potentials move by about the temperature, so start from a high one.
     temperature = max(loss.temperature, loss.unit / 2)
     n_stalled = 0
-    reach = first_reach = _THETA_REACH * (temperature + loss.unit)
+    radius = first_radius = trust_radius(loss.unit, temperature)
     for n_steps in range(1, (max_iter or _DEFAULT_STEPS) + 1):
         stage = replace(problem, loss=Soft(loss.hard, temperature))
         before = point.objective(stage)
         theta = point.point.theta
-        point = _step(constrained, stage, point, reach)
-        reach = max(first_reach, 2 * np.abs(point.point.theta - theta).max(initial=0))
+        point = _step(constrained, stage, point, radius)
+        radius = max(first_radius, 2 * np.abs(point.point.theta - theta).max(initial=0))
         yield point, _best_reply(stage, point).reshape(2 * loss.n_classes, -1).T, n_steps
         fall = before - point.objective(stage)
         if temperature == loss.temperature:
@@ -115,7 +115,7 @@ def _best_reply(stage: Problem, point: Feasible) -> Floats:
 
 
 def _step(
-    constrained: ConstrainedProblem, stage: Problem, point: Feasible, reach: float
+    constrained: ConstrainedProblem, stage: Problem, point: Feasible, radius: float
 ) -> Feasible:
     loss = stage.loss
     pair = _best_reply(stage, point)
@@ -124,10 +124,8 @@ def _step(
     weights = np.outer(loss.slopes.shares, stage.row_C) / loss.temperature
     rows = np.arange(len(stage.ranks))
     hessian = Curvature(stage.features, pair, weights).matrix(constrained.design, rows)
-    # A threshold far from every row has only rho to hold it, and would take the step over.
     theta = np.arange(point.point.coef.size, len(gradient))
-    least = np.abs(gradient[theta]) / reach
-    hessian[theta, theta] = np.maximum(hessian[theta, theta], least)
+    hessian[theta, theta] += theta_damping(gradient[theta], hessian[theta, theta], radius)
     if not np.isfinite(hessian).all():
         return point
     if (target := constrained.model_minimum(point, gradient, hessian)) is None:

@@ -16,30 +16,37 @@ from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Ints
 
 _DEFAULT_EPOCHS = 1000
-_FIRST_STEP, _STAGES = 1000.0, 14  # in unit steps; halved at each stage, it ends near a tenth
-_SINKHORN_PASSES, _SINKHORN_FLOOR = 200, 1e-6  # the floor lets it reach labels that nobody played
+_FIRST_STEP = 1000.0  # in unit steps
+_STAGES = 14  # halved at each, the step ends near a tenth
+_SINKHORN_PASSES = 200  # each is only a product with an (n, K) matrix
+_SINKHORN_FLOOR = 1e-6  # lets it reach labels that nobody played
 _WORK_PER_CALL = 2**24  # little enough that Ctrl-C is answered promptly
 
 
 def solve_sag(problem: Problem, settings: Settings) -> Solution:
     table = _GradientTable(problem, settings.start)
-    rng, n_rows = np.random.default_rng(settings.seed), len(problem.ranks)
+    rng = np.random.default_rng(settings.seed)
+    n_rows = len(problem.ranks)
     n_epochs = settings.max_iter or _DEFAULT_EPOCHS
-    best, primal = table.point(), problem.primal_value(table.coef, table.theta)
+    best = table.point()
+    primal = problem.primal_value(table.coef, table.theta)
     adversary = np.eye(problem.loss.n_classes)[problem.ranks]
     dual = problem.dual_value(adversary)
     with progress(settings, "sag", "epochs") as record:
-        for stage, epochs in enumerate(np.array_split(range(n_epochs), min(_STAGES, n_epochs))):
+        for stage in range(_STAGES):
+            length = n_epochs // _STAGES + (stage < n_epochs % _STAGES)
             # Only the certificate uses this mean of the stored pairs, which alone bound poorly.
             mean_play = np.zeros_like(adversary)
-            for count in range(1, len(epochs) + 1):
+            for count in range(1, length + 1):
                 table.visit(rng.integers(n_rows, size=n_rows), _FIRST_STEP / 2**stage)
                 mean_play += (table.play() - mean_play) / count
                 if (value := problem.primal_value(table.coef, table.theta)) < primal:
-                    best, primal = table.point(), value
-                play = _sinkhorn(problem, mean_play) if count == len(epochs) else mean_play
+                    best = table.point()
+                    primal = value
+                play = _sinkhorn(problem, mean_play) if count == length else mean_play
                 if (value := problem.dual_value(play)) > dual:
-                    adversary, dual = play.copy(), value
+                    adversary = play.copy()
+                    dual = value
                 record.record(relative_gap(primal - dual, primal, problem.total_C))
                 if record.gaps[-1] <= settings.tol:
                     return Solution(best, adversary, len(record.gaps), record.gaps)
@@ -60,12 +67,14 @@ class _GradientTable:
 
     def __init__(self, problem: Problem, start: Point | None) -> None:
         assert isinstance(problem.design, DesignMatrix)
-        self._problem, X = problem, sparse.csr_array(problem.design.X)
+        self._problem = problem
+        X = sparse.csr_array(problem.design.X)
         centre = problem.design.centre
         self._centre = np.zeros(X.shape[1]) if centre is None else centre
         self._rows = X.data.copy(), X.indices.astype(np.intp), X.indptr.astype(np.intp)
         start = start or problem.origin()
-        self.coef, self.theta = start.coef.copy(), start.theta.copy()
+        self.coef = start.coef.copy()
+        self.theta = start.theta.copy()
         # The true label twice is the pair whose gradient is zero.
         self._pairs = np.column_stack([problem.ranks] * 2)
         self._sums = np.zeros_like(self.coef), np.zeros_like(self.theta)
@@ -82,7 +91,8 @@ class _GradientTable:
         return halves.take(self._pairs[:, 0], axis=0) + halves.take(self._pairs[:, 1], axis=0)
 
     def visit(self, order: Ints, step: float) -> None:
-        problem, features = self._problem, self._problem.features
+        problem = self._problem
+        features = self._problem.features
         data = (*self._rows, self._centre, problem.row_C, features.A, features.B)
         state = (self.coef, self.theta, self._pairs, *self._sums)
         for block in row_blocks(len(order), self.coef.size, 8 * _WORK_PER_CALL):
@@ -107,7 +117,8 @@ def _visit(
     step: float,
     rho: float,
 ) -> None:
-    x, scores = np.empty(len(coef)), np.empty(coef.shape[1])
+    x = np.empty(len(coef))
+    scores = np.empty(coef.shape[1])
     for i in order:
         for a in range(len(x)):
             x[a] = -centre[a]
@@ -117,7 +128,10 @@ def _visit(
         for a in range(len(x)):
             for r in range(len(scores)):
                 scores[r] += x[a] * coef[a, r]
-        up, down, highest_up, highest_down = 0, 0, -np.inf, -np.inf
+        up = 0
+        down = 0
+        highest_up = -np.inf
+        highest_down = -np.inf
         for j in range(len(A)):
             f = 0.0
             for r in range(len(scores)):
@@ -125,19 +139,24 @@ def _visit(
             for k in range(len(theta)):
                 f += B[j, k] * theta[k]
             if f + j > highest_up:
-                up, highest_up = j, f + j
+                up = j
+                highest_up = f + j
             if f - j > highest_down:
-                down, highest_down = j, f - j
-        old_up, old_down, half = pairs[i, 0], pairs[i, 1], row_C[i] / 2
+                down = j
+                highest_down = f - j
+        old_up = pairs[i, 0]
+        old_down = pairs[i, 1]
+        half = row_C[i] / 2
         if up != old_up or down != old_down:
-            pairs[i, 0], pairs[i, 1] = up, down
+            pairs[i, 0] = up
+            pairs[i, 1] = down
             for r in range(len(scores)):
                 change = half * (A[up, r] + A[down, r] - A[old_up, r] - A[old_down, r])
                 for a in range(len(x)):
                     coef_sum[a, r] += change * x[a]
             for k in range(len(theta)):
                 theta_sum[k] += half * (B[up, k] + B[down, k] - B[old_up, k] - B[old_down, k])
-        # The penalties are taken implicitly, which is stable for any step.
+        # The ridges are taken implicitly, which is stable for any step.
         for a in range(len(x)):
             for r in range(len(scores)):
                 coef[a, r] = (coef[a, r] - step * coef_sum[a, r]) / (1.0 + step)

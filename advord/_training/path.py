@@ -15,7 +15,7 @@ from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.model import Convergence, Model, OrdinalModel
 from advord._ordinal.problem import Certificate, Point, Problem
 from advord._ordinal.repeats import distinct_rows
-from advord._solvers import solve
+from advord._solvers import SOLVERS, solve
 from advord._solvers.settings import Settings
 from advord._utils.labels import Scale
 from advord._utils.options import in_python, option
@@ -95,21 +95,15 @@ class OrdinalSpec(Spec):
 
     @property
     def merges_repeats(self) -> bool:
-        return super().merges_repeats and self.solver != "sag"
+        return super().merges_repeats and not SOLVERS[self.solver].is_random
 
     @property
     def reads_tiles(self) -> bool:
-        return self.solver == "newton" and self.loss.temperature > 0
+        return SOLVERS[self.solver].reads_tiles and self.loss.temperature > 0
 
     @property
     def remedy(self) -> str:
-        if self.solver == "newton":
-            return super().remedy
-        if self.solver == "sag":
-            return (
-                "SAG has no guarantee on this loss: raise tol or max_iter, or use solver='newton'."
-            )
-        return "Standardise the columns, lower C, or use solver='newton'."
+        return SOLVERS[self.solver].remedy
 
     def train(
         self, reduction: Reduction, scale: Scale, ranks: Ints, row_C: Floats, start: Any
@@ -117,7 +111,7 @@ class OrdinalSpec(Spec):
         problem = Problem(reduction.design, ranks, row_C, self.features, self.rho, self.loss)
         if start is not None and not start.is_shaped_like(problem.origin()):
             start = None
-        is_random = self.solver == "sag"
+        is_random = SOLVERS[self.solver].is_random
         seed = check_random_state(self.random_state).randint(2**31 - 1) if is_random else 0
         settings = Settings(self.tol, self.max_iter, start, seed, self.verbose)
         solution = solve(problem, self.solver, settings)

@@ -17,7 +17,8 @@ _BIASED = 2.0**52 + 1023  # adding it leaves a whole number's biased exponent in
 def exp(x: float) -> float:
     """For x below 700."""
     doublings = np.rint(x * (1 / _LOG_2))
-    rest, series = x - doublings * _LOG_2, 0.0
+    rest = x - doublings * _LOG_2
+    series = 0.0
     for coefficient in _TAYLOR:
         series = series * rest + coefficient
     power = np.int64(np.float64(doublings + _BIASED).view(np.int64) << 52).view(np.float64)

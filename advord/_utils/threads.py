@@ -4,6 +4,7 @@ NumPy's and SciPy's wheels each bring a pool. Waking them in turn costs more tha
 and while one works on a large call the other's threads still spin.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,13 +19,15 @@ from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
-# A span is worth waking a thread for, and the spans do not depend on the number of threads.
-_SPAN_ENTRIES, _MAX_SPANS = 2**17, 16
+# The spans do not depend on the number of threads, so neither does a sum over them.
+_SPAN_ENTRIES = 2**17  # worth waking a thread for
+_MAX_SPANS = 16  # enough to balance the threads' loads
 
 _lock = threading.Lock()
-_holders: list[int] = []  # for each, how many threads the user allows
-_limit = ExitStack()
-_helpers: ThreadPoolExecutor  # they last as long as the limit does
+_holders: list[int] = []  # the thread of each ``one_blas_thread`` that is in force
+_limits: dict[int, ExitStack] = {}  # the limit on BLAS, if any, under the thread that set it
+_n_threads = 1  # that spans may share
+_helpers: ThreadPoolExecutor  # they last as long as there is a holder
 
 
 def _is_bundled_with(library: str, package: str) -> bool:
@@ -46,7 +49,14 @@ def _pools(sparing: str | None) -> ThreadpoolController:
 
 
 def _blas_threads() -> int:
-    return max((pool.num_threads or 1 for pool in _pools(None).lib_controllers), default=1)
+    """How many threads the user allows BLAS."""
+    if pools := _pools(None).lib_controllers:
+        return max(pool.num_threads or 1 for pool in pools)
+    # threadpoolctl cannot see Apple's Accelerate, which has a variable of its own.
+    for name in "VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS":
+        if (count := os.environ.get(name, "")).isdecimal():
+            return max(int(count), 1)
+    return os.cpu_count() or 1
 
 
 def map_spans(function: Callable[[slice], Result], n_rows: int, width: int) -> list[Result]:
@@ -66,7 +76,7 @@ def map_spans(function: Callable[[slice], Result], n_rows: int, width: int) -> l
             results[k] = function(spans[k])
 
     with one_blas_thread():
-        n_helpers = min(_holders[-1], count) - 1
+        n_helpers = min(_n_threads, count) - 1
         # The context carries NumPy's handling of overflows.
         tasks = [_helpers.submit(copy_context().run, work) for _ in range(n_helpers)]
         try:
@@ -96,23 +106,27 @@ def summed(parts: Sequence[Iterable[Any]]) -> Iterable[Any]:
 def one_blas_thread(sparing: str | None = None) -> Iterator[None]:
     """Limit every pool but that of the package ``sparing``.
 
-    The limit is process-wide, so the first of concurrent fits sets it and the last lifts it.
+    The limit is process-wide, but threadpoolctl lets only the thread that set it lift it. So that
+    thread does when it leaves, and a fit that goes on elsewhere sets it again at its next pass.
     """
-    global _helpers
+    global _helpers, _n_threads
+    thread = threading.get_ident()
     with _lock:
-        if not _holders and _blas_threads() > 1:
+        if not _holders:
             # While a pool is spared, it has the cores.
-            _holders.append(1 if sparing else _blas_threads())
-            _helpers = ThreadPoolExecutor(max(_holders[0] - 1, 1))
-            # After Ctrl-C a helper may still be at work, and need the lock.
-            _limit.callback(_helpers.shutdown, wait=False)
-            _limit.enter_context(_pools(sparing).limit(limits=1))
-        else:
-            _holders.append(_holders[0] if _holders else 1)
+            _n_threads = 1 if sparing else _blas_threads()
+            if _n_threads > 1:
+                _helpers = ThreadPoolExecutor(_n_threads - 1)
+        if not _limits and _blas_threads() > 1:
+            _limits[thread] = ExitStack()
+            _limits[thread].enter_context(_pools(sparing).limit(limits=1))
+        _holders.append(thread)
     try:
         yield
     finally:
         with _lock:
-            _holders.pop()
-            if not _holders:
-                _limit.close()
+            _holders.remove(thread)
+            if thread in _limits and thread not in _holders:
+                _limits.pop(thread).close()
+            if not _holders and _n_threads > 1:
+                _helpers.shutdown(wait=False)  # after Ctrl-C a helper may still need the lock

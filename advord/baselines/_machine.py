@@ -26,8 +26,8 @@ from advord._ordinal.bases import Reduction
 from advord._ordinal.design import Design
 from advord._ordinal.model import Convergence, Model
 from advord._ordinal.problem import Point, relative_gap
+from advord._solvers.newton import minimise
 from advord._solvers.newton.hinges import HingeEnvelope, Hinges, ThetaTerm
-from advord._solvers.newton.minimise import minimise
 from advord._solvers.settings import Progress, Settings
 from advord._training.path import Spec
 from advord._utils.labels import Scale

@@ -12,17 +12,13 @@ from advord._ordinal.design import DesignMatrix
 from advord._ordinal.features import feature_map
 from advord._ordinal.losses import resolve_loss
 from advord._ordinal.problem import Problem
-from advord._solvers.newton import active_set, coordinate_ascent, minimise, rounds, schedule, small
+from advord._solvers import newton, smooth, spaces
+from advord._solvers.linear_algebra import Hessian
+from advord._solvers.newton import active_set, coordinate_ascent, rounds
 from advord._solvers.newton.envelope import one_score_hessian
-from advord._solvers.smooth import newton as smooth_newton
-from advord._solvers.smooth import small as smooth_small
-from advord._solvers.smooth.iterate import Iterate
-from advord._solvers.smooth.thresholds import ThresholdIterate
-from advord._solvers.spaces import column_space
-from advord._solvers.spaces.choice import space_of
-from advord._solvers.spaces.column_terms import ColumnTerms
-from advord._solvers.spaces.space import Hessian
-from advord._solvers.spaces.systems import class_system, one_score_system
+from advord._solvers.smooth.game import Iterate, ThresholdIterate
+from advord._solvers.spaces import ColumnTerms, space_of
+from advord._solvers.systems import class_system, one_score_system
 from advord._utils import threads
 from tests.data import paper_model, ratings
 
@@ -34,7 +30,7 @@ def test_small_tables_take_the_general_methods_steps(n_rows, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(rounds, "newton_step", None)
         fast = paper_model().fit(X, y, weights)
-    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
+    monkeypatch.setattr(newton, "SMALL_MULTIPLIERS", 0)
     general = paper_model().fit(X, y, weights)
     assert_allclose(fast.gap_history_[:6], general.gap_history_[:6], rtol=1e-4)
     assert fast.objective_ == pytest.approx(general.objective_, rel=1e-6)
@@ -42,7 +38,7 @@ def test_small_tables_take_the_general_methods_steps(n_rows, monkeypatch):
 
 def test_the_general_method_finishes_what_the_small_one_leaves(monkeypatch):
     expected = paper_model().fit(*ratings())
-    monkeypatch.setattr(small, "MAX_STEPS", 4)
+    monkeypatch.setattr(rounds, "SMALL_STEPS", 4)
     model = paper_model().fit(*ratings())
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
     assert model.n_iter_ <= expected.n_iter_ + 2
@@ -111,7 +107,7 @@ def test_the_compiled_soft_game_is_the_general_one(temperature):
 def test_a_combination_of_rows_is_updated_from_those_that_changed(order, share, monkeypatch):
     monkeypatch.setattr(threads, "_SPAN_ENTRIES", 2000)
     monkeypatch.setattr(design_module, "_SKIPPING_ENTRIES", 0)
-    monkeypatch.setattr(column_space, "_UPDATED_ENTRIES", 0)
+    monkeypatch.setattr(spaces, "_UPDATED_ENTRIES", 0)
     rng = np.random.default_rng(0)
     X, weights = np.asarray(rng.normal(size=(900, 20)), order=order), np.zeros((900, 1))
     space = space_of(DesignMatrix(X, centre := rng.normal(size=20)), few_change=True)
@@ -122,7 +118,7 @@ def test_a_combination_of_rows_is_updated_from_those_that_changed(order, share, 
 
 def test_rows_that_crossed_a_kink_unseen_join_a_new_active_set(monkeypatch):
     X, y = ratings(n=20_000, d=6)
-    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
+    monkeypatch.setattr(newton, "SMALL_MULTIPLIERS", 0)
     with monkeypatch.context() as patch:
         patch.setattr(active_set, "_FEWEST_ROWS", np.inf)
         expected = paper_model().fit(X, y)
@@ -137,32 +133,13 @@ def test_rows_that_crossed_a_kink_unseen_join_a_new_active_set(monkeypatch):
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
 
 
-def test_many_levels_start_from_a_part_of_their_thresholds(monkeypatch):
-    X, y = ratings(n=300, K=100)
-    model = paper_model(classes=np.arange(-20, 220), C=20)
-    merged = model.fit(X, 2 * y).objective_, model.gap_history_[0]
-    monkeypatch.setattr(minimise, "_UNMERGED_THRESHOLDS", np.inf)
-    assert model.fit(X, 2 * y).objective_ == pytest.approx(merged[0], rel=1e-6)
-    assert model.gap_history_[0] != merged[1]
-
-
-def test_a_trust_region_saves_steps_among_crowded_thresholds(monkeypatch):
-    X, y = ratings(n=1000, d=8, K=120, noise=0.3)
-    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
-    held = paper_model(100).fit(X, y)
-    monkeypatch.setattr(schedule, "_CROWDED_THRESHOLDS", np.inf)
-    free = paper_model(100).fit(X, y)
-    assert held.objective_ == pytest.approx(free.objective_, rel=1e-6)
-    assert held.n_iter_ < 0.75 * free.n_iter_
-
-
 @pytest.mark.parametrize(
     "options",
     [{}, {"features": "multiclass"}, {"kernel": "rbf", "n_landmarks": 20, "random_state": 0}],
 )
 def test_threads_share_a_fit_without_changing_it(options, monkeypatch):
     X, y = ratings(n=4000, d=6)
-    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
+    monkeypatch.setattr(newton, "SMALL_MULTIPLIERS", 0)
     whole = paper_model(**options).fit(X, y)
     monkeypatch.setattr(threads, "_SPAN_ENTRIES", 2000)
     models = []
@@ -190,10 +167,10 @@ def test_the_hessian_of_one_score(n_theta):
 def test_the_soft_game_on_a_small_table(small_steps, monkeypatch):
     X, y = ratings(n=200, noise=0.1)
     model = paper_model(temperature=1.0, loss=WeightedAbsolute(2.0), tol=1e-10)
-    monkeypatch.setattr(smooth_small, "_MAX_STEPS", 0)
+    monkeypatch.setattr(smooth, "_SMALL_STEPS", 0)
     objective, coef = model.fit(X, y).objective_, model.coef_
-    monkeypatch.setattr(smooth_small, "_MAX_STEPS", small_steps)
+    monkeypatch.setattr(smooth, "_SMALL_STEPS", small_steps)
     if small_steps > 1:
-        monkeypatch.setattr(smooth_newton, "_minimise", None)
+        monkeypatch.setattr(smooth, "_minimise", None)
     assert model.fit(X, y).objective_ == pytest.approx(objective, rel=1e-10)
     assert_allclose(model.coef_, coef, atol=1e-4)

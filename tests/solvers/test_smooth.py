@@ -1,6 +1,7 @@
 """The smooth Newton solver of the soft game."""
 
 import csv
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from advord import AdversarialOrdinalClassifier as Model
 from advord import WeightedAbsolute
 from advord._ordinal.design import DesignMatrix
-from advord._solvers.smooth import direction
-from advord._solvers.smooth.curvature import hessian_diagonal
+from advord._solvers import settings, smooth
+from advord._solvers.curvature import hessian_diagonal
 from tests.data import ordinal_set, ratings
 
 pytestmark = pytest.mark.filterwarnings("ignore::advord.exceptions.DegenerateModelWarning")
@@ -68,8 +69,8 @@ def test_awkward_data_at_any_temperature(case, features, kernel):
 def test_each_way_to_solve_the_newton_system(form, limits, monkeypatch):
     model = Model(features="multiclass", temperature=0.3)
     expected = model.fit(X, y).objective_
-    monkeypatch.setattr(direction, "_FACTORED_WEIGHTS", limits[0])
-    monkeypatch.setattr(direction, "_FACTORED_TERMS", limits[1])
+    monkeypatch.setattr(smooth, "_FACTORED_WEIGHTS", limits[0])
+    monkeypatch.setattr(smooth, "_FACTORED_TERMS", limits[1])
     assert model.fit(form(X), y).objective_ == pytest.approx(expected, rel=2e-6)
 
 
@@ -119,3 +120,11 @@ def test_the_hessians_diagonal_is_that_of_finite_differences(features):
         change = 1e-3 * np.outer(X[:, column], A[:, score])
         values = [row_C @ model.loss.value(potentials + sign * change) for sign in (-1, 0, 1)]
         assert diagonal[column, score] == pytest.approx(np.diff(values, 2)[0] / 1e-6, rel=1e-4)
+
+
+@pytest.mark.parametrize(("is_terminal", "seconds"), [(True, 0), (True, 60), (False, 0)])
+def test_a_long_fit_shows_progress_on_a_terminal(is_terminal, seconds, monkeypatch, capsys):
+    monkeypatch.setattr(settings, "_LONG_FIT_SECONDS", seconds)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    Model(kernel="rbf").fit(X, y)
+    assert ("newton" in capsys.readouterr().err) == (is_terminal and not seconds)

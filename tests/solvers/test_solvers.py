@@ -11,8 +11,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from advord import modeling, surrogate_loss
-from advord._solvers.newton import active_set, small
-from advord._solvers.spaces import column_space, kernel_space
+from advord._solvers import newton, spaces
+from advord._solvers.newton import active_set
 from tests.data import ordinal_set, paper_model, ratings
 
 # Each value was found twice, by Clarabel on the primal and by a separate interior-point code.
@@ -177,7 +177,7 @@ def test_a_fit_cut_short_warns_with_an_honest_gap(features, kernel, max_iter):
 def test_samples_and_active_sets_change_nothing(features, monkeypatch):
     X, y = ratings(n=12_000, d=5)
     X[::50] *= 30  # rows that move far more than the rest
-    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
+    monkeypatch.setattr(newton, "SMALL_MULTIPLIERS", 0)
     narrowed, narrow = [], active_set.ActiveSet.narrow
 
     def spy(self, point, *last):
@@ -201,8 +201,8 @@ def test_each_way_to_solve_the_newton_system(features, form, method, monkeypatch
     X = np.where(X > 0, X, 0)
     model = paper_model(features=features)
     expected = model.fit(X, y).objective_
-    space = column_space.ColumnSpace
-    monkeypatch.setattr(small, "MAX_MULTIPLIERS", 0)
+    space = spaces.ColumnSpace
+    monkeypatch.setattr(newton, "SMALL_MULTIPLIERS", 0)
     monkeypatch.setattr(space, "newton_step", getattr(space, method))
     assert model.fit(form(X), y).objective_ == pytest.approx(expected, rel=2e-6)
 
@@ -210,7 +210,7 @@ def test_each_way_to_solve_the_newton_system(features, form, method, monkeypatch
 def test_a_kernel_system_too_large_to_factor(monkeypatch):
     model = paper_model(features="multiclass", kernel="rbf")
     expected = model.fit(*ratings()).objective_
-    monkeypatch.setattr(kernel_space, "_ALWAYS_FACTORED", 0)
+    monkeypatch.setattr(spaces, "_ALWAYS_FACTORED", 0)
     assert model.fit(*ratings()).objective_ == pytest.approx(expected, rel=2e-6)
 
 
@@ -264,3 +264,9 @@ def test_verbose_shows_the_gap(capsys):
     assert capsys.readouterr() == ("", "")
     paper_model(verbose=True).fit(*ratings())
     assert "gap" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("solver", ["newton", "clarabel", "osqp", "sag"])
+def test_an_enormous_max_iter_means_no_limit(solver):
+    model = paper_model(solver=solver, max_iter=10**10, tol=0.9)
+    assert model.fit(*ratings(n=40)).converged_

@@ -7,9 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from advord._solvers.newton.envelope import Envelope, put_column_major, take_column_major
-from advord._solvers.newton.iterate import InactiveLoss, Iterate
-from advord._solvers.spaces.column_space import ColumnSpace
+from advord._solvers.newton.envelope import (
+    Envelope,
+    InactiveLoss,
+    Iterate,
+    put_column_major,
+    take_column_major,
+)
+from advord._solvers.spaces import ColumnSpace
 from advord._utils.threads import map_spans
 from advord._utils.typing import Floats, Ints
 
@@ -56,15 +61,16 @@ class ActiveSet:
         factor = _FIRST_MARGIN if self._is_first else _MARGIN
         margin = factor * _typical(by_row, of_theta)
         # An outlying row moves far more than a typical one.
-        reach = np.sqrt(by_row, out=by_row)
-        reach *= factor
-        return self.keep(point, margin, np.maximum(margin, reach, out=reach))
+        distance = np.sqrt(by_row, out=by_row)
+        distance *= factor
+        return self.keep(point, margin, np.maximum(margin, distance, out=distance))
 
-    def keep(self, point: Iterate, margin: float, reach: Floats | float) -> Iterate:
-        """Keep the rows within ``reach`` of a kink, until the point has moved by ``margin``."""
-        space, n_rows = point.space, len(point.scores)
+    def keep(self, point: Iterate, margin: float, distance: Floats | float) -> Iterate:
+        """Keep the rows within ``distance`` of a kink, until the point has moved by ``margin``."""
+        space = point.space
+        n_rows = len(point.scores)
         assert isinstance(space, ColumnSpace)
-        rows = np.flatnonzero(point.envelope.clearance(point.scores, point.theta) <= reach)
+        rows = np.flatnonzero(point.envelope.clearance(point.scores, point.theta) <= distance)
         if not 0 < len(rows) <= _LARGEST_SHARE * n_rows:
             return point
         self._is_first = False
@@ -96,7 +102,7 @@ class ActiveSet:
             level = self._levels.pop()
             put_column_major(level.envelope.multipliers, level.rows, envelope.multipliers)
             put_column_major(level.envelope.estimate, level.rows, envelope.estimate)
-            envelope = replace(level.envelope, penalty=envelope.penalty)
+            envelope = replace(level.envelope, sharpness=envelope.sharpness)
             if not fully:
                 break
         scores = level.space.scores(point.weights)
@@ -111,7 +117,8 @@ class ActiveSet:
 
 def _squared_moves(scores: Floats, theta: Floats, point: Iterate) -> tuple[Floats, float]:
     """The mean squared move to ``point``: of each row's scores, and of theta."""
-    by_row, shifted = np.empty(len(scores)), point.theta - theta
+    by_row = np.empty(len(scores))
+    shifted = point.theta - theta
 
     def fill(rows: slice) -> None:
         moved = point.scores[rows] - scores[rows]

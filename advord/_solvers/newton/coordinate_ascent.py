@@ -22,27 +22,30 @@ _MIN_VARIANCE = 0.25  # of the diagonal. A flatter kernel has few rows on kinks,
 _CENTRE_ROWS = 32  # enough to place the rows' mean in the feature space
 _EQUALITY_WEIGHT = 0.1  # of the kernel's variance: more slows the rows, and less the thresholds
 _LEAST_STIFFNESS = 0.5  # under a smaller C, that weight would barely move the thresholds
-_FREE_THRESHOLDS = 0.01  # of C; under a larger penalty they no longer absorb a shift
+_FREE_THRESHOLDS = 0.01  # of C; under a larger rho they no longer absorb a shift
 _THETA_STEP = 0.5  # a full update of the thresholds after each sweep would oscillate
-# The relative slackness from which Newton's method gains faster. On few rows a step's fixed cost is
-# that of many sweeps.
-_SLACKNESS, _FEW_ROWS, _FEW_ROWS_SLACKNESS = 5e-5, 500, 1e-6
+_SLACKNESS = 5e-5  # relative; from here Newton's method gains faster
+_FEW_ROWS = 500  # on so few, a Newton step's fixed cost is that of many sweeps
+_FEW_ROWS_SLACKNESS = 1e-6
 _USEFUL_SLACKNESS = 1e-2  # a sample gives as good a start as this
-_SWEEPS, _MAX_STEPS = 8, 15  # this many random orders, in turn, do as well as fresh ones
+_SWEEPS = 8  # this many random orders, in turn, do as well as fresh ones
+_MAX_STEPS = 15  # an ascent that needs more is slower than Newton's method
 _FEWEST_VISITS = 2000  # in a step, so that a tiny table is not held back by the calls
-_PENALTY = 2.0  # over the root of the slackness, which is about the error in a score
+_SHARPNESS = 2.0  # over the root of the slackness, which is about the error in a score
 
 
 def coordinate_ascent(
     design: Gram, cold: Envelope, rho: float, warm: Point | None, progress: Progress, max_steps: int
 ) -> tuple[Point, float] | None:
-    """A start and the penalty that suits it, or None where the ascent would be slow.
+    """A start and the sharpness that suits it, or None where the ascent would be slow.
 
     It sets out from ``warm`` if that has multipliers. A few sweeps count as one step.
     """
     if not isinstance(cold, ThresholdEnvelope):
         return None
-    gram, row_C, n_rows = design.matrix, cold.row_C, design.n_coef
+    gram = design.matrix
+    row_C = cold.row_C
+    n_rows = design.n_coef
     orders = _orders(n_rows)
     # The thresholds absorb a shift of the features, and centred ones allow longer steps.
     sample = orders[0, :_CENTRE_ROWS]
@@ -55,25 +58,31 @@ def coordinate_ascent(
     if is_flat or not variance * typical_C <= _MAX_STIFFNESS:
         return None
     if rho > _FREE_THRESHOLDS * typical_C:
-        shift, variances = np.zeros(n_rows), gram.diagonal().copy()
+        shift = np.zeros(n_rows)
+        variances = gram.diagonal().copy()
     multipliers = np.array(cold.multipliers, np.float64, order="C")
-    (coef, scores), (theta, imbalance) = np.zeros((2, n_rows)), np.zeros((2, multipliers.shape[1]))
+    (coef, scores) = np.zeros((2, n_rows))
+    (theta, imbalance) = np.zeros((2, multipliers.shape[1]))
     target = _FEW_ROWS_SLACKNESS if n_rows <= _FEW_ROWS else _SLACKNESS
     if warm and warm.multipliers is not None and warm.multipliers.shape == multipliers.shape:
         target = _SLACKNESS  # further sweeps would find the rows on kinks, which it has already
         moves = row_C[:, None] * (warm.multipliers - multipliers)
-        multipliers[...], coef, imbalance = warm.multipliers, moves.sum(axis=1), moves.sum(axis=0)
-        scores, theta = gram.dot(coef), warm.theta - shift.dot(warm.coef.ravel())
+        multipliers[...] = warm.multipliers
+        coef = moves.sum(axis=1)
+        imbalance = moves.sum(axis=0)
+        scores = gram.dot(coef)
+        theta = warm.theta - shift.dot(warm.coef.ravel())
     weight = 1 / (rho + 1 / (_EQUALITY_WEIGHT * max(variance, _LEAST_STIFFNESS / typical_C)))
     data = orders, gram, shift, variances, cold.ranks, row_C, rho, weight
-    slackness, last_step = np.inf, min(len(progress.gaps) + _MAX_STEPS, max_steps)
+    slackness = np.inf
+    last_step = min(len(progress.gaps) + _MAX_STEPS, max_steps)
     while slackness > target and len(progress.gaps) < last_step:
         slackness = _sweep(target, *data, multipliers, coef, scores, theta, imbalance)
         progress.record(slackness if slackness >= 0 else np.inf)
     if not slackness <= _USEFUL_SLACKNESS:
         return None
     start = Point(coef[:, None], theta + shift.dot(coef), multipliers)
-    return start, _PENALTY / np.sqrt(max(target, slackness))
+    return start, _SHARPNESS / np.sqrt(max(target, slackness))
 
 
 @lru_cache(maxsize=4)
@@ -108,14 +117,18 @@ def _sweep(
     """
     slackness = loss = total = offset = 0.0
     for j in range(len(coef)):
-        total, offset = total + coef[j], offset + coef[j] * shift[j]
+        total = total + coef[j]
+        offset = offset + coef[j] * shift[j]
     for sweep in range(len(orders)):
         slackness = loss = 0.0
         for t in range(len(coef)):
             i = np.uintp(orders[sweep, t])
-            c, score, change = row_C[i], scores[i] - shift[i] * total - offset, 0.0
+            c = row_C[i]
+            score = scores[i] - shift[i] * total - offset
+            change = 0.0
             for k in range(len(theta)):
-                p, g = multipliers[i, k], theta[k] - score
+                p = multipliers[i, k]
+                g = theta[k] - score
                 value = g if g > 1.0 else (0.5 * (g + 1.0) if g > -1.0 else 0.0)
                 loss += c * (value - (g if ranks[i] <= k else 0.0))
                 if p == (1.0 if g > 1.0 else (0.5 if g > -1.0 else 0.0)):
@@ -124,13 +137,16 @@ def _sweep(
                 step = 1.0 / (c * (variances[i] + weight))
                 best = min(max(p + step * (g + 1.0), 0.0), 0.5)
                 best += min(max(p + step * (g - 1.0) - 0.5, 0.0), 0.5)
-                multipliers[i, k], move = best, c * (best - p)
+                multipliers[i, k] = best
+                move = c * (best - p)
                 theta[k] -= weight * move
                 imbalance[k] += move
-                score, change = score + move * variances[i], change + move
+                score = score + move * variances[i]
+                change = change + move
             if change != 0.0:
                 coef[i] += change
-                total, offset = total + change, offset + change * shift[i]
+                total = total + change
+                offset = offset + change * shift[i]
                 for j in range(len(scores)):
                     scores[j] += change * gram[i, j]
         for k in range(len(theta)):

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from advord._solvers.linear_algebra import Hessian
 from advord._solvers.newton.envelope import Envelope, Evaluation, Mover, one_score_hessian
-from advord._solvers.spaces.space import Hessian
 from advord._utils.jit import compiled
 from advord._utils.typing import Floats, Ints
 
@@ -44,14 +44,15 @@ class HingeEnvelope(Envelope):
     theta_term: ThetaTerm
 
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
-        slopes, active = np.zeros((len(scores), 1)), np.zeros(len(scores), np.intp)
+        slopes = np.zeros((len(scores), 1))
+        active = np.zeros(len(scores), np.intp)
         extra, theta_gradient, _ = self.theta_term(theta)
         loss, slackness, moves = _evaluate(
             (self.hinges.signs, self.hinges.margins, self.hinges.weights),
             np.ascontiguousarray(scores.ravel()),
             theta,
             self.multipliers.T,
-            self.penalty,
+            self.sharpness,
             self.estimate.T,
             self.ranks,
             self.row_C,
@@ -59,7 +60,7 @@ class HingeEnvelope(Envelope):
             theta_gradient,
             active,
         )
-        proximal = moves / (2 * self.penalty)
+        proximal = moves / (2 * self.sharpness)
         return Evaluation(slopes, theta_gradient, loss + extra, slackness, proximal, active)
 
     def hessian(
@@ -67,7 +68,8 @@ class HingeEnvelope(Envelope):
     ) -> tuple[Hessian, Mover]:
         rows = np.flatnonzero(evaluation.active)
         part = self.take(rows)
-        unclipped, estimate = part._unclipped(scores[rows], theta), part.estimate.T
+        unclipped = part._unclipped(scores[rows], theta)
+        estimate = part.estimate.T
         best = unclipped.clip(0, 1)
         secants = np.divide(
             best - estimate, unclipped - estimate, out=np.ones_like(best), where=best != unclipped
@@ -77,11 +79,11 @@ class HingeEnvelope(Envelope):
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
             signs = self.hinges.signs.take(part.ranks, axis=1)
             change = signs * (d_theta[:, None] - d_scores[rows, 0])
-            target = (best + self.penalty * secants * change).clip(0, 1)
+            target = (best + self.sharpness * secants * change).clip(0, 1)
             target += (1 - share) * (estimate - target)
             self.estimate[rows] = np.where(secants > 0, target, best).T
 
-        weights = self.hinges.weights.take(part.ranks, axis=1) * (self.penalty * part.row_C)
+        weights = self.hinges.weights.take(part.ranks, axis=1) * (self.sharpness * part.row_C)
         hessian = one_score_hessian(rows, secants * weights)
         hessian.theta_only[...] += self.theta_term(theta)[2]
         return hessian, move
@@ -90,7 +92,8 @@ class HingeEnvelope(Envelope):
         return self._unclipped(scores, theta).clip(0, 1).T
 
     def clearance(self, scores: Floats, theta: Floats) -> Floats:
-        shortfalls, current = self._shortfalls(scores, theta), self.multipliers.T
+        shortfalls = self._shortfalls(scores, theta)
+        current = self.multipliers.T
         return np.where(current == 0, -shortfalls, np.where(current == 1, shortfalls, 0)).min(0)
 
     def _shortfalls(self, scores: Floats, theta: Floats) -> Floats:
@@ -99,7 +102,7 @@ class HingeEnvelope(Envelope):
         return shortfalls
 
     def _unclipped(self, scores: Floats, theta: Floats) -> Floats:
-        return self.multipliers.T + self.penalty * self._shortfalls(scores, theta)
+        return self.multipliers.T + self.sharpness * self._shortfalls(scores, theta)
 
 
 @compiled
@@ -108,7 +111,7 @@ def _evaluate(
     scores: Floats,
     theta: Floats,
     multipliers: Floats,
-    penalty: float,
+    sharpness: float,
     estimate: Floats,
     ranks: Ints,
     row_C: Floats,
@@ -118,12 +121,16 @@ def _evaluate(
 ) -> tuple[float, float, float]:
     loss = slackness = moves = 0.0
     for k in range(len(theta)):
-        signs, margins, weights, total = tables[0][k], tables[1][k], tables[2][k], 0.0
+        signs = tables[0][k]
+        margins = tables[1][k]
+        weights = tables[2][k]
+        total = 0.0
         for i in range(len(scores)):
             y = np.uintp(ranks[i])
-            cost, current = row_C[i] * weights[y], multipliers[k, i]
+            cost = row_C[i] * weights[y]
+            current = multipliers[k, i]
             shortfall = margins[y] - signs[y] * (scores[i] - theta[k])
-            p = min(max(current + penalty * shortfall, 0.0), 1.0)
+            p = min(max(current + sharpness * shortfall, 0.0), 1.0)
             loss += cost * max(shortfall, 0.0)
             slackness += cost * (max(shortfall, 0.0) - p * shortfall)
             moves += cost * (p - current) ** 2

@@ -1,20 +1,28 @@
-"""The outer loop: minimise the envelope, update the multipliers, raise the penalty, repeat."""
+"""The outer loop: minimise the envelope, update the multipliers, raise the sharpness, repeat."""
+
+from typing import Any
 
 import numpy as np
 
 from advord._ordinal.problem import Point, relative_gap
+from advord._solvers.linear_algebra import line_search, trust_radius
+from advord._solvers.newton import thresholds
 from advord._solvers.newton.active_set import ActiveSet
-from advord._solvers.newton.iterate import Iterate
-from advord._solvers.newton.schedule import Schedule
-from advord._solvers.newton.step import THETA_REACH, Step, newton_step
+from advord._solvers.newton.envelope import Envelope, Iterate
+from advord._solvers.newton.step import ESTIMATE_SHARE, MIN_SECANT, Schedule, Step, newton_step
 from advord._solvers.settings import Progress
+from advord._solvers.small_system import SmallSystem
 from advord._utils.typing import Floats
 
-# Rounding in the scores reaches the gradient times the penalty, so a run that stalls lowers it.
-_STALLED_STEPS, _RETREAT, _MAX_RETREATS = 6, 0.01, 2
+# Rounding in the scores reaches the gradient times the sharpness, so a run that stalls lowers it.
+_RETREAT = 0.01
+_STALLED_STEPS = 6  # lost in rounding, one after another
+_MAX_RETREATS = 2  # after which the best point so far is the answer
 # Where the classes separate and C is huge, rounding alone leaves a loss. This margin removes it.
 _WIDENING = 1 + 1e-9
 _MAX_PRUNINGS = 2  # under a nearly constant kernel the remainders come back each time, and matter
+SMALL_STEPS = 80  # on a small table; few fits take half of this
+SMALL_MULTIPLIERS = 50_000  # beyond this, an active set pays
 
 
 class Rounds:
@@ -22,7 +30,7 @@ class Rounds:
 
     def __init__(self, point: Iterate, schedule: Schedule, progress: Progress) -> None:
         self._point, self._schedule, self._progress = point, schedule, progress
-        self._active_set, self._reach = ActiveSet(), THETA_REACH * schedule.unit
+        self._active_set = ActiveSet()
         self._round_start = point.scores, point.theta
         self._stalled_steps = self._retreats = self._prunings = 0
         # The best bounds on the optimum so far, for a run that does not reach the tolerance.
@@ -41,19 +49,22 @@ class Rounds:
         return self._best_so_far()
 
     def _adjust(self, step: Step, is_first: bool) -> bool:
-        """Change the round, the penalty or the rows after a step. Whether a rough run has ended."""
-        schedule, point, penalty = self._schedule, self._point, self._point.envelope.penalty
+        """Change the round, sharpness or rows after a step. Whether a rough run has ended."""
+        schedule = self._schedule
+        point = self._point
+        sharpness = self._point.envelope.sharpness
         slackness, proximal = point.evaluation.slackness, point.evaluation.proximal
         is_solved = schedule.round_is_solved(step, point.gap, slackness, proximal)
         if is_solved and not schedule.is_last_round(slackness, point.objective):
-            self._next_round(schedule.next_round(penalty, slackness, point.space.n_iterations))
+            self._next_round(schedule.next_round(sharpness, slackness, point.space.n_iterations))
         elif is_solved and schedule.is_rough:
             return True
         elif self._has_stalled(step):
-            self._retreats, schedule.round_steps = self._retreats + 1, 0
-            self._next_round(penalty * _RETREAT)
-        elif softer := schedule.softened(step, penalty):
-            self._point = point.with_penalty(softer)
+            self._retreats = self._retreats + 1
+            schedule.round_steps = 0
+            self._next_round(sharpness * _RETREAT)
+        elif softer := schedule.softened(step, sharpness):
+            self._point = point.with_sharpness(softer)
         elif is_first and step.length == 1:
             # One full step removes most of a good start's error.
             point = self._active_set.narrow(point, *self._round_start)
@@ -76,8 +87,7 @@ class Rounds:
 
     def _take_step(self) -> Step | None:
         """Move, unless the step would leave the ground that the active set covers."""
-        trial, step = newton_step(self._point, self._reach)
-        self._reach = self._schedule.next_reach(self._reach, trial.theta - self._point.theta)
+        trial, step = newton_step(self._point, self._schedule.unit)
         covered = self._active_set.covers(trial)
         if covered:
             self._point = trial
@@ -92,7 +102,8 @@ class Rounds:
 
     def _has_stalled(self, step: Step) -> bool:
         """Whether several steps have been lost in rounding, with no gain in the gap."""
-        point, recent = self._point, self._progress.gaps[-self._stalled_steps - 2 :]
+        point = self._point
+        recent = self._progress.gaps[-self._stalled_steps - 2 :]
         is_noise = step.is_noise(point.objective)
         gains = recent[-1] < 0.5 * min(recent[:-1], default=0.0)
         self._stalled_steps = self._stalled_steps + 1 if is_noise and not gains else 0
@@ -105,10 +116,12 @@ class Rounds:
         """A point whose scores are free of the rounding that steps accumulate."""
         return self._point.moved(weights, theta, self._point.space.scores(weights))
 
-    def _next_round(self, penalty: float) -> None:
-        point, envelope = self._point, self._point.envelope
+    def _next_round(self, sharpness: float) -> None:
+        point = self._point
+        envelope = self._point.envelope
         envelope.update_multipliers(point.scores, point.theta)
-        rises, point = penalty >= envelope.penalty, point.with_penalty(penalty)
+        rises = sharpness >= envelope.sharpness
+        point = point.with_sharpness(sharpness)
         self._continue_from(self._active_set.narrow(point, *self._round_start) if rises else point)
         self._stalled_steps = 0
 
@@ -118,7 +131,8 @@ class Rounds:
 
     def _continue_from(self, point: Iterate) -> None:
         """The next choice of rows is judged by the move from this point."""
-        self._point, self._round_start = point, (point.scores, point.theta)
+        self._point = point
+        self._round_start = (point.scores, point.theta)
 
     def _conclude(self) -> Point | None:
         """The answer, if the gap also holds for the weights that a model would keep."""
@@ -134,7 +148,8 @@ class Rounds:
             return Point(point.space.coef(pruned.weights), pruned.theta, point.envelope.multipliers)
         if self._prunings == _MAX_PRUNINGS:
             return Point(point.space.coef(point.weights), point.theta, point.best_multipliers())
-        self._point, self._prunings = pruned, self._prunings + 1
+        self._point = pruned
+        self._prunings = self._prunings + 1
         return None
 
     def _best_so_far(self) -> Point:
@@ -149,3 +164,80 @@ class Rounds:
         """The best of these weights and thetas, as they are or widened."""
         candidates = (self._afresh(k * w, k * theta) for w, theta in pairs for k in (1, _WIDENING))
         return min(candidates, key=lambda candidate: candidate.objective)
+
+
+class SmallRounds:
+    """The same rounds for ``ThresholdEnvelope`` on a small dense table, with far fewer calls.
+
+    It changes the envelope in place. Whatever goes wrong here is left to ``Rounds``.
+    """
+
+    def __init__(self, X: Floats, envelope: Envelope, rho: float, start: Point) -> None:
+        self._system = SmallSystem(X, rho, start)
+        self._envelope = envelope
+        self._multipliers = envelope.multipliers.T
+        self._estimate = envelope.estimate.T
+        outputs = self._system.by_score, self._system.by_theta, np.empty(len(X), np.intp)
+        self._rows = envelope.ranks, envelope.row_C, *outputs, 0, len(X)
+        self._evaluate()
+
+    def point(self) -> Point:
+        """The parameters, with the best multipliers there."""
+        system = self._system
+        return system.point(self._envelope.best_multipliers(system.scores, system.theta))
+
+    def run(self, schedule: Schedule, progress: Progress) -> bool:
+        """Whether the schedule was completed."""
+        envelope = self._envelope
+        for _ in range(SMALL_STEPS):
+            if schedule.is_within(self._gap, self._objective):
+                return not schedule.nearly_separates(self._objective)
+            step = self._step(trust_radius(schedule.unit))
+            schedule.round_steps += 1
+            progress.record(relative_gap(self._gap, self._objective, schedule.total_C))
+            is_solved = schedule.round_is_solved(step, self._gap, self._slackness, self._proximal)
+            if is_solved and not schedule.is_last_round(self._slackness, self._objective):
+                thresholds.update_multipliers(*self._state()[:4], 0, len(envelope.ranks))
+                envelope.sharpness = schedule.next_round(envelope.sharpness, self._slackness)
+                self._evaluate()
+            elif is_solved and schedule.is_rough:
+                return True
+            elif step.is_noise(self._objective):
+                break
+            elif softer := schedule.softened(step, envelope.sharpness):
+                envelope.sharpness = softer
+                self._evaluate()
+        return False
+
+    def _state(self) -> tuple[Any, ...]:
+        system = self._system
+        sharpness = self._envelope.sharpness
+        return system.scores, system.theta, self._multipliers, sharpness, self._estimate
+
+    def _evaluate(self) -> float:
+        """Judge the parameters, and return the slope along the last direction."""
+        loss, self._slackness, self._proximal = thresholds.evaluate(*self._state(), *self._rows)
+        sharpness, residual, slope = self._system.complete_gradient()
+        self._objective = loss + sharpness
+        self._gap = self._slackness + residual
+        self._lagrangian = self._objective - self._slackness - self._proximal
+        return slope
+
+    def _step(self, reach: float) -> Step:
+        system = self._system
+        state = self._state()
+        first = self._lagrangian
+        span = 0, len(system.scores)
+        thresholds.fill_curvatures(
+            *state, self._envelope.row_C, MIN_SECANT, system.curvatures, *span
+        )
+        if not 0 < (decrement := system.find_direction(reach)) < np.inf:
+            return Step(0.0, np.inf)
+        direction = system.d_scores, system.d_theta
+        thresholds.move_estimate(*state, *direction, ESTIMATE_SHARE, MIN_SECANT, *span)
+
+        def visit(length: float) -> tuple[float, float]:
+            system.move(length)
+            return self._evaluate() + decrement, first - self._lagrangian
+
+        return Step(line_search(visit, decrement, self._objective), decrement)

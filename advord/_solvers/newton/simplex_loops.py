@@ -37,11 +37,9 @@ def _fill(pieces: Affine, first: int, scores: Floats, at: int, n: int, values: F
     columns, weights, offsets = pieces
     for m in range(len(values)):
         for a in range(columns.shape[1]):
-            column, weight, offset = (
-                columns[first + m, a],
-                weights[first + m, a],
-                offsets[first + m],
-            )
+            column = columns[first + m, a]
+            weight = weights[first + m, a]
+            offset = offsets[first + m]
             if a == 0 or weight != 0.0:
                 for i in range(n):
                     values[m, i] = (values[m, i] if a else offset) + weight * scores[column, at + i]
@@ -49,9 +47,9 @@ def _fill(pieces: Affine, first: int, scores: Floats, at: int, n: int, values: F
 
 @helper
 def _project(
-    multipliers: Floats, first: int, penalty: float, at: int, n: int, work: Workspace
+    multipliers: Floats, first: int, sharpness: float, at: int, n: int, work: Workspace
 ) -> None:
-    """Make the excess's positive part the projection of ``multipliers + penalty * values``.
+    """Make the excess's positive part the projection of ``multipliers + sharpness * values``.
 
     This is Michelot's method: raise a level to the mean excess of the pieces above it, until none
     drops out. Measuring from the highest piece makes a lone piece's weight exactly 1.
@@ -59,22 +57,26 @@ def _project(
     values, excess, rows = work
     for m in range(len(values)):
         for i in range(n):
-            excess[m, i] = moved = multipliers[first + m, at + i] + penalty * values[m, i]
+            excess[m, i] = moved = multipliers[first + m, at + i] + sharpness * values[m, i]
             rows[0, i] = moved if (m == 0) | (moved > rows[0, i]) else rows[0, i]
-            rows[1, i], rows[2, i] = -1.0, 0.0
+            rows[1, i] = -1.0
+            rows[2, i] = 0.0
     for m in range(len(values)):
         for i in range(n):
             excess[m, i] = shifted = excess[m, i] - rows[0, i]
             rows[1, i] += shifted if shifted > -1.0 else 0.0
             rows[2, i] += 1.0 if shifted > -1.0 else 0.0
     for i in range(n):
-        level, before = rows[1, i] / rows[2, i], rows[2, i]
+        level = rows[1, i] / rows[2, i]
+        before = rows[2, i]
         while before > 2.0:  # two pieces are settled by the first pass
-            total, remaining = -1.0, 0.0
+            total = -1.0
+            remaining = 0.0
             for m in range(len(values)):
                 total += excess[m, i] if excess[m, i] > level else 0.0
                 remaining += excess[m, i] > level
-            level, before = total / remaining, remaining if remaining < before else 0.0
+            level = total / remaining
+            before = remaining if remaining < before else 0.0
         rows[1, i] = level
     for m in range(len(values)):
         for i in range(n):
@@ -87,7 +89,7 @@ def evaluate(
     work: Workspace,
     scores: Floats,
     multipliers: Floats,
-    penalty: float,
+    sharpness: float,
     estimate: Floats,
     row_C: Floats,
     slopes: Floats,
@@ -104,13 +106,14 @@ def evaluate(
     and elsewhere with how far short they fall. One function for both compiles in half the time.
     It covers the examples from ``begin`` to ``end``.
     """
-    (columns, weights, _), (values, excess, top) = pieces, work
+    (columns, weights, _) = pieces
+    (values, excess, top) = work
     slackness = moves = 0.0
     for start in range(begin, end, _CHUNK):
         at, n = _chunk(start, end)
         for first in range(0, len(multipliers), len(values)):
             _fill(pieces, first, scores, at, n, values)
-            _project(multipliers, first, penalty, at, n, work)
+            _project(multipliers, first, sharpness, at, n, work)
             if len(excesses):
                 for m in range(len(values)):
                     for i in range(n):
@@ -122,7 +125,8 @@ def evaluate(
             for i in range(n):
                 maxima[at + i] += top[0, i]
             for m in range(len(values)):
-                piece, total = first + m, 0.0
+                piece = first + m
+                total = 0.0
                 for i in range(n):
                     row = at + i
                     share = excess[m, i] if excess[m, i] > 0.0 else 0.0
@@ -134,7 +138,8 @@ def evaluate(
                     moves += row_C[row] * move * move
                 by_piece[piece] += total
                 for a in range(columns.shape[1] if total > 0.0 else 0):
-                    column, weight = columns[piece, a], weights[piece, a]
+                    column = columns[piece, a]
+                    weight = weights[piece, a]
                     for i in range(n):
                         slopes[column, at + i] += weight * excess[m, i]
     return slackness, moves
@@ -154,7 +159,7 @@ def move_estimate(
     rates: Affine,
     work: Workspace,
     d_scores: Floats,
-    penalty: float,
+    sharpness: float,
     excess: Floats,
     slopes: Floats,
     share: float,
@@ -170,23 +175,24 @@ def move_estimate(
                 for i in range(n):
                     slope = slopes[first + m, at + i]
                     sums[0, i] = (sums[0, i] if m else 0.0) + slope * target[m, i]
-                    sums[1, i], sums[2, i] = (sums[1, i] if m else 0.0) + slope, 0.0
+                    sums[1, i] = (sums[1, i] if m else 0.0) + slope
+                    sums[2, i] = 0.0
             for m in range(len(target)):
                 for i in range(n):
-                    best, slope = excess[first + m, at + i], slopes[first + m, at + i]
+                    best = excess[first + m, at + i]
+                    slope = slopes[first + m, at + i]
                     linear = best if best > 0.0 else 0.0
-                    linear += penalty * slope * (target[m, i] - sums[0, i] / sums[1, i])
+                    linear += sharpness * slope * (target[m, i] - sums[0, i] / sums[1, i])
                     target[m, i] = linear = linear if linear > 0.0 else 0.0
                     sums[2, i] += linear
             for m in range(len(target)):
                 for i in range(n):
-                    slope, expected = slopes[first + m, at + i], estimate[first + m, at + i]
+                    slope = slopes[first + m, at + i]
+                    expected = estimate[first + m, at + i]
                     moved = share * target[m, i] / sums[2, i] + (1.0 - share) * expected
                     # A lone piece, or a dropped one, has settled: its slope is its weight.
-                    is_moving, settled = (
-                        (slope > 0.0) & (slope < sums[1, i]),
-                        slope if slope < 1.0 else 1.0,
-                    )
+                    is_moving = (slope > 0.0) & (slope < sums[1, i])
+                    settled = slope if slope < 1.0 else 1.0
                     estimate[first + m, at + i] = moved if is_moving else settled
 
 
@@ -204,7 +210,8 @@ def lead(
                 best[0, i] = best[1, i] = -np.inf
             for m in range(len(values)):
                 for i in range(n):
-                    value, holds = values[m, i], multipliers[first + m, at + i] == 1.0
+                    value = values[m, i]
+                    holds = multipliers[first + m, at + i] == 1.0
                     best[0, i] = value if holds else best[0, i]
                     best[1, i] = value if (value > best[1, i]) & (not holds) else best[1, i]
             for i in range(n):
@@ -241,7 +248,8 @@ def factor(
                         contrasts[count, j] = root * change
                         mean[j] = corners[m, j] - (1.0 - share) * change
                     owners[count] = i
-                    count, total = count + (total > 0.0), total + slope
+                    count = count + (total > 0.0)
+                    total = total + slope
 
 
 @compiled
@@ -250,11 +258,15 @@ def compress(hessian: Floats, owners: Ints, contrasts: Floats) -> int:
 
     This is Cholesky's method, passing over pivots that are only rounding. ``hessian`` is scratch.
     """
-    n_classes, first, count = len(hessian), 0, 0
+    n_classes = len(hessian)
+    first = 0
+    count = 0
     for stop in range(1, len(owners) + 1):
         if stop < len(owners) and owners[stop] == owners[first]:
             continue
-        owner, limit, trace = owners[first], count + min(stop - first, n_classes - 1), 0.0
+        owner = owners[first]
+        limit = count + min(stop - first, n_classes - 1)
+        trace = 0.0
         for a in range(n_classes):
             for b in range(a, n_classes):
                 hessian[a, b] = 0.0
@@ -271,6 +283,7 @@ def compress(hessian: Floats, owners: Ints, contrasts: Floats) -> int:
                 for b in range(a + 1, n_classes):
                     for c in range(b, n_classes):
                         hessian[b, c] -= contrasts[count, b] * contrasts[count, c]
-                owners[count], count = owner, count + 1
+                owners[count] = owner
+                count = count + 1
         first = stop
     return count

@@ -13,6 +13,7 @@ import numpy as np
 
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.pieces import Pieces
+from advord._solvers.linear_algebra import Hessian
 from advord._solvers.newton import simplex_loops as loops
 from advord._solvers.newton.envelope import (
     Envelope,
@@ -21,7 +22,6 @@ from advord._solvers.newton.envelope import (
     put_column_major,
     take_column_major,
 )
-from advord._solvers.spaces.space import Hessian
 from advord._utils.threads import map_spans, summed
 from advord._utils.typing import Floats, Ints
 
@@ -39,7 +39,8 @@ class PieceTable:
         self.corners = np.array(pieces.corners, np.float64, order="C")
         self._by_score = _sparse_rows(pieces.corners @ features.A)
         # Under both feature maps, a label's potential reads a single score.
-        self.label_score, self.label_weight = features.A.argmax(axis=1), features.A.max(axis=1)
+        self.label_score = features.A.argmax(axis=1)
+        self.label_weight = features.A.max(axis=1)
 
     def values(self, theta: Floats) -> loops.Affine:
         return *self._by_score, self.pieces.offsets + self.by_theta @ theta
@@ -55,22 +56,27 @@ class SimplexEnvelope(Envelope):
     table: PieceTable
 
     def evaluate(self, scores: Floats, theta: Floats) -> Evaluation:
-        table, ranks, n_groups = self.table, self.ranks, self.table.pieces.n_groups
-        slopes, maxima = np.zeros(scores.T.shape), np.zeros(len(scores))
+        table = self.table
+        ranks = self.ranks
+        n_groups = self.table.pieces.n_groups
+        slopes = np.zeros(scores.T.shape)
+        maxima = np.zeros(len(scores))
         active = np.zeros(len(scores), np.intp)
         by_piece, slackness, moves = self._sweep(scores, theta, slopes, active, maxima, _UNUSED)
         # The true label's potential is taken off row by row, so that a loss of zero comes out so.
-        (entries, weights, by_true_theta), B = self._truth, table.features.B
+        (entries, weights, by_true_theta) = self._truth
+        B = table.features.B
         true = weights * scores.T.ravel().take(entries) + B.dot(theta).take(ranks)
         loss = float(self.row_C.dot(maxima / n_groups - true))
         slopes.ravel()[entries] -= self.row_C * weights
         by_theta = by_piece.dot(table.by_theta) - by_true_theta
-        return Evaluation(slopes.T, by_theta, loss, slackness, moves / (2 * self.penalty), active)
+        return Evaluation(slopes.T, by_theta, loss, slackness, moves / (2 * self.sharpness), active)
 
     def hessian(
         self, scores: Floats, theta: Floats, evaluation: Evaluation, min_secant: float
     ) -> tuple[Hessian, Mover]:
-        table, rows = self.table, np.flatnonzero(evaluation.active)
+        table = self.table
+        rows = np.flatnonzero(evaluation.active)
         part = self.take(rows)
         excess = part._excesses(take_column_major(scores, rows), theta)
         slopes = np.empty_like(excess)
@@ -80,8 +86,9 @@ class SimplexEnvelope(Envelope):
         by_group = slopes.reshape(table.pieces.n_groups, table.size, len(rows)) > 0
         count = np.count_nonzero(by_group) - np.count_nonzero(by_group.any(axis=1))
         n_classes = len(table.label_score)
-        owners, contrasts = np.empty(count + 1, np.intp), np.empty((count + 1, n_classes))
-        scales = part.row_C * (self.penalty / table.pieces.n_groups)
+        owners = np.empty(count + 1, np.intp)
+        contrasts = np.empty((count + 1, n_classes))
+        scales = part.row_C * (self.sharpness / table.pieces.n_groups)
         loops.factor(
             table.corners, table.size, slopes, scales, np.empty(n_classes), owners, contrasts
         )
@@ -91,7 +98,7 @@ class SimplexEnvelope(Envelope):
 
         def move(d_scores: Floats, d_theta: Floats, share: float) -> None:
             direction = table.rates(d_theta), table.work, d_scores.T.take(rows, axis=1)
-            loops.move_estimate(*direction, self.penalty, excess, slopes, share, part.estimate.T)
+            loops.move_estimate(*direction, self.sharpness, excess, slopes, share, part.estimate.T)
             put_column_major(self.estimate, rows, part.estimate)
 
         return _in_parameters(table.features, rows[owners[:count]], contrasts[:count]), move
@@ -102,7 +109,8 @@ class SimplexEnvelope(Envelope):
 
     def clearance(self, scores: Floats, theta: Floats) -> Floats:
         lead = np.full(len(scores), np.inf)
-        table, by_score = self.table, np.ascontiguousarray(scores.T)
+        table = self.table
+        by_score = np.ascontiguousarray(scores.T)
         loops.lead(table.values(theta), table.work, by_score, self.multipliers.T, lead)
         # Two pieces can close in on each other from both sides.
         return lead / max(np.ptp(self.table.features.A, axis=0).max(), 2.0)
@@ -113,18 +121,23 @@ class SimplexEnvelope(Envelope):
     @cached_property
     def _truth(self) -> tuple[Ints, Floats, Floats]:
         """Each true label's place in the flat scores and its weight; and their sum by theta."""
-        table, ranks, B = self.table, self.ranks, self.table.features.B
+        table = self.table
+        ranks = self.ranks
+        B = self.table.features.B
         entries = table.label_score[ranks] * len(ranks) + np.arange(len(ranks))
         return entries, table.label_weight[ranks], np.bincount(ranks, self.row_C, len(B)).dot(B)
 
     def _sweep(self, scores: Floats, theta: Floats, slopes: Floats, *outputs: Any) -> Iterable[Any]:
         """``loops.evaluate`` on all rows: the weight of each piece, and the two sums."""
-        table, by_score = self.table, np.ascontiguousarray(scores.T)
-        values, group_C = table.values(theta), self.row_C / table.pieces.n_groups
-        state = by_score, self.multipliers.T, self.penalty, self.estimate.T, group_C, slopes
+        table = self.table
+        by_score = np.ascontiguousarray(scores.T)
+        values = table.values(theta)
+        group_C = self.row_C / table.pieces.n_groups
+        state = by_score, self.multipliers.T, self.sharpness, self.estimate.T, group_C, slopes
 
         def of_span(rows: slice) -> tuple[Any, ...]:
-            work, by_piece = loops.workspace(table.size), np.zeros(len(table.by_theta))
+            work = loops.workspace(table.size)
+            by_piece = np.zeros(len(table.by_theta))
             span = rows.start, rows.stop
             return by_piece, *loops.evaluate(values, work, *state, by_piece, *outputs, *span)
 
@@ -149,7 +162,8 @@ def _in_parameters(features: FeatureMap, rows: Ints, contrasts: Floats) -> Hessi
     if features.n_scores > 1:
         return Hessian(rows, contrasts, contrasts[:, :n_theta], np.zeros((n_theta, n_theta)))
     # With a single score, a row's squares rotate into one that has it and a rest that does not.
-    by_score, by_theta = contrasts @ features.A, contrasts @ features.B
+    by_score = contrasts @ features.A
+    by_theta = contrasts @ features.B
     distinct, first, owner = np.unique(rows, return_index=True, return_inverse=True)
     length = np.sqrt(np.add.reduceat(by_score**2, first))
     unit = by_score / np.maximum(length, np.finfo(float).tiny)[owner]

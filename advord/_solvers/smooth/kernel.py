@@ -9,8 +9,8 @@ earlier ones. The step is then the quadratic model's minimum over them, and so g
 import numpy as np
 
 from advord._ordinal.design import Gram
-from advord._solvers.smooth.curvature import Curvature, Direction
-from advord._solvers.spaces.linear_algebra import Operator, factored
+from advord._solvers.curvature import Curvature, Direction
+from advord._solvers.linear_algebra import Operator, factored
 from advord._utils.memory import affordable, row_blocks
 from advord._utils.typing import Floats
 

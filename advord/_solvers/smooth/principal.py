@@ -8,8 +8,8 @@ sample of the rows gives that block.
 import numpy as np
 
 from advord._ordinal.design import DesignMatrix
-from advord._solvers.smooth.curvature import Curvature, Direction
-from advord._solvers.spaces.linear_algebra import Operator, conjugate_gradients, factored
+from advord._solvers.curvature import Curvature, Direction
+from advord._solvers.linear_algebra import Operator, conjugate_gradients, factored
 from advord._utils.typing import Floats
 
 _RESIDUAL = 0.1  # an inexact step will do, since the next one corrects it

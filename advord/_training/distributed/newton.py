@@ -12,8 +12,13 @@ import numpy as np
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.problem import Point, Problem, Totals
-from advord._solvers.smooth.curvature import Curvature
-from advord._solvers.spaces.linear_algebra import centre_across_classes, solve_positive
+from advord._solvers.curvature import Curvature
+from advord._solvers.linear_algebra import (
+    centre_across_classes,
+    solve_positive,
+    theta_damping,
+    trust_radius,
+)
 from advord._training.distributed.rows import (
     BLOCK_BYTES,
     NEGLIGIBLE_SHARE,
@@ -34,7 +39,6 @@ _HEATING = 3.0  # the factor by which it rises, where no step of useful length s
 _SHORTEST_STEP = 0.02  # that length, as a share of Newton's step
 _CENTRED = 0.5  # cool once a step would move the rows on kinks by less than this many temperatures
 _COLDEST = 1e-10  # in units of the loss; below it the shares are mostly rounding
-_THETA_RADIUS = 10.0  # the farthest that one step moves theta, in temperatures and loss units
 _NOISE = 1e-13  # a relative fall that rounding could explain
 _STALLED_STEPS = 4  # this many such falls in a row end the fit
 
@@ -250,9 +254,8 @@ class Continuation:
         size = point.coef.size
         gradient = _flat(point.coef + sums.totals.by_coef, rho * point.theta + sums.totals.by_theta)
         hessian = sums.derivatives.hessian
-        # A threshold far from every row has only rho to hold it, and would take the step over.
-        radius = _THETA_RADIUS * (self.temperature + self._problem.loss.unit)
-        damping = np.maximum(np.abs(gradient[size:]) / radius - hessian.diagonal()[size:], 0)
+        radius = trust_radius(self._problem.loss.unit, self.temperature)
+        damping = theta_damping(gradient[size:], hessian.diagonal()[size:], radius)
         system = hessian + np.diag(np.r_[np.ones(size), rho + damping])
         step, tangent = -solve_positive(system, np.c_[gradient, sums.derivatives.drift]).T
         return _Accepted(point, self.temperature, objective, step, tangent, -float(gradient @ step))

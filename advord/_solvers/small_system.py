@@ -8,12 +8,15 @@ import numpy as np
 
 from advord._ordinal.design import Design, DesignMatrix
 from advord._ordinal.problem import Point
-from advord._utils.jit import compiled
+from advord._solvers.linear_algebra import theta_damping
+from advord._utils.jit import compiled, helper
 from advord._utils.typing import Floats
 
 _MAX_PARAMETERS = 128  # LAPACK factors larger systems much faster
 _MAX_ENTRIES = 1_000_000  # the terms are formed all at once
-_RIDGE = 1e-14  # relative, as in ``linear_algebra.cholesky``
+_JITTER = 1e-14  # relative, as in ``linear_algebra.cholesky``
+
+helper(theta_damping)
 
 
 def small_table(design: Design, n_theta: int) -> Floats | None:
@@ -21,7 +24,8 @@ def small_table(design: Design, n_theta: int) -> Floats | None:
     size = design.n_coef + n_theta
     if type(design) is not DesignMatrix or size > _MAX_PARAMETERS:
         return None
-    X, n_rows = design.X, design.X.shape[0]
+    X = design.X
+    n_rows = design.X.shape[0]
     if n_rows * size > _MAX_ENTRIES:
         return None
     is_ready = isinstance(X, np.ndarray) and X.flags.carray and design.centre is None
@@ -34,11 +38,14 @@ class SmallSystem:
     """
 
     def __init__(self, X: Floats, rho: float, start: Point) -> None:
-        (n_rows, width), n_theta = X.shape, len(start.theta)
-        self._X, self._parameters = X, np.concatenate((start.coef.ravel(), start.theta))
-        self._penalties, self._direction, self._gradient = np.ones((3, width + n_theta))
-        self._penalties[width:] = rho
-        self.theta, self.d_theta = self._parameters[width:], self._direction[width:]
+        (n_rows, width) = X.shape
+        n_theta = len(start.theta)
+        self._X = X
+        self._parameters = np.concatenate((start.coef.ravel(), start.theta))
+        self._ridges, self._direction, self._gradient = np.ones((3, width + n_theta))
+        self._ridges[width:] = rho
+        self.theta = self._parameters[width:]
+        self.d_theta = self._direction[width:]
         self._d_weights = self._direction[:width]
         self._by_weights, self.by_theta = self._gradient[:width], self._gradient[width:]
         self.scores = X.dot(start.coef.ravel())
@@ -51,17 +58,18 @@ class SmallSystem:
         return Point(self._parameters[: len(self._d_weights), None], self.theta, multipliers)
 
     def complete_gradient(self) -> tuple[float, float, float]:
-        """Return the penalty, the gradient's part of the gap, and the slope along the direction."""
+        """The ridge term, the gradient's part of the gap, and the slope along the direction."""
         self.by_score.dot(self._X, self._by_weights)
-        return _add_penalties(self._penalties, self._parameters, self._direction, self._gradient)
+        return _add_ridges(self._ridges, self._parameters, self._direction, self._gradient)
 
-    def find_direction(self, reach: float, theta_block: Floats | None = None) -> float:
+    def find_direction(self, radius: float, theta_block: Floats | None = None) -> float:
         """Return the decrement. By default the loss is a sum over the thresholds."""
         diagonal = self._diagonal_block
         count = _fill_terms(self._X, self.curvatures, self._row_curvatures, self._terms, diagonal)
-        terms, block = self._terms[:count], diagonal if theta_block is None else theta_block
+        terms = self._terms[:count]
+        block = diagonal if theta_block is None else theta_block
         decrement = _solve(
-            terms.T.dot(terms), block, self._penalties, reach, self._gradient, self._direction
+            terms.T.dot(terms), block, self._ridges, radius, self._gradient, self._direction
         )
         self._X.dot(self._d_weights, self.d_scores)
         self._origin = self._parameters.copy(), self.scores
@@ -75,14 +83,14 @@ class SmallSystem:
 
 
 @compiled
-def _add_penalties(
-    penalties: Floats, parameters: Floats, direction: Floats, gradient: Floats
+def _add_ridges(
+    ridges: Floats, parameters: Floats, direction: Floats, gradient: Floats
 ) -> tuple[float, float, float]:
     norm = dual_norm = slope = 0.0
-    for a in range(len(penalties)):
-        gradient[a] += penalties[a] * parameters[a]
-        norm += penalties[a] * parameters[a] * parameters[a]
-        dual_norm += gradient[a] * gradient[a] / penalties[a]
+    for a in range(len(ridges)):
+        gradient[a] += ridges[a] * parameters[a]
+        norm += ridges[a] * parameters[a] * parameters[a]
+        dual_norm += gradient[a] * gradient[a] / ridges[a]
         slope += gradient[a] * direction[a]
     return norm / 2, dual_norm / 2, slope
 
@@ -95,7 +103,8 @@ def _fill_terms(
 
     ``theta_block`` gets the sums of the curvatures on its diagonal.
     """
-    (n_rows, width), count = X.shape, 0
+    (n_rows, width) = X.shape
+    count = 0
     for k in range(len(curvatures)):
         total = 0.0
         for i in range(n_rows):
@@ -117,25 +126,24 @@ def _fill_terms(
 def _solve(
     system: Floats,
     theta_block: Floats,
-    penalties: Floats,
-    reach: float,
+    ridges: Floats,
+    radius: float,
     gradient: Floats,
     direction: Floats,
 ) -> float:
     """Set the direction by Cholesky's method, and return the decrement; NaN if a pivot fails.
 
-    ``theta_block`` replaces the system's own. It is damped, so that a threshold which only rho
-    holds moves by about ``reach`` at most.
+    ``theta_block`` replaces the system's own, and is damped.
     """
-    size, decrement = len(system), 0.0
+    size = len(system)
+    decrement = 0.0
     width = size - len(theta_block)
     for a in range(size):
-        diagonal = (
-            system[a, a]
-            if a < width
-            else max(theta_block[a - width, a - width], abs(gradient[a]) / reach)
-        )
-        diagonal = (diagonal + penalties[a]) * (1.0 + _RIDGE)
+        diagonal = system[a, a]
+        if a >= width:
+            diagonal = theta_block[a - width, a - width]
+            diagonal += theta_damping(gradient[a], diagonal, radius)
+        diagonal = (diagonal + ridges[a]) * (1.0 + _JITTER)
         for b in range(a + 1):
             entry = (
                 diagonal

@@ -13,8 +13,7 @@ import numpy as np
 from advord._ordinal.design import DesignMatrix
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Soft
-from advord._solvers.spaces.linear_algebra import Operator, factored
-from advord._solvers.spaces.space import Hessian
+from advord._solvers.linear_algebra import Hessian, Operator, factored
 from advord._utils.memory import row_blocks
 from advord._utils.typing import Floats, Ints
 
@@ -151,8 +150,11 @@ class Curvature:
 
     def matrix(self, columns: DesignMatrix, rows: Ints) -> Floats:
         """The whole Hessian: by each score's weights in turn over these rows, then by theta."""
-        A, B, width = self.features.A, self.features.B, columns.n_coef
-        size, (n_classes, n_scores) = width * A.shape[1], A.shape
+        A = self.features.A
+        B = self.features.B
+        width = columns.n_coef
+        size = width * A.shape[1]
+        (n_classes, n_scores) = A.shape
         system = np.zeros((size + B.shape[1],) * 2)
         for block in row_blocks(len(rows), size + 2 * n_classes, 2**24 + 2**12 * size):
             part = Curvature(

@@ -1,23 +1,90 @@
-"""The soft game under threshold features, in compiled sweeps.
+"""The soft game's objective and derivatives at one point.
 
-Threshold k adds to the potentials of the levels up to k, and the score adds j + 1 to level j's. So
-every derivative is a cumulative sum of a distribution. The sweeps take a chunk of rows at a time,
-which stays in the cache and runs in SIMD.
+Under threshold features, threshold k adds to the potentials of the levels up to k, and the score
+adds j + 1 to level j's. So every derivative is a cumulative sum of a distribution, which compiled
+sweeps take a chunk of rows at a time, in cache and in SIMD.
 """
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from advord._solvers.smooth.curvature import Curvature
-from advord._solvers.smooth.iterate import Iterate
-from advord._solvers.spaces.space import Hessian
+from advord._ordinal.losses import Soft
+from advord._ordinal.problem import Problem, relative_gap
+from advord._solvers.curvature import Curvature
+from advord._solvers.linear_algebra import Hessian
+from advord._solvers.spaces import Space
 from advord._utils.exponential import exp
 from advord._utils.jit import compiled
 from advord._utils.typing import Floats, Ints
 
-_CHUNK = 256
+_CHUNK = 256  # rows whose distributions stay in the first-level cache
 _LOWEST_EXPONENT = -300.0  # lower ones would give subnormal products, which are slow
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """``loss`` is the problem's own, or the same game at a higher temperature."""
+
+    problem: Problem
+    space: Space
+    loss: Soft
+    weights: Floats
+    theta: Floats
+    scores: Floats
+
+    @cached_property
+    def game(self) -> tuple[float, Floats]:
+        """The summed loss, and the adversary's best reply as (2, K, n)."""
+        problem = self.problem
+        potentials = problem.features.potentials(self.scores, self.theta)
+        maxima, pair = self.loss.soft_maxima(potentials)
+        true = potentials[np.arange(len(potentials)), problem.ranks]
+        return float(problem.row_C @ (self.loss.mixed(maxima) - true)), pair
+
+    @cached_property
+    def objective(self) -> float:
+        return self.game[0] + self.squared_norm(self.weights, self.theta, self.problem.rho) / 2
+
+    @cached_property
+    def loss_gradients(self) -> tuple[Floats, Floats]:
+        """By the scores, and by theta."""
+        problem = self.problem
+        mismatch = self.loss.mixed(self.game[1])
+        mismatch[problem.ranks, np.arange(len(problem.ranks))] -= 1
+        mismatch *= problem.row_C
+        return mismatch.T @ problem.features.A, mismatch.sum(axis=1) @ problem.features.B
+
+    @cached_property
+    def gradients(self) -> tuple[Floats, Floats]:
+        by_scores, by_theta = self.loss_gradients
+        by_weights = self.weights + self.space.combine(by_scores)
+        return by_weights, self.problem.rho * self.theta + by_theta
+
+    @cached_property
+    def gap(self) -> float:
+        """The relative duality gap against the adversary's best reply."""
+        gap = self.squared_norm(*self.gradients, 1 / self.problem.rho) / 2
+        return relative_gap(gap, self.objective, self.problem.total_C)
+
+    def curvature(self) -> Curvature:
+        weights = np.outer(self.loss.shares / self.loss.temperature, self.problem.row_C)
+        return Curvature(self.problem.features, self.game[1], weights)
+
+    def at_temperature(self, temperature: float) -> "Iterate":
+        return replace(self, loss=Soft(self.loss.hard, temperature))
+
+    def moved(
+        self, length: float, d_weights: Floats, d_theta: Floats, d_scores: Floats
+    ) -> "Iterate":
+        weights = self.weights + length * d_weights
+        theta = self.theta + length * d_theta
+        scores = self.scores + length * d_scores
+        return type(self)(self.problem, self.space, self.loss, weights, theta, scores)
+
+    def squared_norm(self, weights: Floats, theta: Floats, theta_weight: float) -> float:
+        return self.space.inner(weights, weights) + theta_weight * float(theta.dot(theta))
 
 
 class ThresholdIterate(Iterate):
@@ -35,10 +102,15 @@ class ThresholdIterate(Iterate):
 
     @cached_property
     def _played(self) -> tuple[float, Floats, Floats, Floats]:
-        problem, tilts, temperature = self.problem, self.loss.tilts, self.loss.temperature
-        n_rows, shares = len(problem.ranks), self.loss.shares
-        pair, totals = np.empty((2, self.loss.n_classes, n_rows)), np.empty((2, n_rows))
-        by_score, by_theta = np.zeros((n_rows, 1)), np.zeros(len(self.theta))
+        problem = self.problem
+        tilts = self.loss.tilts
+        temperature = self.loss.temperature
+        n_rows = len(problem.ranks)
+        shares = self.loss.shares
+        pair = np.empty((2, self.loss.n_classes, n_rows))
+        totals = np.empty((2, n_rows))
+        by_score = np.zeros((n_rows, 1))
+        by_theta = np.zeros(len(self.theta))
         game = problem.features.B.dot(self.theta), tilts, shares, temperature
         rows = self.scores.ravel(), problem.ranks, problem.row_C
         loss = play(*game, *rows, pair, totals, by_score.ravel(), by_theta)
@@ -71,17 +143,19 @@ class ThresholdCurvature(Curvature):
         second, mixed, by_theta = self._derivatives
         rows = (second > floor).nonzero()[0]
         if len(rows) < len(second):
-            second, mixed = second[rows], mixed.take(rows, axis=1)
+            second = second[rows]
+            mixed = mixed.take(rows, axis=1)
         by_score = np.sqrt(second)
         terms = mixed * (-1 / by_score)
-        gram = terms.dot(terms.T)
-        return Hessian(rows, by_score[:, None], terms.T, by_theta - gram, gram)
+        return Hessian(rows, by_score[:, None], terms.T, by_theta - terms.dot(terms.T))
 
     @cached_property
     def _derivatives(self) -> tuple[Floats, Floats, Floats]:
         """Second derivatives by each score twice, minus those by theta and it, by theta twice."""
-        n_theta, n_rows = self.pair.shape[1] - 1, self.pair.shape[2]
-        mixed, by_theta = np.zeros((n_theta, n_rows)), np.zeros((n_theta, n_theta))
+        n_theta = self.pair.shape[1] - 1
+        n_rows = self.pair.shape[2]
+        mixed = np.zeros((n_theta, n_rows))
+        by_theta = np.zeros((n_theta, n_theta))
         differentiate(self.pair, self.weights, workspace(n_theta), mixed, by_theta)
         return mixed.sum(axis=0), mixed, by_theta
 
@@ -105,7 +179,8 @@ def play(
     by_theta: Floats,
 ) -> float:
     """Fill the adversary's reply and the gradient. Return the loss, less the totals' logarithms."""
-    n_classes, loss = len(offsets), 0.0
+    n_classes = len(offsets)
+    loss = 0.0
     for start in range(0, len(scores), _CHUNK):
         first, stop = np.uintp(start), np.uintp(min(start + _CHUNK, len(scores)))
         for g in range(2):
@@ -154,10 +229,8 @@ def differentiate(
             for k in range(n_theta):
                 high = n_theta - 1 - k
                 for i in range(n):
-                    lower, upper = (
-                        weights[g, at + i] * pair[g, k, at + i],
-                        pair[g, high + 1, at + i],
-                    )
+                    lower = weights[g, at + i] * pair[g, k, at + i]
+                    upper = pair[g, high + 1, at + i]
                     tails[0, k, i] = lower + (tails[0, k - 1, i] if k else 0.0)
                     tails[1, high, i] = upper + (tails[1, high + 1, i] if k else 0.0)
             for k in range(n_theta):

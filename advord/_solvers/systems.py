@@ -6,34 +6,30 @@ from itertools import pairwise
 import numpy as np
 
 from advord._ordinal.design import DesignMatrix
-from advord._solvers.spaces.space import Hessian
+from advord._solvers.linear_algebra import Hessian
 from advord._utils.jit import compiled
 from advord._utils.memory import row_blocks
 from advord._utils.threads import map_spans
 from advord._utils.typing import Floats, Ints
 
-_BLOCK_BYTES = 2**24
-# A block of terms stays in cache, unless it is so wide that its product needs more rows to pay.
-_CACHE_ENTRIES, _ROWS_A_COLUMN = 2**15, 4
-_MANY_THRESHOLDS = 32  # from here their own block is most of the work
+_CACHE_ENTRIES = 2**15  # a block of terms this large stays in cache
+_ROWS_A_COLUMN = 4  # a wide block needs this many for its product to run at full speed
 _WIDEST_SHARED = 256  # each span holds a system of its own
 
 
 def one_score_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
     """``[Z T]' [Z T]``."""
-    width, size = columns.n_coef, columns.n_coef + hessian.by_theta.shape[1]
-    if hessian.theta_gram is not None and size - width > max(width, _MANY_THRESHOLDS):
-        Z = columns.dense_rows(hessian.rows) * hessian.by_score
-        mixed = hessian.by_theta.T @ Z
-        return np.block([[Z.T @ Z, mixed.T], [mixed, hessian.theta_gram]]).copy()
+    size = columns.n_coef + hessian.by_theta.shape[1]
     # The loop reads X in place where it can, and is compiled for one kind of array.
     is_plain = isinstance(columns.X, np.ndarray) and columns.X.flags.carray
     centre = columns.centre if is_plain and columns.centre is not None else np.zeros(columns.n_coef)
-    by_score, by_theta = hessian.by_score.ravel(), np.ascontiguousarray(hessian.by_theta.T)
+    by_score = hessian.by_score.ravel()
+    by_theta = np.ascontiguousarray(hessian.by_theta.T)
     step = max(_CACHE_ENTRIES // size, _ROWS_A_COLUMN * size)
 
     def of_span(span: slice) -> Floats:
-        system, terms = np.zeros((size, size)), np.empty((min(step, span.stop - span.start), size))
+        system = np.zeros((size, size))
+        terms = np.empty((min(step, span.stop - span.start), size))
         for start in range(span.start, span.stop, step):
             rows = hessian.rows[start : min(start + step, span.stop)]
             X, rows = (
@@ -52,11 +48,12 @@ def class_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
     A row's Hessian in its scores has rows that sum to zero. So the pairs of different classes
     determine the diagonal blocks too, and one product of a pair's rows serves four blocks.
     """
-    width, n_scores = columns.n_coef, hessian.by_score.shape[1]
+    width = columns.n_coef
+    n_scores = hessian.by_score.shape[1]
     side = width + (hessian.by_theta.shape[1] > 0)
     blocks = np.zeros((n_scores, n_scores, side, side))
     by_pair = blocks.reshape(-1, side, side)
-    for part in row_blocks(len(hessian.rows), width + n_scores**2 // 8, _BLOCK_BYTES):
+    for part in row_blocks(len(hessian.rows), width + n_scores**2 // 8):
         rows = hessian.rows[part]
         X = np.ones((len(rows), side))
         X[:, :width] = columns.dense_rows(rows)
@@ -69,7 +66,8 @@ def class_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
     for j in range(n_scores):
         blocks[j, :j] = blocks[:j, j]
         blocks[j, j] = -blocks[j].sum(axis=0)
-    size, by_class = n_scores * width, blocks.transpose(0, 2, 1, 3)
+    size = n_scores * width
+    by_class = blocks.transpose(0, 2, 1, 3)
     system = np.empty((n_scores * side, n_scores * side))
     by_weights = by_class[:, :width, :, :width]
     system[:size, :size].reshape(by_weights.shape)[...] = by_weights
@@ -82,11 +80,13 @@ def class_system(columns: DesignMatrix, hessian: Hessian) -> Floats:
 
 def _couplings(rows: Ints, U: Floats) -> tuple[Ints, Ints, Floats]:
     """For each pair of classes, the rows that couple them and how strongly, by a counting sort."""
-    ends, used = np.zeros(U.shape[1] ** 2 + 2, np.intp), np.empty(U.shape[1] + 1, np.intp)
-    _place(rows, U, used, ends[2:], np.empty(0, np.intp), np.empty(0))
+    ends = np.zeros(U.shape[1] ** 2 + 2, np.intp)
+    used = np.empty(U.shape[1] + 1, np.intp)
+    _sort_by_pair(rows, U, used, ends[2:], np.empty(0, np.intp), np.empty(0))
     ends = ends.cumsum()
-    members, weights = np.empty(ends[-1], np.intp), np.empty(ends[-1])
-    _place(rows, U, used, ends[1:], members, weights)
+    members = np.empty(ends[-1], np.intp)
+    weights = np.empty(ends[-1])
+    _sort_by_pair(rows, U, used, ends[1:], members, weights)
     return ends[:-1], members, weights
 
 
@@ -112,30 +112,40 @@ def _fill_terms(
 @compiled
 def _gather(X: Floats, rows: Ints, weights: Floats, plain: Floats, weighted: Floats) -> None:
     for t in range(len(rows)):
-        row, weight = np.uintp(rows[t]), weights[t]
+        row = np.uintp(rows[t])
+        weight = weights[t]
         for a in range(X.shape[1]):
-            plain[t, a], weighted[t, a] = X[row, a], weight * X[row, a]
+            plain[t, a] = X[row, a]
+            weighted[t, a] = weight * X[row, a]
 
 
 @compiled
-def _place(rows: Ints, U: Floats, used: Ints, ends: Ints, members: Ints, weights: Floats) -> None:
+def _sort_by_pair(
+    rows: Ints, U: Floats, used: Ints, ends: Ints, members: Ints, weights: Floats
+) -> None:
     """Advance each pair's end past its rows. With no room for the members, this only counts."""
-    n_scores, first = U.shape[1], 0
+    n_scores = U.shape[1]
+    first = 0
     for stop in range(1, len(rows) + 1):
         if stop < len(rows) and rows[stop] == rows[first]:
             continue
         n_used = 0
         for j in range(n_scores):
-            used[n_used], t = j, first
+            used[n_used] = j
+            t = first
             while t < stop and U[t, j] == 0.0:
                 t += 1
             n_used += t < stop
         for b in range(n_used):
             for a in range(b):
-                pair, weight, t = used[a] * n_scores + used[b], 0.0, first
+                pair = used[a] * n_scores + used[b]
+                weight = 0.0
+                t = first
                 if len(members):
                     while t < stop:
-                        weight, t = weight + U[t, used[a]] * U[t, used[b]], t + 1
-                    members[ends[pair]], weights[ends[pair]] = first, weight
+                        weight = weight + U[t, used[a]] * U[t, used[b]]
+                        t = t + 1
+                    members[ends[pair]] = first
+                    weights[ends[pair]] = weight
                 ends[pair] += 1
         first = stop

@@ -1,1 +1,0 @@
-"""The weights, however they are stored, and the Newton system in them."""
