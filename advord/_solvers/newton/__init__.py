@@ -11,7 +11,7 @@ import numpy as np
 
 from advord._ordinal.design import Design, DesignMatrix, Gram
 from advord._ordinal.problem import Point, Problem, Solution
-from advord._solvers.newton.coordinate_ascent import coordinate_ascent
+from advord._solvers.newton.coordinate_ascent import start_by_ascent
 from advord._solvers.newton.envelope import Envelope, Iterate, column_major_copy
 from advord._solvers.newton.rounds import SMALL_MULTIPLIERS, SMALL_STEPS, Rounds, SmallRounds
 from advord._solvers.newton.simplices import PieceTable, SimplexEnvelope
@@ -129,7 +129,7 @@ class _Run:
     def _start(self, design: Design, cold: Envelope, warm: Point | None) -> tuple[Point, float]:
         """A first point, and the sharpness for its distance from the answer."""
         ascent = cold, self.rho, warm, self.progress, self.max_steps
-        if isinstance(design, Gram) and (found := coordinate_ascent(design, *ascent)):
+        if isinstance(design, Gram) and (found := start_by_ascent(design, *ascent)):
             return found
         if warm is not None:
             return warm, _WARM_SHARPNESS

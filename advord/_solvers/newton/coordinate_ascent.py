@@ -34,7 +34,7 @@ _FEWEST_VISITS = 2000  # in a step, so that a tiny table is not held back by the
 _SHARPNESS = 2.0  # over the root of the slackness, which is about the error in a score
 
 
-def coordinate_ascent(
+def start_by_ascent(
     design: Gram, cold: Envelope, rho: float, warm: Point | None, progress: Progress, max_steps: int
 ) -> tuple[Point, float] | None:
     """A start and the sharpness that suits it, or None where the ascent would be slow.
