@@ -92,7 +92,8 @@ class Quantity(Column, tag="quantity"):
         spelled = {index: cells.distinct[index] for index in np.flatnonzero(is_word)}
         words = [index for index, word in spelled.items() if normalise(word) not in MISSING_NUMBER]
         n_numbers = np.count_nonzero(~is_word)
-        are_few = len(words) <= _MAX_WORDS and n_numbers > 2 * len(words)
+        # Answers such as 1, 2, 3 and "more" do better as categories.
+        are_few = len(words) <= _MAX_WORDS and n_numbers > 2 * len(words) + bool(words)
         are_strays = cells.counts[words].sum() <= _STRAY_SHARE * cells.counts.sum()
         seldom_repeat = n_numbers > cells.counts[~is_word].sum() / 2
         if not (force or are_few or (are_strays and seldom_repeat)):

@@ -107,9 +107,9 @@ def test_only_the_categories_of_a_fold_get_a_coordinate():
 
 
 def test_a_word_among_numbers_gets_an_indicator():
-    matrix = encoded({"x": [1.0, 2.0, "unknown", 3.0]}, LINEAR)[1]
-    np.testing.assert_allclose(matrix["x"], stats.zscore([1, 2, 2, 3]))
-    assert matrix["x=unknown"].tolist() == [0, 0, 1, 0]
+    matrix = encoded({"x": [1.0, 2.0, "unknown", 3.0, 4.0]}, LINEAR)[1]
+    np.testing.assert_allclose(matrix["x"], stats.zscore([1, 2, 2.5, 3, 4]))
+    assert matrix["x=unknown"].tolist() == [0, 0, 1, 0, 0]
 
 
 def test_dates_give_the_cycles_that_they_go_round():

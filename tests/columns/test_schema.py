@@ -45,8 +45,8 @@ def day(text):
         (["1.5", None, "2", " ", "n/a"], "numeric", [1.5, NAN, 2, NAN, NAN]),
         ([Decimal("1.5"), 2, None], "numeric", [1.5, 2, NAN]),
         (pd.array([3, None, 1], "Int64"), "numeric", [3, NAN, 1]),
-        ([1.5, 2, "unknown", 7], "numeric", [1.5, 2, NAN, 7]),
-        (["2", "4", "more"], "categorical", [0, 1, 2]),
+        ([1.5, 2, "unknown", 7, 0], "numeric", [1.5, 2, NAN, 7, 0]),
+        (["1", "2", "3", "more"], "categorical", [0, 1, 2, 3]),
         ([True, False, None], "categorical", [1, 0, NAN]),
         (pd.array([True, None, False], "boolean"), "categorical", [1, NAN, 0]),
         (pd.Categorical([30, 10, 10]), "categorical", [1, 0, 0]),
@@ -67,7 +67,7 @@ def day(text):
         (pd.to_datetime(["1970-01-02 06:00+06:00", None]), "datetime", [1.25, NAN]),
         (["1970-01-02 06:00+06:00", "1970-01-02 06:00Z"], "datetime", [1.25, 1.5]),
         (pd.period_range("1970-01", periods=2, freq="M"), "datetime", [0, 31]),
-        (["1970-01-02", "1970-01-03", "soon", "1970-01-05"], "datetime", [1, 2, NAN, 4]),
+        (["soon", *(f"1970-01-0{n}" for n in "2345")], "datetime", [NAN, 1, 2, 3, 4]),
         (pd.to_timedelta(["36h", "-12h"]), "duration", [1.5, -0.5]),
         (
             ["1 days 12:00:00", "360 min", "PT12H", "1 day, 6:00:00"],
@@ -184,7 +184,7 @@ def test_later_values_match_exactly_or_else_without_doubt(training, cells, expec
         ([3918, 4493], WAITS, "is not a number"),
         ([3918, 4493], pd.to_timedelta(WAITS), "is not a number"),
         ([1.5, 2], [1, "dear"], "row 2, column 'a': 'dear' is not a number"),
-        ([1.5, 2, 3, "unknown"], ["1,5", "2,5"], "'1,5' is not a number"),
+        ([1.5, 2, 3, 4, "unknown"], ["1,5", "2,5"], "'1,5' is not a number"),
         ([1.5, 2], [1, -np.inf], "row 2, column 'a': infinity"),
     ],
 )
@@ -353,7 +353,7 @@ def test_counts_equal_repeated_rows():
 
 def test_rows_can_be_mixed_between_tables():
     frame = pd.DataFrame({"x": [1, 2, "none given", 4], "note": ["a b", "c", None, "d"]})
-    schema = Schema.infer(frame, text=["note"])
+    schema = Schema.infer(frame, text=["note"], numeric=["x"])
     both = Values.concatenate([schema.read(frame[:2]), schema.read(frame[2:])])
 
     def cells(values):
