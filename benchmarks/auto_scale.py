@@ -1,16 +1,22 @@
-"""``python -m benchmarks.auto_scale [ROWS ...]``: the automatic model's time and memory by rows."""
+"""``python -m benchmarks.auto_scale [ROWS ...]``: time and memory by rows, and for one new row."""
 
 import argparse
+import tempfile
 import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from advord import AutoOrdinalClassifier
+import advord
 from benchmarks.harness import Split, measure, show, synthetic
 
-_TEST_ROWS, _SHOPS = 5000, 2000
+_TEST_ROWS = 5000
+_SHOPS = 2000
+_CALLS = 200
 
 
 def _table(n_train: int) -> Split:
@@ -26,8 +32,21 @@ def _table(n_train: int) -> Split:
     return synthetic(frame, signal, 5, n_train)
 
 
-def _row(n_train: int) -> list[str]:
-    data, model, seconds = _table(n_train), AutoOrdinalClassifier(), []
+def _milliseconds(predict: Callable[[Any], Any], rows: pd.DataFrame) -> float:
+    """The median CPU time of a call on one row."""
+    seconds = []
+    for index in range(_CALLS):
+        row = rows[index : index + 1]
+        start = time.process_time()
+        predict(row)
+        seconds.append(time.process_time() - start)
+    return 1000 * float(np.median(seconds))
+
+
+def _row(n_train: int, folder: Path) -> list[str]:
+    data = _table(n_train)
+    model = advord.AutoOrdinalClassifier()
+    seconds = []
 
     def fit() -> None:
         start = time.process_time()
@@ -35,20 +54,25 @@ def _row(n_train: int) -> list[str]:
         seconds.append(time.process_time() - start)
 
     (cost,) = measure(fit)
+    advord.save(model, folder / "model.advord")
+    loaded = advord.load(folder / "model.advord")
     return [
         f"{n_train:,}",
         f"{min(seconds):.0f}",
         f"{cost.megabytes:,.0f}",
-        f"{data.error(model):.3f}",
+        f"{data.error(loaded):.3f}",
+        f"{_milliseconds(loaded.predict_proba, data.X_test):.2f}",
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.auto_scale", description=__doc__)
-    parser.add_argument("rows", nargs="*", type=int, default=[20_000, 200_000])
-    with threadpool_limits(1):
-        rows = [_row(n_train) for n_train in parser.parse_args().rows]
-    show("The automatic model by rows", ["Rows", "CPU seconds", "Added MB", "Test MAE"], rows)
+    parser.add_argument("rows", nargs="*", type=int, default=[20_000, 200_000, 1_000_000])
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
+        advord.AutoOrdinalClassifier().fit([[0], [1]] * 20, [0, 1] * 20)  # imports are not timed
+        rows = [_row(n_train, Path(folder)) for n_train in parser.parse_args().rows]
+    header = ["Rows", "CPU seconds", "Added MB", "Test MAE", "One row, ms"]
+    show("The automatic model by rows", header, rows)
 
 
 if __name__ == "__main__":

@@ -26,18 +26,18 @@ class RatingTable:
     frame: pd.DataFrame
     y: Ints
 
-    def split(self, seed: int = 0, cap: int | None = None) -> Split:
+    def split(self, seed: int = 0, cap: int | None = None, n_test: int = _TEST_ROWS) -> Split:
         """At most ``cap`` training rows, with the columns still raw."""
         rows = np.random.default_rng(seed).permutation(len(self.y))
         n_train = min(int(_TRAINING_SHARE * len(rows)), cap or len(rows))
-        train, test = rows[:n_train], rows[n_train : n_train + _TEST_ROWS]
+        train, test = rows[:n_train], rows[n_train : n_train + n_test]
         return Split(self.frame.iloc[train], self.y[train], self.frame.iloc[test], self.y[test])
 
 
-def rating_tables() -> Iterator[RatingTable]:
-    paths = sorted((DATA / "ratings").glob("*.csv*"))
+def rating_tables(folder: str = "ratings") -> Iterator[RatingTable]:
+    paths = sorted((DATA / folder).glob("*.csv*"))
     if not paths:
-        raise SystemExit(f"No tables in {DATA / 'ratings'}; set ADVORD_DATA.")
+        raise SystemExit(f"No tables in {DATA / folder}; set ADVORD_DATA.")
     for path in paths:
         frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
         y = frame.pop("label").to_numpy()
