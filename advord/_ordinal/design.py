@@ -172,8 +172,7 @@ class Gram:
         Epperly, Tropp and Webber, 2022). The factor is kept, and a later call extends it.
         """
         known, rest = self._low_rank or (np.empty((0, self.n_coef)), self.diagonal.copy())
-        floor = _LEAST_PIVOT * self.diagonal.max()
-        if len(known) >= rank or not rest.max() > floor:
+        if len(known) >= rank or not rest.max() > (floor := _LEAST_PIVOT * self.diagonal.max()):
             return known, rest
         self._low_rank = None
         factor = np.empty((rank, self.n_coef))

@@ -100,8 +100,8 @@ def test_warm_starts_save_steps_and_cross_between_the_games(features, kernel):
     [
         ({"solver": "sag"}, "solver='newton'"),
         ({"solver": "osqp"}, "solver='newton'"),
-        ({"loss": "squared"}, "WeightedAbsolute"),
-        ({"loss": 1 - np.eye(4)}, "WeightedAbsolute"),
+        ({"loss": "squared"}, "temperature=.auto."),
+        ({"loss": 1 - np.eye(4)}, "temperature=.auto."),
         ({"temperature": -1}, "temperature must be"),
     ],
 )

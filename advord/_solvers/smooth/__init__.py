@@ -44,7 +44,8 @@ _SMALL_STEPS = 20  # on a small table, before the general method takes over
 _SMALL_SHORT_STEP = 0.002  # it also takes over after a step this short, and heats the game up
 # A full step falls by half the decrement on a parabola, and by more on the way to separating the
 # classes. Then a longer one saves steps.
-_LARGE_FALL = 0.6
+_LARGE_FALL = 0.55
+_LENGTH_A_FALL = 8.0  # an exponential loss falls by 0.63, and gains from the longest step
 _LONG_STEP = 2.0
 # Beside the ridge's curvature of 1, rows that together add less than this change a step little.
 _NEGLIGIBLE = 1e-3
@@ -162,7 +163,7 @@ def _newton_step(
     point: Iterate, system: "NewtonSystem", radius: float, tol: float
 ) -> tuple[Iterate, float, float]:
     """The next point, the step's length, and its Newton decrement."""
-    (gradient, theta_gradient) = point.gradients
+    gradient, theta_gradient = point.gradients
     curvature = point.curvature()
     damping = theta_damping(theta_gradient, curvature.by_theta.diagonal(), radius)
     curvature.theta_ridge = point.problem.rho + damping
@@ -177,6 +178,9 @@ def _newton_step(
     for _ in range(_MAX_TRIALS if 0 < decrement < np.inf else 0):
         trial = point.moved(length, d_weights, d_theta, d_scores)
         fall = point.objective - trial.objective
+        if length == 1 and fall > _LARGE_FALL * decrement:
+            longer = point.moved(_longer(fall / decrement), d_weights, d_theta, d_scores)
+            return longer if longer.objective < trial.objective else trial, length, decrement
         # Armijo's test. Where the fall is too small to measure, the gap judges the step instead.
         if fall >= 0.1 * length * decrement or (
             length * decrement < 1e-9 * abs(point.objective) and trial.gap < point.gap
@@ -185,6 +189,11 @@ def _newton_step(
         # The least of the parabola through both values, within safe bounds.
         length *= np.fmin(np.fmax(length * decrement / (2 * (length * decrement - fall)), 0.2), 0.6)
     return point, 0.0, decrement
+
+
+def _longer(share: float) -> float:
+    """The length to try after a full step that fell by this share of the decrement."""
+    return min(1 + _LENGTH_A_FALL * (share - 0.5), _LONG_STEP)
 
 
 def _minimise_small(
@@ -237,7 +246,8 @@ def _minimise_small(
             break
         length = line_search(visit, decrement, objective)
         fall = first - objective
-        if length == 1 and fall > _LARGE_FALL * decrement and not visit(_LONG_STEP)[1] > fall:
+        is_large = length == 1 and fall > _LARGE_FALL * decrement
+        if is_large and not visit(_longer(fall / decrement))[1] > fall:
             visit(1.0)
         record.record(gap)
         if length < _SMALL_SHORT_STEP:

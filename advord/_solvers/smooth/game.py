@@ -132,6 +132,11 @@ class ThresholdCurvature(Curvature):
         by_score = second * scores[:, 0] - theta.dot(mixed)
         return by_score[:, None], by_theta.dot(theta) - mixed.dot(scores[:, 0])
 
+    def eliminated(self, scores: Floats, theta_gradient: Floats | float) -> Floats:
+        second, mixed, _ = self._derivatives
+        theta = self._solve_theta(mixed.dot(scores[:, 0]) - theta_gradient)
+        return (second * scores[:, 0] - theta.dot(mixed))[:, None]
+
     def by_score(self) -> list[tuple[Floats, Floats, Floats]]:
         second, mixed, by_theta = self._derivatives
         return [(second, -mixed, by_theta + np.diag(self.theta_ridge))]

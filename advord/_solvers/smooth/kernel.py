@@ -14,10 +14,11 @@ from advord._solvers.linear_algebra import Operator, factored
 from advord._utils.memory import affordable, row_blocks
 from advord._utils.typing import Floats
 
-_RESIDUAL = 0.15  # an inexact step will do, since the next one corrects it
+_RESIDUAL = 0.07  # an inexact step will do, since the next one corrects it
 _MAX_DIRECTIONS = 40  # all are kept in memory; the next Newton step goes on from where they end
 _FIRST_RANK = 2.0  # times the root of the rows: building then costs about one product
 _RANK_GROWTH = 1.6
+_STALE = 0.3  # a relative change in the rows' curvature that costs more than a new build does
 _MAX_FACTOR_BYTES = 2**28
 _FEW_DIRECTIONS = 4  # a solve takes about this many at best
 _BUILDS_A_SOLVE = (
@@ -38,6 +39,8 @@ class KernelSystem:
         self._n_scores = n_scores
         self._rank = self._allowed(max(_FIRST_RANK * np.sqrt(gram.n_coef), gram.known_rank))
         self._last_count = _FEW_DIRECTIONS
+        self._by_score: list[Operator] = []
+        self._built_at: Floats | float = 0.0
 
     def loses_to_factoring(self, n_terms: int) -> bool:
         """Whether the last solve cost more than a direct one on this many terms would."""
@@ -51,21 +54,19 @@ class KernelSystem:
         self, curvature: Curvature, gradient: Floats, theta_gradient: Floats, enough: float
     ) -> Direction:
         """Vectors are ``KernelSpace``'s: coefficients, then scores, each (n_scores, n)."""
-        was_slow = self._iterations_cost() > _BUILDS_A_SOLVE * self._build_cost()
-        if was_slow and self._last_count > _FEW_DIRECTIONS:
-            self._rank = self._allowed(_RANK_GROWTH * self._rank)
+        self._refresh(curvature)
         factor, rest = self._gram.low_rank(self._rank)
-        by_score = [_preconditioner(factor, rest, *part) for part in curvature.by_score()]
         residual = -gradient[0] - curvature.eliminated(0 * gradient[1].T, theta_gradient).T
         # For each: its coefficients, its scores, and the coefficients of the Hessian times it.
         directions = np.empty((_MAX_DIRECTIONS, 3, residual.size))
         step = np.zeros((2, residual.size))
         decrement = 0.0
         for count in range(_MAX_DIRECTIONS):
-            coef, scores = np.stack(
-                [f(part) for f, part in zip(by_score, residual, strict=True)], 1
+            solved = np.array(
+                [f(part) for f, part in zip(self._by_score, residual, strict=True)]
             )
-            remaining = np.vdot(residual, scores)
+            coef = solved[:, 0]
+            remaining = np.vdot(residual, solved[:, 1])
             if count and remaining <= _RESIDUAL**2 * decrement:
                 break
             if count and remaining <= enough and _squared_norm(residual, factor, rest) <= enough:
@@ -90,6 +91,20 @@ class KernelSystem:
         self._last_count = count
         step = step.reshape(gradient.shape)
         return Direction(step, curvature.best_theta(step[1].T, theta_gradient), step[1].T)
+
+    def _refresh(self, curvature: Curvature) -> None:
+        """Build the preconditioner again if it was too weak, or the curvature has moved on."""
+        rank = self._rank
+        was_slow = self._iterations_cost() > _BUILDS_A_SOLVE * self._build_cost()
+        if was_slow and self._last_count > _FEW_DIRECTIONS:
+            self._rank = self._allowed(_RANK_GROWTH * rank)
+        parts = curvature.by_score()
+        seconds = np.array([part[0] for part in parts])
+        if self._rank > rank or np.abs(seconds - self._built_at).sum() >= _STALE * seconds.sum():
+            self._by_score = []  # which frees the old factor
+            factor, rest = self._gram.low_rank(self._rank)
+            self._by_score = [_preconditioner(factor, rest, *part) for part in parts]
+            self._built_at = seconds
 
     def _allowed(self, rank: float) -> int:
         n_rows = self._gram.n_coef
@@ -125,7 +140,7 @@ def _preconditioner(
     for rows in row_blocks(len(rest), rank):
         scaled = factor[:, rows] * roots[rows]
         system[:rank, :rank] += scaled @ scaled.T
-    system[range(rank), range(rank)] += 1
+    system.ravel()[: rank * (len(system) + 1) : len(system) + 1] += 1
     shrunk = mixed * shrink
     system[rank:, :rank] = shrunk @ factor.T
     system[:rank, rank:] = system[rank:, :rank].T
@@ -133,7 +148,7 @@ def _preconditioner(
     solve_system = factored(system)
 
     def solve(residual: Floats) -> Floats:
-        right = np.concatenate([factor @ (shrink * residual), -shrunk @ (rest * residual)])
+        right = np.concatenate([factor @ (shrink * residual), -shrunk.dot(rest * residual)])
         solution = solve_system(right)
         scores = solution[:rank] @ factor
         coef = shrink * (residual - second * scores - solution[rank:] @ mixed)
