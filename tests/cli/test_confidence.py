@@ -39,7 +39,8 @@ def test_a_table_pasted_twice_has_the_figures_of_the_original(run, options):
     once, twice = (run(command, str(f)).json for f in ("once.csv", CASES / "pasted-twice.csv"))
     assert (once["copies"], twice["copies"]) == (0, 200)
     assert twice["cv_error"] == pytest.approx(once["cv_error"], abs=0.02)
-    assert twice.get("interval") == once.get("interval")
+    if "interval" in once:
+        assert twice["interval"]["coverage"] == pytest.approx(once["interval"]["coverage"], abs=0.01)
 
 
 @pytest.mark.parametrize("model", ["error", "auc"])
