@@ -216,7 +216,7 @@ def _importances_table(shares: dict[str, float], unclear: list[str]) -> str:
     if not names:
         return "Importances: no column changes the probabilities."
     rows = [
-        [name, f"{shares[name]:.1%}", "within its noise" * (name in unclear)]
+        [name, f"{shares[name]:.1%}", "no clear gain in the score" * (name in unclear)]
         for name in names[:_MOST_LINES]
     ]
     title = "Importances: each column's share of what shuffling it changes in the probabilities"

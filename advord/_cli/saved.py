@@ -67,12 +67,14 @@ def _show_paragraphs(report: Report) -> list[str]:
     outputs += ["probabilities (--proba)"] * report["has_probabilities"]
     outputs += ["intervals (--interval)"] * report["has_intervals"]
     kinds = ", then ".join([*report["steps"], report["kind"]])
+    figures = [(name, f"{value:.4f}") for name, value in (report["validation"] or {}).items()]
     settings = [(k, _value(v)) for k, v in report["parameters"].items() if v is not None]
     return [
         f"Model: {kinds}, in format version {report['format_version']}\n"
         f"{target_line(report)}\nPredicts {', '.join(outputs)}\n{certificate_line(report)}",
         columns_table(report["columns"], "Columns" if report["by_name"] else "Columns, in order"),
         aligned("Parameters", settings, n_left=2),
+        *([aligned("Held-out figures", figures)] if figures else []),
         *learnt_tables(report),
     ]
 

@@ -28,6 +28,7 @@ _SIGNIFICANT_Z = 3
 _LEAST_EXCESS = 0.2  # as a share of chance's repeats; slight correlations give less
 # Independent rows that should give this many equal pairs give none less than 1% of the time.
 _FEWEST_MISSING_PAIRS = 5
+_MOST_SHARES = 100  # into which a row of a small frequency table is cut, whatever its weight
 # A few large groups that differ in their mean still teach much about the rows within them.
 _MOST_DESIGN_EFFECT = 5.0
 # Ratios of weights are rounded to this, so that a change of unit leaves them equal bit for bit.
@@ -241,11 +242,17 @@ def _merged(
     first = np.unique(entry, return_index=True)[1]
     n_rows = np.bincount(entry, counts).astype(np.int64)
     totals = ratios[first] * n_rows
-    totals *= n_rows.sum() / totals.sum()
-
     pattern = pattern[first]
     ranks = ranks[first]
     is_copied = _is_copied(pattern, ranks, n_rows, expected[first], groups is not None)
+    if (
+        groups is None
+        and np.ptp(ratios)
+        and _is_small_table(pattern, ranks, n_rows, expected[first])
+    ):
+        n_rows = np.ceil(totals / max(totals.min(), 1 / _MOST_SHARES)).astype(np.int64)
+        is_copied[:] = False
+    totals *= n_rows.sum() / totals.sum()
     if groups is None:
         units = _numbered(np.where(is_copied, pattern, len(kept) + np.arange(len(first))))
         is_whole = is_copied
@@ -310,11 +317,24 @@ def _is_tabulated(pattern: Ints, ranks: Ints, n_rows: Ints) -> bool:
 
     Holding out one such row would hide its label from the rest of its cell.
     """
-    if n_rows.max() > 1 or _numbered(pattern, ranks).max() + 1 < len(ranks):
+    if _repeats(_numbered(pattern, ranks), n_rows).any():
         return False
     n_pairs = _repeats(pattern, n_rows).sum() / 2
     is_complete = len(ranks) == (pattern.max() + 1) * len(np.unique(ranks))
     return bool(is_complete or _agreement(ranks, n_rows) * n_pairs >= _FEWEST_MISSING_PAIRS)
+
+
+def _is_small_table(pattern: Ints, ranks: Ints, n_rows: Ints, expected: Floats) -> bool:
+    """Whether a few cells each list their labels once, so that their weights must be frequencies.
+
+    Whole cells are then too few to hold out, and the lightest row stands for one observation.
+    """
+    repeats = _repeats(pattern, n_rows)
+    return bool(
+        pattern.max() + 1 < _FEWEST_PATTERNS
+        and not _repeats(_numbered(pattern, ranks), n_rows).any()
+        and np.all((repeats > 0) & (repeats <= _IMPLAUSIBLE_RATIO * expected))
+    )
 
 
 def _linked(subjects: Ints, pattern: Ints, is_copied: Any) -> Ints:

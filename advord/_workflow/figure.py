@@ -156,7 +156,7 @@ def _importances(report: Report, ax: Any) -> None:
     colours = [GREY if name in report["unclear"] else BLUE for name in names]
     labels = [label_text(name) for name in names]
     ax.barh(range(len(names)), [shares[name] for name in names], color=colours, tick_label=labels)
-    noise = "\n(grey: within its noise)" * (GREY in colours)
+    noise = "\n(grey: no clear gain in the score)" * (GREY in colours)
     ax.set_xlabel(f"Share of the change in the probabilities, if shuffled{noise}")
 
 

@@ -40,7 +40,9 @@ def test_a_table_pasted_twice_has_the_figures_of_the_original(run, options):
     assert (once["copies"], twice["copies"]) == (0, 200)
     assert twice["cv_error"] == pytest.approx(once["cv_error"], abs=0.02)
     if "interval" in once:
-        assert twice["interval"]["coverage"] == pytest.approx(once["interval"]["coverage"], abs=0.01)
+        assert twice["interval"]["coverage"] == pytest.approx(
+            once["interval"]["coverage"], abs=0.01
+        )
 
 
 @pytest.mark.parametrize("model", ["error", "auc"])
@@ -65,10 +67,13 @@ def test_whole_weights_are_not_taken_for_counts(run):
     assert outputs[0] == outputs[1]
 
 
-def test_a_frequency_table_given_as_weights_gets_a_useful_model(run):
-    run("fit --target grade --weights count --out m", str(CASES / "counts.csv"))
-    found = run("evaluate m --counts count --json", str(CASES / "counts.csv")).json
-    assert found["ranked_probability_score"] < found["baseline_ranked_probability_score"]
+def test_a_frequency_table_given_as_weights_gets_most_of_the_gain(run):
+    gains = []
+    for role in "--weights", "--counts":
+        run(f"fit --target grade {role} count --out m", str(CASES / "counts.csv"))
+        found = run("evaluate m --counts count --json", str(CASES / "counts.csv")).json
+        gains.append(found["baseline_ranked_probability_score"] - found["ranked_probability_score"])
+    assert gains[0] > 0.8 * gains[1] > 0
 
 
 @pytest.mark.parametrize("options", ["", "--model ordinal"])

@@ -77,8 +77,8 @@ def test_libsvm(run, zero_based):
     X[:, 1] = 0
     pd.DataFrame(X, columns=list("abcd")).assign(label=y).to_csv("t.csv", index=False)
     dump_svmlight_file(X, y, "t.libsvm", zero_based=zero_based)
-    table = run("fit t.csv --target label --out table --json").json
-    libsvm = run("fit t.libsvm --target label --out libsvm --json").json
+    table = run("fit t.csv --target label --model ordinal --out table --json").json
+    libsvm = run("fit t.libsvm --target label --model ordinal --out libsvm --json").json
     assert list(libsvm["weights"].values()) == list(table["weights"].values())
     expected = run("predict table t.csv").predictions
     assert run("predict libsvm t.libsvm").predictions == expected

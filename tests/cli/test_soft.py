@@ -120,7 +120,11 @@ def test_a_zero_weight_is_named_and_not_ranked(run):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [("--proba", "default temperature"), ("--interval 0.9", "--model auto"), ("--interval 90", "0.9")],
+    [
+        ("--proba", "default temperature"),
+        ("--interval 0.9", "--model auto"),
+        ("--interval 90", "0.9"),
+    ],
 )
 def test_an_output_that_the_model_lacks_is_refused(run, fit, options, message):
     fit("--folds 2 --temperature 0")

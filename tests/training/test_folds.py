@@ -70,9 +70,15 @@ def test_a_weighted_row_is_one_observation_in_any_unit():
 
 
 def test_a_frequency_table_given_as_weights_keeps_its_cells_whole():
-    cells = np.indices((3, 4, 3)).reshape(3, -1)
-    sample = Sample.of(cells[:2], cells[2], np.arange(1.0, 37))
+    cells = np.indices((6, 4, 3)).reshape(3, -1)
+    sample = Sample.of(cells[:2], cells[2], np.arange(1.0, 73))
     assert leaks(cells[:2].T, sample.split(3, 0)) == 0
+
+
+def test_a_frequency_table_of_a_few_cells_is_shared_out():
+    cells = np.indices((2, 2)).reshape(2, -1)
+    sample = Sample.of(cells[:1], cells[1], np.array([3.0, 0.25, 0.5, 4.0]))
+    assert sample.counts.tolist() == [12, 1, 2, 16] and sample.n_copies == 0
 
 
 def test_groups_stay_whole_and_are_joined_by_a_copy():
