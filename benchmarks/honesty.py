@@ -28,8 +28,8 @@ MODELS: dict[str, dict[str, Any]] = {
     "auto": {"model": "auto"},
     "ordinal": {"model": "ordinal"},
     "rbf": {"model": "ordinal", "parameters": {"kernel": "rbf", "C": 30.0, "gamma": 1.0}},
-    "error": {"model": "error", "bins": 2},
-    "auc": {"model": "auc", "bins": 2},
+    "error": {"model": "error"},
+    "auc": {"model": "auc"},
 }
 
 
@@ -81,6 +81,8 @@ def _trial(name: str, model: str, seed: int, folder: Path) -> list[float]:
     rng = np.random.default_rng(seed)
     for file, n in ("old.csv", _ROWS), ("new.csv", _NEW_ROWS):
         table = TABLES[name](rng, n)
+        if model in ("error", "auc"):
+            table["grade"] = table["grade"] > 1
         table.to_csv(folder / file, index=False)
     weights = "weight" if "weight" in table else None
     options = FitOptions(target="grade", weights=weights, jobs=1, quiet=True, **MODELS[model])

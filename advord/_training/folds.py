@@ -13,7 +13,7 @@ import pandas as pd
 import scipy
 
 from advord._columns.schema import Values
-from advord._training.subjects import matrix_columns, subject_among
+from advord._training.subjects import MOST_MATRIX_CELLS, matrix_columns, subject_among
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
@@ -83,7 +83,7 @@ class Sample:
         groups: Ints | None = None,
     ) -> "Sample":
         """As ``of``, from the columns that a table's schema uses."""
-        if not issparse(values.numbers):
+        if not issparse(values.numbers) or np.prod(values.shape) <= MOST_MATRIX_CELLS:
             return cls.of(_visible_columns(values), ranks, weights, counts, groups)
         cells = (column.cells for column in matrix_columns(values.numbers))
         return _merged(cells, ranks, weights, counts, groups, _row_numbers(values.numbers))[0]

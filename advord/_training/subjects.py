@@ -28,7 +28,7 @@ _MOST = 0.5
 _NEARLY_ALL = 0.8
 _MOST_COMPARED = 30  # other columns, which are plenty for a mean
 # Of a large matrix, only some columns are searched for a subject and for the odds of a repeat.
-_MOST_MATRIX_CELLS = 10**7
+MOST_MATRIX_CELLS = 10**7
 _FEWEST_MATRIX_COLUMNS = 20
 
 
@@ -39,7 +39,13 @@ class Column(NamedTuple):
     cells: Floats
     is_categorical: bool
     may_be_subject: bool = True
-    has_codes: bool = False  # whether its categories look like "P17"
+    categories: Sequence[str] = ()
+
+    @property
+    def has_codes(self) -> bool:
+        """Whether its categories look like "P17"."""
+        names = self.categories
+        return len(names) > _MOST_CODED_CATEGORIES and all(map(_CODE.fullmatch, names))
 
 
 class Subject(NamedTuple):
@@ -49,8 +55,13 @@ class Subject(NamedTuple):
     groups: Ints
 
 
-def find_subject(values: Values, ranks: Ints, counts: Any = None) -> Subject | None:
-    """The subject of a table's rows, if a column names one. A count of 0 leaves a row out."""
+def find_subject(
+    values: Values, ranks: Ints, counts: Any = None, ignored: Sequence[Column] = ()
+) -> Subject | None:
+    """The subject of a table's rows, if a column names one. A count of 0 leaves a row out.
+
+    The ``ignored`` columns are no features, but may name it too.
+    """
     if issparse(values.numbers):
         return None
     columns = []
@@ -59,16 +70,15 @@ def find_subject(values: Values, ranks: Ints, counts: Any = None) -> Subject | N
         is_categorical = column.kind in ("categorical", "id", "text")
         may_be_subject = column.kind in ("categorical", "id", "numeric")
         names = column.categories.names if isinstance(column, Categorical) else []
-        has_codes = len(names) > _MOST_CODED_CATEGORIES and all(map(_CODE.fullmatch, names))
         cells = values.column(index)
-        columns.append(Column(column.name, cells, is_categorical, may_be_subject, has_codes))
-    return subject_among(columns, ranks, counts)
+        columns.append(Column(column.name, cells, is_categorical, may_be_subject, names))
+    return subject_among([*columns, *ignored], ranks, counts)
 
 
 def matrix_columns(X: Matrix) -> Iterator[Column]:
     """The columns, with each run of one-hot indicators as the one column that it encodes."""
     n_rows, width = X.shape
-    chosen = np.arange(min(width, max(_MOST_MATRIX_CELLS // n_rows, _FEWEST_MATRIX_COLUMNS)))
+    chosen = np.arange(min(width, max(MOST_MATRIX_CELLS // n_rows, _FEWEST_MATRIX_COLUMNS)))
     if issparse(X):
         X = scipy.sparse.csc_array(X)
         chosen = np.sort(np.argsort(-np.diff(X.indptr), kind="stable")[chosen])

@@ -21,7 +21,7 @@ def table_effects(source: Any, options: FitOptions, by_level: bool) -> tuple[Rep
     """Under the default linear model. A column that names a repeating subject gives the groups."""
     data = read_labelled(source, options)
     values = data.values
-    groups = data.groups
+    groups = None if data.subject else data.groups  # an ignored column gives no clusters
     subject = find_subject(values, data.ranks) if groups is None else None
     if subject is not None:
         groups = subject.groups

@@ -1,6 +1,7 @@
 """The rows of a file that a model can learn from, with their labels, weights and groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from advord._io.libsvm import LABEL, pick_indices
 from advord._io.options import Dialect, ReadOptions
 from advord._io.tables import read_whole
 from advord._io.target import Target, find_target
+from advord._training.subjects import Column, find_subject
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints
 from advord._utils.words import listing, quote
@@ -58,6 +60,7 @@ class LabelledRows:
     weights: Floats
     counts: Ints
     groups: Ints | None
+    subject: str | None  # an ignored column that gave the groups
     set_aside: dict[str, str]
     n_unlabelled: int
     dialect: Dialect
@@ -91,9 +94,14 @@ def read_labelled(source: Any, options: FitOptions, *, needs_order: bool = True)
     weights = _amounts(table, options.weights, "weight", needs_all=True)
     counts = _amounts(table, options.counts, "count", needs_all=True).astype(np.int64)
     groups = _groups(table, options.groups)
+    subject = None
     if table.sparse is None:
         by_position, set_aside = table.feature_names(name, set_aside)
         values = _named_columns(table, by_position, counts if options.counts else None)
+        ignored = list(_columns(table, options.ignore)) if groups is None else []
+        found = find_subject(values, ranks, counts, ignored) if ignored else None
+        if found and found.name not in by_position:
+            subject, groups = found
     else:
         by_position = None
         values = _indexed_columns(table, set_aside)
@@ -106,6 +114,7 @@ def read_labelled(source: Any, options: FitOptions, *, needs_order: bool = True)
         weights,
         counts,
         groups,
+        subject,
         set_aside,
         n_unlabelled,
         dialect,
@@ -181,6 +190,17 @@ def _groups(table: Block, typed: str | None) -> Ints | None:
     if len(names) < 2:
         raise ValueError(f"Column {quote(name)} has only one group, so none can be held out.")
     return codes
+
+
+def _columns(table: Block, typed: Sequence[str]) -> Iterator[Column]:
+    for name in table.require(typed, ""):
+        with suppress(ValueError):  # it may have been ignored because it cannot be read
+            cells = table.column(name)
+            if cells.holds_numbers():
+                yield Column(name, cells.numbers(), is_categorical=False)
+            else:
+                words, codes = cells.words()
+                yield Column(name, np.where(codes < 0, np.nan, codes), True, categories=words)
 
 
 def _named_columns(table: Block, names: list[str], counts: Ints | None) -> Values:

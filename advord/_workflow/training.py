@@ -176,7 +176,7 @@ def _cross_validate(
 def _folds(sample: Sample, options: FitOptions) -> list[Fold]:
     folds = sample.split(options.folds or _FOLDS, options.seed)
     if not all(np.ptp(train.ranks) for train, _ in folds):
-        units = "groups" if options.groups else "rows"
+        units = "groups" if len(np.unique(sample.units)) < len(sample) else "rows"
         raise ValueError(
             f"There are too few {units} to estimate the error: holding some out leaves one class. "
             f"At least two classes need two or more different {units}."
@@ -262,7 +262,7 @@ def _rows_report(data: LabelledRows, evidence: Evidence, options: FitOptions) ->
         "total_weight": float(data.weights @ data.counts) if options.weights else None,
         "copies": sample.n_copies,
         "groups": sample.n_units if is_grouped else None,
-        "subject": evidence.subject,
+        "subject": evidence.subject or data.subject,
         "bin_edges": None if edges is None else edges.tolist(),
         "columns": column_notes(data.values.schema, data.values) | set_aside,
         "folds": len(evidence.held_out),

@@ -54,9 +54,9 @@ def test_a_subject_is_never_scored_by_a_model_that_saw_it(run):
     visits = subjects.loc[subjects.index.repeat(4)]
     visits.assign(x0=visits.x0 + 0.01 * rng.normal(size=160)).to_csv("t.csv", index=False)
     command = "fit t.csv --target y --kernel rbf --gamma 4 -C 8 --folds 3 --json"
-    leaking, grouped = run(f"{command} --ignore who").json, run(f"{command} --groups who").json
-    assert leaking["cv_error"] < 0.2 and grouped["cv_error"] > 0.5
-    assert grouped["groups"] == 40
+    ignored, grouped = run(f"{command} --ignore who").json, run(f"{command} --groups who").json
+    assert ignored["cv_error"] == grouped["cv_error"] > 0.5
+    assert (grouped["groups"], ignored["subject"]) == (40, "who")
     found = run(command).json
     assert found["subject"] == "who" and found["groups"] == 40
     assert found["known_subjects"]["error"] < 0.2 < 0.5 < found["cv_error"]
