@@ -26,6 +26,7 @@ _LEAST_REPEATING = 0.2  # the share of the rows that must follow an earlier row 
 _SOME = 0.1
 _MOST = 0.5
 _NEARLY_ALL = 0.8
+_GLANCED_AT = 3
 _MOST_COMPARED = 30  # other columns, which are plenty for a mean
 # Of a large matrix, only some columns are searched for a subject and for the odds of a repeat.
 MOST_MATRIX_CELLS = 10**7
@@ -140,7 +141,9 @@ def _likeness(
     are_many = n_groups >= _MANY_SUBJECTS
     is_named = is_named_as_id(column.name) and (are_small or are_many)
     is_nominal = column.is_categorical or is_named
-    if not (is_nominal or are_small):
+    # Most columns of whole numbers are measurements, which a glance at a few others shows.
+    glance = (_intraclass_correlation(other, groups, counts) for other in others[:_GLANCED_AT])
+    if not (is_nominal or (are_small and any(alike >= _MOST for alike in glance))):
         return None
     of_label = _intraclass_correlation(label, groups, counts)
     of_others = [_intraclass_correlation(other, groups, counts) for other in others]
