@@ -145,7 +145,7 @@ class RawTable:
             return None
         if not hasattr(self._first, "n_features_in_"):
             raise ValueError("This model was fitted on objects, which have no columns to vary.")
-        names = getattr(self._first, "feature_names_in_", None)
+        names: Any = getattr(self._first, "feature_names_in_", None)
         by_name = names is not None
         if not by_name:
             numbered = [f"x{index}" for index in range(self._first.n_features_in_)]

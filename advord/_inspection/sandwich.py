@@ -121,7 +121,8 @@ class Sandwich:
             gradients -= their_gradients
         degrees = np.array([self._degrees(gradient) for gradient in gradients])
         if fault := self._fault(change, degrees):
-            return Estimate(*np.full((3, len(gradients)), np.nan), fault)
+            unknown = np.full(len(gradients), np.nan)
+            return Estimate(unknown, unknown, unknown, fault)
         estimate = shares @ by_row
         influence = self._by_group @ (shares[:, None] * (by_row - estimate))
         influence -= self._shifts @ gradients.T

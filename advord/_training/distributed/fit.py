@@ -213,7 +213,7 @@ class _Passes:
                 "The Dask data changed between two passes over it. Seed whatever draws its rows, "
                 "or persist it before selecting its columns."
             )
-        penalty = self._problem.penalty
+        penalty = self._problem.ridge
         for point, loss in zip(sweep.candidates, sums.losses, strict=True):
             if penalty(point) + loss < penalty(self.best) + self._loss:
                 self.best = point
