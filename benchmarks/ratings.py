@@ -11,16 +11,17 @@ from advord.exceptions import DegenerateModelWarning
 from benchmarks.harness import geometric_mean, measure, show
 from benchmarks.ratings_data import encoded, rating_tables
 
-_KERNEL_ROWS = 2000
+_KERNEL_ROWS = 4000
 
 
 def linear() -> None:
-    ours = {"Temperature 0": Ours(), "Temperature 1": Ours(temperature=1.0)}
+    ours = {"Temperature 0": Ours(temperature=0), "Temperature 1": Ours(temperature=1.0)}
     _compare("Rating tables, linear", LogisticAT(), ours, None)
 
 
 def kernel() -> None:
-    _compare("Rating tables, RBF kernel", REDSVM(), {"advord": Ours(kernel="rbf")}, _KERNEL_ROWS)
+    ours = {"The default": Ours(kernel="rbf"), "Temperature 0": Ours(kernel="rbf", temperature=0)}
+    _compare("Rating tables, RBF kernel", REDSVM(), ours, _KERNEL_ROWS)
 
 
 def _compare(title: str, peer: Any, ours: dict[str, Ours], cap: int | None) -> None:
