@@ -26,6 +26,8 @@ from advord._utils.typing import Bools, Floats, Ints
 # Counted as fewer rows, a few large groups would put every level in a 90% interval.
 _FEWEST_FOR_INTERVALS = 12
 
+_LEAST_CORRELATION = 0.02  # with less, a subject's id would not repay a second search
+
 
 class _Predictions(NamedTuple):
     """Every candidate's probabilities, (n_candidates, n, K), for the test rows of a fold."""
@@ -83,14 +85,14 @@ class AutoTrainer:
         is_shown = is_used & (np.arange(len(is_used)) != subject)
         with one_blas_thread() if effective_n_jobs(self.n_jobs) > 1 else nullcontext():
             general = self._train(table, sample, is_shown, subjects)
-            evidence = Evidence(sample, general.held_out)
+            evidence = Evidence(sample, general.held_out, None if found is None else found.name)
             importances = general.importances
             known = None
-            if subject is not None:
+            if subject is not None and _subjects_matter(general.held_out):
                 by_row = self._sample(values, ranks, weights, counts, None)
                 own = self._train(table, by_row, is_used, subjects)
                 known = KnownSubjects(subject, own.mixture)
-                evidence = replace(evidence, subject=schema.names[subject], known=own.held_out)
+                evidence = replace(evidence, known=own.held_out)
                 importances = _merged(importances, own.importances, is_shown)
         model = AutoModel(
             self.scale,
@@ -100,6 +102,7 @@ class AutoTrainer:
             general.mixture,
             _normalised(importances),
             table.sparse_encoder if known or general.mixture.additive else None,
+            evidence.subject,
             known,
             {schema.names[index]: sign for index, sign in self.monotone.items()},
             evidence.figures(Metric(self.scale, self.loss)),
@@ -194,6 +197,22 @@ def _halves(part: _Predictions, seed: int) -> list[_Predictions]:
         _Predictions(Fold(train, half), part.candidates[:, position[half.rows]])
         for _, half in test.split(2, seed)
     ]
+
+
+def _subjects_matter(held_out: Sequence[HeldOut]) -> bool:
+    """Whether one row's error tells of its subject's other rows, so that knowing the id helps."""
+    units = np.concatenate([part.test.units for part in held_out])
+    probabilities = np.vstack([part.answers.probabilities for part in held_out])
+    ranks = np.concatenate([part.test.ranks for part in held_out])
+    errors = probabilities.cumsum(axis=1) - (ranks[:, None] <= np.arange(probabilities.shape[1]))
+    errors -= errors.mean(axis=0)
+    squares = np.sum(errors**2)
+    products = sum(np.sum(np.bincount(units, column) ** 2) for column in errors.T) - squares
+    sizes = np.bincount(units)
+    n_pairs = sizes @ (sizes - 1)
+    # The correlation between two rows of a subject, against its own standard error.
+    least = max(_LEAST_CORRELATION * n_pairs, np.sqrt(2 * n_pairs))
+    return bool(products > least * squares / len(units))
 
 
 def _merged(general: Importances, known: Importances, is_shown: Any) -> Importances:

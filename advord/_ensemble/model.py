@@ -62,8 +62,8 @@ class KnownSubjects(Stored, tag="known_subjects"):
 class AutoModel(Stored, tag="auto_model"):
     """Mixtures of soft-game models. ``loss`` has no part in them but the decision.
 
-    ``mixture`` answers for any row, but for those that ``known`` includes. Rows come as the
-    ``Values`` that ``schema`` reads.
+    If the column ``subject`` names a repeating subject, ``mixture`` is for new ones and does not
+    see it, and ``known`` is there if knowing it helps. Rows come as the ``Values`` of ``schema``.
     """
 
     has_probabilities: ClassVar[bool] = True
@@ -76,6 +76,7 @@ class AutoModel(Stored, tag="auto_model"):
     mixture: Mixture
     importances: Importances
     sparse_encoder: Encoder | None = None
+    subject: str | None = None
     known: KnownSubjects | None = None
     monotone: dict[str, int] = field(default_factory=dict)
     validation: dict[str, float] | None = None
@@ -93,11 +94,6 @@ class AutoModel(Stored, tag="auto_model"):
             require(self.known.column in encoded, "the subject column has no encoder")
         for mixture in self._mixtures:
             self._require_fit(mixture)
-
-    @property
-    def subject(self) -> str | None:
-        """The column that names a repeating subject."""
-        return None if self.known is None else self.schema.names[self.known.column]
 
     @property
     def duality_gap(self) -> float:

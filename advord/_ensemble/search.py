@@ -33,6 +33,8 @@ from advord._utils.typing import Bools, Floats, Ints
 _STRENGTHS = 0.2 * 5.0 ** np.arange(7)
 _LEAST_GAIN = 0.002  # of the held-out score, for a path to go on
 _N_FOLDS = 3
+_MOST_HELD_OUT = 10_000
+_MOST_ROWS_A_UNIT = 10  # that count as independent, however little a subject's rows share
 _ENOUGH_HELD_OUT = 1000  # independent rows; more would hardly change the choice
 _PROBE_ROWS = 1000  # in all the folds together
 _MOST_PROBE_CELLS = 50_000  # a wide table gets fewer rows, since each column costs a prediction
@@ -104,7 +106,7 @@ class Search:
     def final_fit(
         self, trials: list[Trial], shares: dict[Candidate, float]
     ) -> tuple[tuple[Member, ...], Additive | None]:
-        """The candidates with these shares, fitted on all the rows."""
+        """Each kind that has a share, fitted on all the rows at its candidates' mean strength."""
         by_kind = _by_kind(shares)
         priors = None
         if self._needs_additive(by_kind):
@@ -112,14 +114,16 @@ class Search:
         additive, training = self._prepare(self._weighted(self.sample), priors, FINAL)
 
         def fitted(kind: type[Member]) -> Member:
-            member = kind.learn(training)
-            fits = []
-            for fit in member.path(training, [_STRENGTHS[one.step] for one in by_kind[kind]]):
-                fits.append(fit)
-                bar.update()
-            return _with_fits(member, fits, by_kind[kind].values())
+            own = by_kind[kind]
+            logs = np.log(_STRENGTHS[[candidate.step for candidate in own]])
+            strength = float(np.exp(np.average(logs, weights=list(own.values()))))
+            rows = training.for_strength(strength)
+            member = kind.learn(rows)
+            fits = list(member.path(rows, [strength]))
+            bar.update()
+            return _with_fits(member, fits, [sum(own.values())])
 
-        with self._progress("fitting", len(shares)) as bar:
+        with self._progress("fitting", len(by_kind)) as bar:
             return tuple(self._map(fitted, by_kind)), additive
 
     @cached_property
@@ -148,8 +152,10 @@ class Search:
     def _folds(self, n_folds: int | None) -> list[Fold]:
         folds = self.sample.split(n_folds or _N_FOLDS, self.seed)
         if n_folds is None:
-            folds = folds[: int(np.ceil(len(folds) * _ENOUGH_HELD_OUT / self.sample.n_units))]
-        return [Fold(train, test.take(slice(MOST_SEARCH_ROWS))) for train, test in folds]
+            n_rows = max(self.sample.n_units, self.sample.n_effective)
+            n_rows = min(n_rows, _MOST_ROWS_A_UNIT * self.sample.n_units)
+            folds = folds[: int(np.ceil(len(folds) * _ENOUGH_HELD_OUT / n_rows))]
+        return [Fold(train, test.take(slice(_MOST_HELD_OUT))) for train, test in folds]
 
     def _weighted(self, sample: Sample) -> Sample:
         """Each row weighs as it does in the whole sample, so one C suits a fold and the end."""

@@ -46,13 +46,15 @@ class Effort(NamedTuple):
 
 # Only the final fits are kept. The others need only rank candidates, and a bound on the landmarks
 # keeps all work linear in the rows.
-PILOT = Effort(1e-2, 150, 400)
-SEARCH = Effort(1e-2, 300, 800)
+PILOT = Effort(1e-2, 150, 300)
+SEARCH = Effort(1e-2, 300, 500)
 FINAL = Effort(1e-6, 1000, 1000)
-MOST_SEARCH_ROWS = 10_000  # to train a pilot or a candidate on, and to test it on
+MOST_SEARCH_ROWS = 20_000  # to train a candidate on
+_MOST_PILOT_ROWS = 10_000
 
 RHO = 0.01  # the thresholds' ridge, which only has to keep those of an empty level finite
 _ROWS_A_LANDMARK = 4
+_LANDMARKS_A_ROOT = 4  # of the strength times the rows, which a fit's degrees of freedom follow
 # Landmarks are not rows, so a small table needs more of them than it has rows.
 _ENOUGH_LANDMARKS = 500
 _MOST_LANDMARKS_A_ROW = 3
@@ -132,7 +134,13 @@ class Training:
         )
 
     def for_pilot(self) -> "Training":
-        return replace(self.head(MOST_SEARCH_ROWS), effort=PILOT)
+        return replace(self.head(_MOST_PILOT_ROWS), effort=PILOT)
+
+    def for_strength(self, strength: float) -> "Training":
+        """A weak fit is smooth, so that fewer landmarks serve it as well."""
+        count = int(_LANDMARKS_A_ROOT * np.sqrt(strength * self.weights.sum()))
+        count = min(max(count, _ENOUGH_LANDMARKS), self.effort.most_landmarks)
+        return replace(self, effort=Effort(self.effort.tol, count, count))
 
     def landmarks(self, project: Callable[[Floats], Floats]) -> Floats:
         """Points among the rows, for a kernel that compares the images under ``project``."""

@@ -12,7 +12,14 @@ import numpy as np
 from advord._ordinal.design import DesignMatrix, Gram, Response
 from advord._utils.exponential import exp, exponentiate
 from advord._utils.jit import compiled
-from advord._utils.kernels import LARGEST_SAFE_EXPONENT, RBF, Kernel, Laplacian, extended_rows
+from advord._utils.kernels import (
+    LARGEST_SAFE_EXPONENT,
+    RBF,
+    Kernel,
+    Laplacian,
+    Matern,
+    extended_rows,
+)
 from advord._utils.memory import affordable, require_memory, row_blocks
 from advord._utils.threads import map_spans, summed
 from advord._utils.typing import Floats, Ints, Matrix
@@ -42,17 +49,19 @@ def kernel_fill(kernel: Kernel, X: Matrix, Z: Matrix) -> Fill:
             _laplacian(padded, by_column, columns.start, kernel.gamma, out)
 
         return fill_laplacian
-    if is_dense and isinstance(kernel, RBF):
+    if is_dense and isinstance(kernel, RBF | Matern):
         centre = Z.mean(axis=0)
         right = extended_rows(Z, centre, kernel.gamma)
         if -right[:, -1].min() <= LARGEST_SAFE_EXPONENT:
             swapped = right.T[[*range(Z.shape[1]), -1, -2]]
 
-            def fill_rbf(rows: slice | Ints, columns: slice, out: Floats) -> None:
-                left = right[rows] if X is Z else extended_rows(X[rows], centre, kernel.gamma)
-                exponentiate(np.matmul(left, swapped[:, columns], out=out).ravel())
+            finish = exponentiate if isinstance(kernel, RBF) else _matern
 
-            return fill_rbf
+            def fill_euclidean(rows: slice | Ints, columns: slice, out: Floats) -> None:
+                left = right[rows] if X is Z else extended_rows(X[rows], centre, kernel.gamma)
+                finish(np.matmul(left, swapped[:, columns], out=out).ravel())
+
+            return fill_euclidean
     return lambda rows, columns, out: np.copyto(out, kernel.matrix(X[rows], Z[columns]))
 
 
@@ -329,6 +338,14 @@ def _laplacian(X: Floats, by_column: Floats, start: int, gamma: float, out: Floa
                 out[i, j] += first + second
         for j in range(width):
             out[i, j] = exp(-gamma * out[i, j])
+
+
+@compiled
+def _matern(values: Floats) -> None:
+    """Overwrite minus the squared distances with the kernel."""
+    for i in range(len(values)):
+        r = np.sqrt(max(-values[i], 0.0))
+        values[i] = (1 + r) * exp(-r)
 
 
 @compiled

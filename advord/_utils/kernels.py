@@ -93,6 +93,23 @@ class Laplacian(Kernel, tag="laplacian"):
         return _decayed(distances(X, Z, 1, self.gamma), self.gamma)
 
 
+class Matern(Kernel, tag="matern"):
+    """``(1 + r) exp(-r)`` of the Euclidean distance ``r``, for the automatic model's dense rows."""
+
+    name = "matern"
+
+    def matrix(self, X: Floats, Z: Floats) -> Floats:
+        r = (-2 * X) @ Z.T
+        r += squared_lengths(X)[:, None]
+        r += squared_lengths(Z)
+        np.sqrt(np.maximum(r, 0, out=r), out=r)
+        values = np.negative(r)
+        np.exp(values, out=values)
+        r += 1
+        values *= r
+        return values
+
+
 class Polynomial(Kernel, tag="poly"):
     name = "poly"
     parameters = ("gamma", "degree", "coef0")

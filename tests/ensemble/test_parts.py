@@ -9,9 +9,11 @@ from sklearn.gaussian_process.kernels import Matern as ReferenceMatern
 
 from advord._ensemble.choices import Calibration, best_shares, kappa_costs
 from advord._ensemble.members import Inputs
-from advord._ensemble.members.kernels import AxesMember, Matern
+from advord._ensemble.members.kernels import AxesMember
 from advord._ensemble.members.monotone import RulesMember
 from advord._ensemble.training import RHO, Effort, Game, Training
+from advord._ordinal.tiles import kernel_fill
+from advord._utils.kernels import Matern
 
 N = 80
 
@@ -82,6 +84,8 @@ def test_a_monotone_member_is_the_minimum_within_its_bounds():
 def test_the_matern_kernel():
     X, Z = np.random.default_rng(0).normal(size=(2, 9, 3))
     np.testing.assert_allclose(Matern().matrix(X, Z), ReferenceMatern(np.sqrt(3), nu=1.5)(X, Z))
+    kernel_fill(Matern(), X, Z)(slice(0, 9), slice(0, 9), compiled := np.empty((9, 9)))
+    np.testing.assert_allclose(compiled, Matern().matrix(X, Z))
 
 
 def test_varied_features_equal_those_of_the_changed_rows():

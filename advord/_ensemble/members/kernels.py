@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from advord._ensemble.members import Fit, Inputs, Member
-from advord._utils.kernels import Kernel, Laplacian, squared_lengths
+from advord._utils.kernels import Kernel, Laplacian, Matern
 from advord._utils.stored import require_shape
 from advord._utils.typing import Floats
 
@@ -21,20 +21,6 @@ _AXES_DISTANCE = 0.5
 _AXES_PILOT_DISTANCE = 0.7
 _DIRECTIONS_DISTANCE = 1.5
 _MOST_DIRECTIONS = 100  # a pilot finds few, and the rest would only slow the kernel
-
-
-class Matern(Kernel):
-    """``(1 + r) exp(-r)`` of the Euclidean distance ``r``: the Matern kernel of order 3/2."""
-
-    name = "matern"
-
-    def matrix(self, X: Floats, Z: Floats) -> Floats:
-        r = _euclidean(X, Z)
-        values = np.negative(r)
-        np.exp(values, out=values)
-        r += 1
-        values *= r
-        return values
 
 
 class KernelMember(Member):
@@ -147,11 +133,13 @@ class DirectionsMember(KernelMember, tag="directions"):
 
         This is one step of the recursive feature machine of Radhakrishnan et al. (2024).
         """
+        from scipy.spatial.distance import cdist
+
         identity = np.eye(len(training.feature_of_coordinate))
         pilot = cls.pilot(training, identity, _DIRECTIONS_DISTANCE)
         images = pilot.images(training.head(2 * _PROBE_ROWS).inputs)
         # The kernel's gradient in x is exp(-r) (z - x).
-        slopes = np.exp(-_euclidean(images, pilot.landmarks))
+        slopes = np.exp(-cdist(images, pilot.landmarks))
         gradients = [
             (slopes * coef) @ pilot.landmarks - (slopes @ coef)[:, None] * images
             for coef in pilot.fits[0].coef
@@ -159,10 +147,3 @@ class DirectionsMember(KernelMember, tag="directions"):
         _, sizes, directions = np.linalg.svd(np.vstack(gradients), full_matrices=False)
         projection = (directions.T * sizes)[:, :_MOST_DIRECTIONS]
         return cls.with_bandwidth(training, projection, _DIRECTIONS_DISTANCE)
-
-
-def _euclidean(X: Floats, Z: Floats) -> Floats:
-    squares = (-2 * X) @ Z.T
-    squares += squared_lengths(X)[:, None]
-    squares += squared_lengths(Z)
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
