@@ -33,7 +33,7 @@ class FitOptions:
     counts: str | None = None
     groups: str | None = None
     ignore: Sequence[str] = ()
-    model: str | None = None  # by default the automatic one, unless the labels have no order
+    model: str | None = None  # by default the automatic one, wherever it suits the table
     loss: Any = "absolute"  # a value for loss=, or a LossMatrix that is yet to meet the levels
     monotone: Mapping[str, int] = field(default_factory=dict)
     parameters: Mapping[str, Any] = field(default_factory=dict)  # a search leaves these fixed

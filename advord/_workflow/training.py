@@ -24,8 +24,10 @@ from advord._training.subjects import find_subject
 from advord._training.validation import Evidence, HeldOut
 from advord._utils.answers import Report
 from advord._utils.kernels import KERNELS
+from advord._utils.memory import require_memory
 from advord._utils.options import option
 from advord._utils.typing import Ints
+from advord._utils.validation import issparse
 from advord._utils.words import listing, normalise, quote
 from advord._workflow.labelled import FitOptions, LabelledRows, read_labelled
 from advord._workflow.saved_model import ScaledModel, column_notes
@@ -33,6 +35,7 @@ from advord._workflow.tuning import Tuned, tune_gaussian, tune_ordinal
 from advord.exceptions import DegenerateModelWarning
 
 _FOLDS = 5
+_MOST_SPARSE_COLUMNS = 1000  # for the automatic model by default, which makes them dense
 _MOST_PROBED_ROWS = 20_000  # to find the levels that the model never predicts
 
 
@@ -87,7 +90,7 @@ def fit_table(source: Any, options: FitOptions) -> TableFit:
     data = read_labelled(source, options, needs_order=needs_order and not is_binary)
     target = data.target
     is_ordered = target.declared or target.is_numeric or len(target.levels) == 2
-    options = replace(options, model=options.model or ("auto" if is_ordered else "ordinal"))
+    options = replace(options, model=options.model or _default_model(data, options, is_ordered))
     estimator = _estimator(data, options, is_ordered)
     with _recorded_warnings() as cautions:
         if options.model == "auto":
@@ -108,6 +111,14 @@ def fit_table(source: Any, options: FitOptions) -> TableFit:
         "degenerate": problems[0] if problems else None,
     }
     return TableFit(TableModel(trained.estimator, inputs, target), report, data, trained, evidence)
+
+
+def _default_model(data: LabelledRows, options: FitOptions, is_ordered: bool) -> str:
+    """The automatic one, but for labels with no order, and for sparse columns by the thousand."""
+    if options.monotone or str(options.loss) == "kappa":
+        return "auto"
+    is_wide = issparse(data.values.numbers) and data.values.shape[1] > _MOST_SPARSE_COLUMNS
+    return "auto" if is_ordered and not is_wide else "ordinal"
 
 
 def _estimator(data: LabelledRows, options: FitOptions, is_ordered: bool) -> Any:
@@ -136,6 +147,11 @@ def _fit_automatic(
     estimator: Any, data: LabelledRows, options: FitOptions
 ) -> tuple[Trained, Evidence]:
     """One fit, whose search has held rows out already: its figures are ``validation_``."""
+    n_rows, n_columns = data.values.shape
+    if issparse(data.values.numbers):
+        what = f"The automatic model on {n_rows:,} rows and {n_columns:,} columns"
+        advice = f"{option('model', 'ordinal')} keeps them sparse."
+        require_memory(24 * (n_rows + n_columns) * n_columns, what, advice)
     names = {normalise(name): name for name in data.values.schema.names}
     monotone = {names.get(normalise(name), name): sign for name, sign in options.monotone.items()}
     is_watched = sys.stderr.isatty() and not options.quiet

@@ -143,6 +143,12 @@ def test_the_telling_words_of_a_text_are_named(run):
     assert (words["lower"][0], words["higher"][0]) == ("awful", "superb")
 
 
+def test_a_wide_sparse_file_gets_the_ordinal_model(run):
+    Path("t").write_text("".join(f"{i % 2} {1 + i % 2}:1 {i + 3}:1\n" for i in range(1001)))
+    report = run("fit t --folds 2 --json").json
+    assert (report["model"], report["cv_error"]) == ("ordinal", 0)
+
+
 def test_labels_without_an_order_get_the_multiclass_model(run, flats):
     report = run("fit flats.csv --target grade --loss zero_one --json").json
     assert (report["model"], report["parameters"]["features"]) == ("ordinal", "multiclass")
