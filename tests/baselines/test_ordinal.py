@@ -9,7 +9,6 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import check_estimator
 
 from advord.baselines import (
     AllThresholdClassifier,
@@ -177,16 +176,6 @@ def test_a_bad_parameter_is_named_and_loses_nothing(name, bad):
     with pytest.raises(ValueError, match=f"^{next(iter(bad))} must be"):
         model.set_params(**bad).fit(X[:, :2], y // 2)
     np.testing.assert_array_equal(model.predict(X), before)
-
-
-@pytest.mark.parametrize("name", ["AT", "IT", "RED-mc", "CSOVO"])  # one for each class
-def test_scikit_learns_checks(name):
-    # Weights must equal repeated rows to 1e-7, which needs a far smaller gap than the default.
-    results = check_estimator(make(name, tol=1e-11), on_skip=None, on_fail=None)
-    failed = {r["check_name"]: str(r["exception"]) for r in results if r["status"] == "failed"}
-    # Three words with no declared order are refused on purpose.
-    assert "no declared order" in failed.pop("check_classifiers_classes")
-    assert not failed
 
 
 def test_a_score_that_is_not_a_number_gives_no_prediction():

@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from advord import GaussianAUCClassifier, GaussianErrorClassifier
 from advord._cli import reproduce
+from advord._cli.main import main
 from advord._experiments import slides
 from advord._experiments.slides import RealSet, Recipe
 from tests.gaussian.samples import two_classes
@@ -57,6 +58,11 @@ def test_a_changed_file_is_not_served_from_the_cache(command, capsys):
     assert means[0] > means[1] + 0.1
 
 
+def test_a_bad_seed_is_refused_by_its_flag(capsys):
+    assert main(["reproduce", "auc", "--seed", "-1", "--no-cache"]) != 0
+    assert "--seed" in capsys.readouterr().err
+
+
 def test_artificial_sets_are_scored_on_true_labels():
     recipe = Recipe(n_features=10, positive_share=0.5, flip=0.2, seed=(0, 0))
     for model in ("F_AUC-exact", "F_AUC"):
@@ -86,7 +92,6 @@ def test_the_search_for_C_sees_no_test_row(monkeypatch):
         ("--data . --datasets sonar --models F_AUC-exact", "No table"),
         ("--csv nowhere/t.csv", "Cannot write"),
         ("--cache sonar.libsvm", "--no-cache"),
-        ("--seed -1", "--seed"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(command, tmp_path, line, message):
