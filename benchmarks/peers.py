@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from skordinal.classifiers import REDSVM, SVOR, LogisticAT
 
-from advord import AdversarialOrdinalClassifier as Ours
-from advord import modeling
+from advord import AdversarialOrdinalClassifier, modeling
 from benchmarks.harness import Split, geometric_mean, measure, ordinal_set, show
 
+Ours = partial(AdversarialOrdinalClassifier, temperature=0)  # the paper's model
 _LINEAR_SETS = {"abalone": 2923, "computer-eqfreq": 5734, "calhousing-eqfreq": 14447}
 _HEADER = ["Data", "Model", "Seconds", "Peak MB", "Times ours", "Gap", "Held-out MAE"]
 
@@ -94,7 +94,11 @@ class _Comparison:
         for (label, model), cost in zip(models.items(), costs, strict=True):
             ratio = cost.seconds / costs[0].seconds
             self._ratios.setdefault(label, []).append(ratio)
-            gap = f"{model.duality_gap_:.0e}" if isinstance(model, Ours) else ""
+            gap = (
+                f"{model.duality_gap_:.0e}"
+                if isinstance(model, AdversarialOrdinalClassifier)
+                else ""
+            )
             error = data.error(model) if split is None else split.refit_error(model)
             self._rows.append([name, label, *cost.cells(), f"{ratio:.1f}", gap, f"{error:.3f}"])
             name = ""

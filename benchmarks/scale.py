@@ -45,21 +45,25 @@ def _row(name: str, model: Ours, data: Split, cost: Cost) -> list[str]:
 
 
 def large() -> None:
-    million, tenth, models = _dense(1_000_000, 50, 10), _dense(100_000, 50, 10), (Ours(), Ours())
+    million, tenth = _dense(1_000_000, 50, 10), _dense(100_000, 50, 10)
+    models = Ours(temperature=0), Ours(temperature=0)
     product, full, part = measure(
         partial(np.matmul, million.X.T, million.X),
         partial(models[0].fit, million.X, million.y),
         partial(models[1].fit, tenth.X, tenth.y),
     )
     rows = [
-        _row("1,000,000 x 50, K = 10", models[0], million, full),
-        _row("100,000 x 50, K = 10", models[1], tenth, part),
+        _row("1,000,000 x 50, K = 10, temperature 0", models[0], million, full),
+        _row("100,000 x 50, K = 10, temperature 0", models[1], tenth, part),
     ]
     note = (
         f"- The million rows take {full.seconds / product.seconds:.1f} times one `X.T @ X` "
         f"({product.seconds:.3g} s), {full.seconds / part.seconds:.1f} times the 100,000 rows, and "
         f"{full.megabytes * 1e6 / million.X.nbytes:.2f} of X in extra memory."
     )
+    soft = Ours()
+    (cost,) = measure(partial(soft.fit, million.X, million.y))
+    rows.insert(0, _row("1,000,000 x 50, K = 10", soft, million, cost))
     del million
     others = {
         "Sparse 100,000 x 50,000, rows of unit length": (Ours(), _sparse(unit_length=True)),
@@ -81,8 +85,8 @@ def search() -> None:
         2.0 ** np.arange(-12, 1, 3),
     )
     searches: list[Any] = [
-        AdversarialOrdinalClassifierCV(kernel="rbf", Cs=Cs, gammas=gammas),
-        GridSearchCV(Ours(kernel="rbf"), {"C": Cs, "gamma": gammas}),
+        AdversarialOrdinalClassifierCV(kernel="rbf", temperature=0, Cs=Cs, gammas=gammas),
+        GridSearchCV(Ours(kernel="rbf", temperature=0), {"C": Cs, "gamma": gammas}),
     ]
     costs = measure(*(partial(one.fit, data.X, data.y) for one in searches))
     rows = [
@@ -109,11 +113,10 @@ def search() -> None:
 
 def threads() -> None:
     cases = {
-        "calhousing-eqfreq, linear": (Ours(), ordinal_set("calhousing-eqfreq")),
-        "The same, multiclass": (Ours(features="multiclass"), ordinal_set("calhousing-eqfreq")),
-        "stocks, RBF, C 64": (Ours(64, kernel="rbf"), ordinal_set("stocks", 665)),
-        "abalone, RBF, C 64": (Ours(64, kernel="rbf"), ordinal_set("abalone", 2923)),
         "1,000,000 x 50": (Ours(), _dense(1_000_000, 50, 10)),
+        "The same at temperature 0": (Ours(temperature=0), _dense(1_000_000, 50, 10)),
+        "10,000 x 20, exact RBF": (Ours(kernel="rbf"), _dense(10_000, 20, 5, curved=True)),
+        "20,000 x 20, exact RBF": (Ours(kernel="rbf"), _dense(20_000, 20, 5, curved=True)),
         "50,000 x 20, 500 landmarks": (
             Ours(kernel="rbf", n_landmarks=500, random_state=0),
             _dense(50_000, 20, 5, curved=True),
@@ -141,9 +144,11 @@ def sag() -> None:
         ("abalone", "threshold"),
     ):
         data = ordinal_set(name)
-        optimum = Ours(features=features, tol=1e-9).fit(data.X, data.y).objective_
+        optimum = Ours(features=features, temperature=0, tol=1e-9).fit(data.X, data.y).objective_
         for epochs in 100, 1000:
-            model = Ours(features=features, solver="sag", max_iter=epochs, random_state=0)
+            model = Ours(
+                features=features, temperature=0, solver="sag", max_iter=epochs, random_state=0
+            )
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 (cost,) = measure(partial(model.fit, data.X, data.y))
             figures = f"{model.objective_ / optimum - 1:.0e}", f"{model.duality_gap_:.0e}"
@@ -169,8 +174,8 @@ def start() -> None:
         "import advord": ("-c", "import advord"),
         "advord --help": ("-m", "advord", "--help"),
     }
-    for options in "features='threshold'", "features='multiclass'", "temperature=1", "kernel='rbf'":
-        commands[f"fit, {options}"] = "-c", code.format(options)
+    for options in "", "features='multiclass'", "temperature=0", "kernel='rbf'":
+        commands[f"fit({options})"] = "-c", code.format(options)
     rows = []
     for name, arguments in commands.items():
         with tempfile.TemporaryDirectory() as cache:

@@ -41,7 +41,7 @@ def main() -> None:
     gaps: list[float] = []
 
     def fit(*rows: Any, **options: Any) -> Callable[[], None]:
-        return lambda: gaps.append(Ours(**options).fit(*rows).duality_gap_)
+        return lambda: gaps.append(Ours(**{"temperature": 0} | options).fit(*rows).duality_gap_)
 
     ids, (answers, kinds), thirty = _raters_and_items(), _survey(), _dense(20_000, 10, 30)
     uneven = WeightedAbsolute(
@@ -69,4 +69,8 @@ def main() -> None:
         rows.append(
             [name, f"{first:.3g}", other, f"{second:.3g}", f"{first / second:.1f}", f"{gap:.0e}"]
         )
-    show("Hard shapes", ["Problem", "Seconds", "Beside", "Seconds", "Ratio", "Larger gap"], rows)
+    show(
+        "Hard shapes, at temperature 0 unless stated",
+        ["Problem", "Seconds", "Beside", "Seconds", "Ratio", "Larger gap"],
+        rows,
+    )

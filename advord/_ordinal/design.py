@@ -82,7 +82,13 @@ class DesignMatrix:
             coef -= np.outer(self.centre, row_weights.sum(axis=0))
         return coef
 
-    def round_trip(self, coef: Floats, respond: Response) -> tuple[Floats, Floats, Floats]:
+    def allows_single(self, total_curvature: float) -> bool:
+        """Whether a Newton step may take its round trips in float32, and gain by it."""
+        return False
+
+    def round_trip(
+        self, coef: Floats, respond: Response, single: bool = False
+    ) -> tuple[Floats, Floats, Floats]:
         """The scores, the rows combined by the response to those, and the response's sums."""
         scores = self.scores(coef)
         row_weights, sums = respond(scores, slice(0, self.n_rows))

@@ -5,7 +5,7 @@ A product then needs bounded memory on any number of rows, and is still exact.
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -31,8 +31,9 @@ Window: TypeAlias = tuple[slice, slice]
 KEPT_BYTES = 2**30  # of tiles; a fit then stays under 2 GB
 _GRAM_TILE_ROWS = 128  # few, since the tiles on the diagonal hold both of its sides
 _GRAM_TILE_COLUMNS = 2048  # a tile then stays in cache from being computed to being read
-_LANDMARK_TILE_BYTES = 2**22  # in cache too, and large enough to repay the calls made for each
+_LANDMARK_TILE_BYTES = 2**23  # in cache too, and large enough to repay the calls made for each
 _COMPUTED_ENTRY_COST = 6  # entries that are read in the time that one is computed
+_SINGLE_ERROR = 0.02  # of the ridge, that float32 may add to a product with the Hessian
 _PROBE_ROWS = 512  # enough to tell each column's mean square within a tenth
 
 
@@ -73,16 +74,18 @@ def part_fill(matrix: Floats, part: Ints) -> Fill:
 class _Tiles:
     """The tiles in these windows. The first ones are kept, and the others computed at each use."""
 
-    def __init__(self, fill: Fill, windows: list[Window]) -> None:
+    def __init__(self, fill: Fill, windows: list[Window], dtype: type = np.float64) -> None:
         self._fill = fill
         self._windows = windows
+        self.dtype = dtype
         self._shapes = [tuple(side.stop - side.start for side in window) for window in windows]
         sizes = np.prod(self._shapes, axis=1)
         self._largest = int(sizes.max())
         self._bounds = np.r_[0, sizes.cumsum()]
-        room = affordable(min(8 * int(self._bounds[-1]), KEPT_BYTES))
-        self._n_kept = int(np.count_nonzero(8 * self._bounds[1:] <= room))
-        self._kept = np.empty(self._bounds[self._n_kept])
+        ends = np.dtype(dtype).itemsize * self._bounds[1:]
+        room = affordable(min(int(ends[-1]), KEPT_BYTES))
+        self._n_kept = int(np.count_nonzero(ends <= room))
+        self._kept = np.empty(self._bounds[self._n_kept], dtype)
         self._is_filled = np.zeros(len(windows), bool)
 
     def total(self, function: Callable[[Iterator[tuple[Window, Floats]]], tuple]) -> tuple:
@@ -90,8 +93,21 @@ class _Tiles:
         parts = map_spans(lambda span: function(self._run(span)), len(self._windows), self._largest)
         return tuple(summed(parts))
 
+    def in_single_precision(self) -> "_Tiles":
+        """A copy in float32, which is read twice as fast, if there is room to keep both."""
+        n_bytes = 12 * int(self._bounds[-1])
+        if n_bytes > KEPT_BYTES or self._n_kept < len(self._windows):
+            return self
+        indices = {rows.start: index for index, (rows, _) in enumerate(self._windows)}
+
+        def fill(rows: Any, columns: slice, out: Floats) -> None:
+            index = indices[rows.start]
+            out[...] = next(self._run(slice(index, index + 1)))[1]
+
+        return _Tiles(fill, self._windows, np.float32)
+
     def _run(self, span: slice) -> Iterator[tuple[Window, Floats]]:
-        scratch = np.empty(self._largest if span.stop > self._n_kept else 0)
+        scratch = np.empty(self._largest if span.stop > self._n_kept else 0, self.dtype)
         for index in range(span.start, span.stop):
             start, stop = self._bounds[index : index + 2]
             is_kept = index < self._n_kept
@@ -170,6 +186,8 @@ class LandmarkColumns(DesignMatrix):
         self.product_cost = self.n_rows * len(whitening)
         self._fill = kernel_fill(kernel, rows, landmarks)
         self._whitening = whitening
+        self._magnification = np.linalg.norm(whitening, axis=0).max()
+        self._is_bounded = isinstance(kernel, RBF | Laplacian | Matern)
         self._landmarks = slice(0, len(whitening))
 
     @cached_property
@@ -184,7 +202,7 @@ class LandmarkColumns(DesignMatrix):
     def scores(self, coef: Floats) -> Floats:
         if not coef.any():
             return np.zeros((coef.shape[1], self.n_rows)).T
-        return self._sweep(coef, None)[0]
+        return self._sweep(self._tiles, coef, None)[0]
 
     def combine(self, row_weights: Floats) -> Floats:
         by_score = np.array(row_weights.T, order="C")
@@ -197,8 +215,15 @@ class LandmarkColumns(DesignMatrix):
 
         return (self._tiles.total(of_run)[0] @ self._whitening).T
 
-    def round_trip(self, coef: Floats, respond: Response) -> tuple[Floats, Floats, Floats]:
-        scores, total, extra = self._sweep(coef, respond)
+    def allows_single(self, total_curvature: float) -> bool:
+        # The whitening magnifies a rounding of the kernel.
+        error = np.finfo(np.float32).eps * self._magnification * np.sqrt(total_curvature)
+        return bool(self._is_bounded and error < _SINGLE_ERROR and self._single is not self._tiles)
+
+    def round_trip(
+        self, coef: Floats, respond: Response, single: bool = False
+    ) -> tuple[Floats, Floats, Floats]:
+        scores, total, extra = self._sweep(self._single if single else self._tiles, coef, respond)
         return scores, (total @ self._whitening).T, extra
 
     def column_squares(self, row_weights: Floats) -> Floats:
@@ -232,23 +257,29 @@ class LandmarkColumns(DesignMatrix):
         blocks = row_blocks(self.n_rows, len(self._whitening), _LANDMARK_TILE_BYTES)
         return _Tiles(self._fill, [(rows, self._landmarks) for rows in blocks])
 
-    def _sweep(self, coef: Floats, respond: Response | None) -> tuple[Floats, Floats, Floats]:
-        """The scores; and in the same pass the sums of any response to them, before whitening."""
-        by_score = coef.T @ self._whitening.T
-        scores = np.zeros((len(by_score), self.n_rows))
+    @cached_property
+    def _single(self) -> _Tiles:
+        return self._tiles.in_single_precision()
 
-        def of_run(tiles: Iterator[tuple[Window, Floats]]) -> tuple[Floats, Floats | float]:
+    def _sweep(
+        self, tiles: _Tiles, coef: Floats, respond: Response | None
+    ) -> tuple[Floats, Floats, Floats]:
+        """The scores; and in the same pass the sums of any response to them, before whitening."""
+        by_score: Floats = (coef.T @ self._whitening.T).astype(tiles.dtype)
+        scores: Floats = np.zeros((len(by_score), self.n_rows), tiles.dtype)
+
+        def of_run(run: Iterator[tuple[Window, Floats]]) -> tuple[Floats, Floats | float]:
             total = np.zeros_like(by_score)
             extra: Floats | float = 0.0
-            for (rows, _), tile in tiles:
+            for (rows, _), tile in run:
                 _add_products(tile, by_score, 0, scores, rows.start)
                 if respond is not None:
                     row_weights, part = respond(scores[:, rows].T, rows)
-                    _add_rows(tile, np.array(row_weights.T, order="C"), 0, total)
+                    _add_rows(tile, np.array(row_weights.T, tiles.dtype, order="C"), 0, total)
                     extra += part
             return total, extra
 
-        total, extra = self._tiles.total(of_run)
+        total, extra = tiles.total(of_run)
         return scores.T, total, extra
 
 
@@ -261,11 +292,12 @@ class LandmarkColumns(DesignMatrix):
 def _add_products(tile: Floats, coef: Floats, column: int, scores: Floats, row: int) -> None:
     """``scores[:, row:] += coef[:, column:] @ tile.T``."""
     last = len(tile) - 1
+    zero = tile.dtype.type(0)
     at = np.uintp(column)
     for i in range(0, len(tile), 4):
         i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         for r in range(len(coef)):
-            sum0 = sum1 = sum2 = sum3 = 0.0
+            sum0 = sum1 = sum2 = sum3 = zero
             for j in range(np.uintp(tile.shape[1])):
                 value = coef[r, at + j]
                 sum0 += tile[i, j] * value
@@ -273,22 +305,23 @@ def _add_products(tile: Floats, coef: Floats, column: int, scores: Floats, row: 
                 sum2 += tile[i2, j] * value
                 sum3 += tile[i3, j] * value
             scores[r, row + i] += sum0
-            scores[r, row + i1] += sum1 if i1 > i else 0.0
-            scores[r, row + i2] += sum2 if i2 > i1 else 0.0
-            scores[r, row + i3] += sum3 if i3 > i2 else 0.0
+            scores[r, row + i1] += sum1 if i1 > i else zero
+            scores[r, row + i2] += sum2 if i2 > i1 else zero
+            scores[r, row + i3] += sum3 if i3 > i2 else zero
 
 
 @compiled
 def _add_rows(tile: Floats, weights: Floats, row: int, total: Floats) -> None:
     """``total += weights[:, row:] @ tile``."""
     last = len(tile) - 1
+    zero = tile.dtype.type(0)
     for i in range(0, len(tile), 4):
         i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         for r in range(len(weights)):
             w0 = weights[r, row + i]
-            w1 = weights[r, row + i1] if i1 > i else 0.0
-            w2 = weights[r, row + i2] if i2 > i1 else 0.0
-            w3 = weights[r, row + i3] if i3 > i2 else 0.0
+            w1 = weights[r, row + i1] if i1 > i else zero
+            w2 = weights[r, row + i2] if i2 > i1 else zero
+            w3 = weights[r, row + i3] if i3 > i2 else zero
             for j in range(tile.shape[1]):
                 total[r, j] += (
                     w0 * tile[i, j] + w1 * tile[i1, j] + w2 * tile[i2, j] + w3 * tile[i3, j]

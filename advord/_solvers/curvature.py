@@ -41,11 +41,12 @@ class Curvature:
     def times(self, change: Floats, rows: slice = slice(None)) -> Floats:
         """The (K, n) change in the gradient by the potentials, for a (K, n) change in them."""
         pair = self.pair[..., rows]
-        weights = self.weights[:, rows]
-        means = np.einsum("gki,ki->gi", pair, change) * weights
-        return np.einsum("gki,gi->ki", pair, weights) * change - np.einsum(
-            "gki,gi->ki", pair, means
-        )
+        means = np.einsum("gki,ki->gi", pair, change) * self.weights[:, rows]
+        return self._mixed[:, rows] * change - np.einsum("gki,gi->ki", pair, means)
+
+    @cached_property
+    def _mixed(self) -> Floats:
+        return np.einsum("gki,gi->ki", self.pair, self.weights)
 
     def respond(
         self, scores: Floats, theta: Floats, rows: slice = slice(None)
@@ -67,6 +68,10 @@ class Curvature:
     @cached_property
     def _solve_theta(self) -> Operator:
         return factored(self.by_theta + np.diag(self.theta_ridge))
+
+    def total(self) -> float:
+        """The second derivatives by each score of each row, summed."""
+        return float(np.vdot(self.features.A, self._by_potentials @ self.features.A))
 
     def variances(self, contrasts: Floats) -> Floats:
         """(n_contrasts, n): the second derivative along each column of potentials."""

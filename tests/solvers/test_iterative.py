@@ -78,6 +78,22 @@ def test_an_exact_kernel_is_never_formed(features, kernel, scale, C, small_tiles
     assert iterated == pytest.approx(model.fit(scale * X, y).objective_, rel=2e-6)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "gamma", "single"), [("laplacian", 1, True), ("rbf", 0.01, False)]
+)
+def test_float32_serves_only_where_the_whitening_allows(kernel, gamma, single, monkeypatch):
+    X, y = ratings(n=300, d=3)
+    model = Model(1e3, kernel=kernel, gamma=gamma, n_landmarks=100, random_state=0, tol=1e-9)
+    used, trip = set(), tiles.LandmarkColumns.round_trip
+    monkeypatch.setattr(
+        tiles.LandmarkColumns, "round_trip", lambda *given: used.add(given[-1]) or trip(*given)
+    )
+    objective = model.fit(X, y).objective_
+    assert used == {single}
+    monkeypatch.setattr(OrdinalSpec, "reads_tiles", False)
+    assert objective == pytest.approx(model.fit(X, y).objective_, rel=2e-9)
+
+
 def test_threads_share_the_tiles_without_changing_the_fit(small_tiles, monkeypatch):
     monkeypatch.setattr(threads, "_SPAN_ENTRIES", 2000)
     fits = []

@@ -62,9 +62,7 @@ class KernelSystem:
         step = np.zeros((2, residual.size))
         decrement = 0.0
         for count in range(_MAX_DIRECTIONS):
-            solved = np.array(
-                [f(part) for f, part in zip(self._by_score, residual, strict=True)]
-            )
+            solved = np.array([f(part) for f, part in zip(self._by_score, residual, strict=True)])
             coef = solved[:, 0]
             remaining = np.vdot(residual, solved[:, 1])
             if count and remaining <= _RESIDUAL**2 * decrement:

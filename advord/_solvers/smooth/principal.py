@@ -32,6 +32,7 @@ class PrincipalSystem:
         size = gradient.size
         scores = np.zeros((gradient.shape[1], self._design.n_rows)).T
         last_scores = scores
+        single = self._design.allows_single(curvature.total())
 
         def split(vector: Floats) -> tuple[Floats, Floats]:
             return vector[:size].reshape(gradient.shape), vector[size:]
@@ -40,7 +41,7 @@ class PrincipalSystem:
             nonlocal last_scores
             weights, theta = split(vector)
             last_scores, by_weights, by_theta = self._design.round_trip(
-                weights, lambda part, rows: curvature.respond(part, theta, rows)
+                weights, lambda part, rows: curvature.respond(part, theta, rows), single
             )
             by_weights += weights
             return np.concatenate([by_weights.ravel(), by_theta + curvature.theta_ridge * theta])
@@ -58,6 +59,8 @@ class PrincipalSystem:
         if count > _STALE_AFTER:
             self._precondition = None
         d_weights = split(step)[0]
+        if single:  # the objective and the gap need every digit
+            scores = self._design.scores(d_weights)
         return Direction(d_weights, curvature.best_theta(scores, theta_gradient), scores)
 
     def _preconditioner(self, curvature: Curvature) -> Operator:
