@@ -102,7 +102,7 @@ class AdditiveTrainer:
         self, priors: Floats, columns: Bools, rows: "_Rows", test: Sample, start: Additive | None
     ) -> tuple[Floats, Additive]:
         """Lower or raise these columns' priors for as long as the held-out score improves."""
-        X = self.table.rows.sparse[test.rows]
+        X = self.table.rows_as_new.sparse[test.rows]
 
         def attempt(priors: Floats, start: Additive | None) -> tuple[float, Additive]:
             found = rows.fit(priors, ROUGH_TOL, start)
@@ -138,7 +138,7 @@ class AdditiveTrainer:
 
     def _cross_fitted(self, found: Additive, priors: Floats, folds: list[Fold]) -> Floats:
         """For each row of the table, the summaries and scores of a fit without its fold."""
-        X = self.table.rows.sparse
+        X = self.table.rows_as_new.sparse
         held_out = np.zeros((X.shape[0], found.matrix.shape[1]))
         seen = np.zeros(X.shape[0])
         rng = np.random.default_rng(self.seed)

@@ -21,6 +21,7 @@ from advord._utils.memory import require_memory
 from advord._utils.stored import require
 from advord._utils.typing import Bools, Floats, Ints
 
+_FEWEST_ROWS_A_TERM = 2  # as in ``TfIdf``
 _BYTES_A_COORDINATE = 32  # a fit holds about four copies of the dense coordinates
 
 
@@ -86,12 +87,16 @@ _DENSE = KERNEL._replace(
 
 @dataclass(frozen=True, eq=False)
 class EncodedTable:
-    """``is_summarised`` marks the schema's ids and text. ``monotone`` has signs by column index."""
+    """``is_summarised`` marks the schema's ids and text. ``monotone`` has signs by column index.
+
+    ``counts`` is how many rows each stands for.
+    """
 
     schema: Schema
     dense_encoder: Encoder
     sparse_encoder: Encoder
     rows: Encoded
+    counts: Ints
     is_summarised: Bools
     monotone: Mapping[int, int]
 
@@ -129,7 +134,25 @@ class EncodedTable:
             parts = tuple(sorted([*others, *own], key=lambda part: part.column))
             sparse = Encoder(parts, is_sparse=True)
         rows = Encoded(dense.transform(values), sparse.transform(values))
-        return cls(schema, dense, sparse, rows, is_summarised, monotone)
+        return cls(schema, dense, sparse, rows, counts, is_summarised, monotone)
+
+    @cached_property
+    def rows_as_new(self) -> Encoded:
+        """The rows as they would be encoded had each not helped to make the vocabulary.
+
+        Otherwise a held-out text would know more of its own rare terms than a new text does.
+        """
+        if not self.is_text.any():
+            return self.rows
+        X = self.rows.sparse.copy()
+        rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        n_others = np.bincount(X.indices, self.counts[rows])[X.indices] - 1
+        for column in np.flatnonzero(self.is_text):
+            own = np.flatnonzero(self.sparse_owners[X.indices] == column)
+            data = X.data[own] * (n_others[own] >= _FEWEST_ROWS_A_TERM)
+            lengths = np.sqrt(np.bincount(rows[own], data**2))
+            X.data[own] = data / np.where(lengths > 0, lengths, 1)[rows[own]]
+        return Encoded(self.rows.dense, X)
 
     @property
     def sparse_owners(self) -> Ints:

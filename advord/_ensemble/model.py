@@ -22,6 +22,7 @@ from advord._utils.stored import Stored, require, require_shape
 from advord._utils.typing import Bools, Floats, Ints, Matrix
 
 _CLEAR_LEVEL = 0.025  # the chance that any one of a table's useless columns is called clear
+_FREQUENCY_POWER = 1 / 3  # a half would put words such as "the" first
 _ROW_WIDTH = 100  # about how many numbers a row takes while it is encoded
 
 
@@ -141,7 +142,9 @@ class AutoModel(Stored, tag="auto_model"):
             if isinstance(part, TfIdf):
                 start = self.sparse_encoder.slices[part.column].start
                 weights = additive.coef[start : start + len(part.terms), 0]
-                effects = weights * part.idf[: len(weights)]
+                idf = part.idf[: len(weights)]
+                # A rare term's weight is mostly noise, and exp(-idf) follows its frequency.
+                effects = weights * idf * np.exp(-_FREQUENCY_POWER * idf)
                 order = np.argsort(effects, kind="stable")
                 words[self.schema.names[part.column]] = {
                     "lower": [part.terms[i] for i in order[:count] if effects[i] < 0],

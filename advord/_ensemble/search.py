@@ -199,7 +199,9 @@ class Search:
         """Record each step of the member's path in the trial, and give its held-out score."""
         test = trial.fold.test
         member = trial.members[kind] = kind.learn(training)
-        features = member.features(member_inputs(self.table.rows.take(test.rows), trial.additive))
+        features = member.features(
+            member_inputs(self.table.rows_as_new.take(test.rows), trial.additive)
+        )
         weights = test.weights * self.class_weights[test.ranks]
         for step, fit in enumerate(member.path(training, _STRENGTHS.tolist())):
             candidate = Candidate(kind, step)
@@ -267,7 +269,7 @@ def _changes(
     table: EncodedTable, trial: Trial, shares: dict[Candidate, float], probe: Sample
 ) -> Floats:
     """(2, n_used, n): each row's squared move, and the rise in its score, by shuffled column."""
-    rows = table.rows.take(probe.rows)
+    rows = table.rows_as_new.take(probe.rows)
     inputs = member_inputs(rows, trial.additive)
     before: Any = 0.0
     after: Any = 0.0
