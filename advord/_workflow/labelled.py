@@ -99,9 +99,9 @@ def read_labelled(source: Any, options: FitOptions, *, needs_order: bool = True)
         by_position, set_aside = table.feature_names(name, set_aside)
         values = _named_columns(table, by_position, counts if options.counts else None)
         ignored = list(_columns(table, options.ignore)) if groups is None else []
-        found = find_subject(values, ranks, counts, ignored) if ignored else None
-        if found and found.name not in by_position:
-            subject, groups = found
+        best = find_subject(values, ranks, counts, ignored) if ignored else None
+        if best and best.name not in by_position:
+            subject, groups = best
     else:
         by_position = None
         values = _indexed_columns(table, set_aside)
