@@ -1,11 +1,13 @@
 """``advord predict``: a saved model's predictions for a table, as CSV."""
 
 import argparse
+import gc
 import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -55,7 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from advord._workflow.saved_model import SavedModel, predict_table
+    with _imports_kept_from_collection():
+        from advord._workflow.saved_model import SavedModel, predict_table
 
     if args.out != "-":
         check_output("--out", args.out, predictions(), args.model, args.file, force=args.force)
@@ -89,7 +92,8 @@ def run(args: argparse.Namespace) -> int:
             columns = [*(block.columns[name] for name in names), *output.values()]
             file.write(_lines(list(map(_cells, columns)), delimiter, is_shown))
             n_rows += len(block)
-            first_row, last_row = first_row or block.rows[0], block.rows[-1]
+            first_row = first_row or block.rows[0]
+            last_row = block.rows[-1]
     if n_skipped := last_row - first_row + 1 - n_rows:
         warnings.warn(
             f"Skipped {count(n_skipped, 'empty row')}, so the predictions do not line up with the "
@@ -97,6 +101,20 @@ def run(args: argparse.Namespace) -> int:
             stacklevel=1,
         )
     return 0
+
+
+@contextmanager
+def _imports_kept_from_collection() -> Iterator[None]:
+    """The garbage collector would search the modules' objects again and again, and at the exit."""
+    if "pandas" in sys.modules or not gc.isenabled():  # the process belongs to a caller
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _check_outputs(args: argparse.Namespace, predictor: Any) -> None:
