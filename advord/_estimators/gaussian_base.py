@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from advord._estimators import on_dask
 from advord._estimators.base import BinaryClassifier
 from advord._estimators.fitted import FittedAttribute
 from advord._gaussian.components import (
@@ -33,11 +32,14 @@ from advord._gaussian.summary import (
     summarise,
 )
 from advord._gaussian.training import SOLVERS, train
+from advord._training.distributed.gather import draw_landmarks, measure_rows
+from advord._training.distributed.rows import Reader
 from advord._utils.kernels import Kernel, Linear, Precomputed, require_square, resolve_kernel
 from advord._utils.labels import Scale, as_labels
 from advord._utils.landmarks import Landmarks, choose_landmarks
 from advord._utils.memory import require_memory
 from advord._utils.options import option
+from advord._utils.partitions import Partitions
 from advord._utils.typing import Floats, Ints, Labels
 from advord._utils.validation import (
     check_choice,
@@ -263,11 +265,18 @@ class GaussianClassifier(BinaryClassifier):
         return _landmarks_at(kernel, rows.X, support)
 
     def _landmarks_on_workers(self, X: Any, y: Any, sample_weight: Any) -> Landmarks:
-        on_dask.refuse_what_needs_all_rows(self.kernel, self.n_landmarks, "auto")
-        rows, like_all = on_dask.binary_landmarks(
-            X, y, sample_weight, self.n_landmarks, self.random_state
-        )
-        return _landmarks_at(self._kernel_for(like_all, np.ones(2)), rows, np.arange(len(rows)))
+        """The same landmarks, and the same ``gamma``, as a fit in memory would have."""
+        if self.kernel == Precomputed.name:
+            raise ValueError(
+                "A precomputed kernel cannot be trained on as Dask data; pass the rows."
+            )
+        partitions = Partitions(X, y, sample_weight)
+        statistics = measure_rows(partitions, binary_classes, 0, True)
+        scale = Scale(binary_classes(statistics.labels), declared=True)
+        reader = Reader(scale, np.ones(len(scale.levels)))
+        rows = draw_landmarks(partitions, reader, statistics, self.n_landmarks, self.random_state)
+        kernel = self._kernel_for(statistics.rows_of_equal_variance(), np.ones(2))
+        return _landmarks_at(kernel, rows.X, np.arange(rows.size))
 
     def _train(self, model: GaussianModel, rows: Rows | None = None) -> None:
         seen = model.seen

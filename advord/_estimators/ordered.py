@@ -10,17 +10,16 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import validate_data
 
-from advord._estimators import on_dask
 from advord._estimators.base import ModelWrapper, ScaleMixin
 from advord._estimators.fitted import FittedAttribute
 from advord._ordinal.model import OVERFLOW, Model
 from advord._training.path import Spec, TrainingData, fit_path
 from advord._utils.kernels import Kernel, Objects, is_numeric_table, require_square, resolve_kernel
 from advord._utils.labels import as_labels, declared_scale, find_scale
-from advord._utils.partitions import empty_like
+from advord._utils.partitions import Partition, Partitions, empty_like, map_rows
 from advord._utils.threads import map_spans
 from advord._utils.typing import Floats, Labels, Matrix
 from advord._utils.validation import (
@@ -106,7 +105,9 @@ class OrderedClassifier(ScaleMixin, ClassifierMixin, ModelWrapper):
         model = self.__advord_model__()
         if any(map(is_dask, (X, y, sample_weight))):
             self._note_dask_columns(X)
-            return -on_dask.mean_cost(replace(model, warm_start=None), X, y, sample_weight)
+            of_partition = partial(_total_cost, replace(model, warm_start=None))
+            cost, weight = Partitions(X, y, sample_weight).reduce(of_partition, sum)
+            return -float(cost / check_sample_weight([weight], 1)[0])
         X, labels = self._read_rows(X), as_labels(y)
         check_consistent_length(X, labels)
         return -model.mean_cost(X, labels, check_sample_weight(sample_weight, len(labels)))
@@ -168,7 +169,9 @@ class OrderedClassifier(ScaleMixin, ClassifierMixin, ModelWrapper):
         if not is_dask(X):
             return function(model, self._read_rows(X))
         self._note_dask_columns(X)
-        return on_dask.lazily(partial(function, replace(model, warm_start=None)), X)
+        of_rows = partial(function, replace(model, warm_start=None))
+        example = of_rows(np.ones((1, X.shape[1])))
+        return map_rows(lambda block: of_rows(_checked_block(block)), X, example)
 
     def _note_dask_columns(self, X: Any, *, reset: bool = False) -> None:
         if is_dask(X):
@@ -243,3 +246,15 @@ def _is_ready(X: Any) -> bool:
         return False
     with np.errstate(all="ignore"):
         return math.isfinite(sum(map_spans(lambda rows: X[rows].sum(), *X.shape)))
+
+
+def _total_cost(model: Model, part: Partition) -> Floats:
+    labels = as_labels(part.y)
+    weights = check_sample_weight(part.sample_weight, len(labels), allow_all_zero=True)
+    costs = model.loss.costs(model.scale, model.decide(_checked_block(part.X)), labels)
+    return np.array([costs @ weights, weights.sum()])
+
+
+def _checked_block(X: Any) -> Matrix:
+    X = check_array(X, "csr", dtype=np.float64, input_name="X")
+    return sparse.csr_array(X, copy=not X.has_canonical_format) if sparse.issparse(X) else X

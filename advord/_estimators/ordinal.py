@@ -8,7 +8,6 @@ import numpy as np
 
 from advord._estimators.adversarial import AdversarialClassifier
 from advord._estimators.diagnostics import check_fit
-from advord._estimators.on_dask import refuse_what_needs_all_rows
 from advord._ordinal.model import Model
 from advord._training.distributed import fit as distributed
 from advord._training.distributed.gather import measure_rows
@@ -178,7 +177,7 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
         self._check_limits()
         kernel_at = partial(resolve_kernel, self.kernel, self.gamma, self.degree, self.coef0)
         needs_variance = "gamma" in kernel_at(np.eye(2), np.ones(2)).parameters
-        refuse_what_needs_all_rows(self.kernel, self.n_landmarks, self.solver)
+        _refuse_what_needs_all_rows(self.kernel, self.n_landmarks, self.solver)
         self._note_dask_columns(X, reset=True)
         partitions = Partitions(X, y, sample_weight)
         declared = declared_scale(with_known_order(y), self.classes)
@@ -204,3 +203,21 @@ class AdversarialOrdinalClassifier(AdversarialClassifier):
             partitions, statistics, means, spec, self.C, self.row_budget, start
         )
         return self._model, shown, distributed.DistributedSpec(**vars(spec))
+
+
+def _refuse_what_needs_all_rows(kernel: Any, n_landmarks: Any, solver: Any) -> None:
+    if kernel == "precomputed":
+        raise ValueError(
+            "A precomputed Gram matrix cannot be trained on as Dask data. Pass the rows, with a "
+            "named or callable kernel and n_landmarks=500, say."
+        )
+    if kernel != "linear" and n_landmarks is None:
+        raise ValueError(
+            "An exact kernel needs all rows in memory, so it would have to collect this Dask "
+            "collection. Set n_landmarks (500, say) to train through landmarks on the workers."
+        )
+    if solver not in ("auto", "newton"):
+        raise ValueError(
+            f"Dask data needs solver='auto' or 'newton'; got {solver!r}. For another solver, call "
+            ".compute() on the data if it fits in memory."
+        )

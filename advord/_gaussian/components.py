@@ -21,6 +21,7 @@ from advord._gaussian.summary import (
 )
 from advord._utils.landmarks import Landmarks
 from advord._utils.typing import Floats, Ints
+from advord._utils.validation import dense
 
 _EPSILON = np.finfo(np.float64).eps
 # The ridges to compare, in units of the total variance over the number of rows.
@@ -174,10 +175,9 @@ def _in_span(rows: Rows, positive: NDArray[np.bool_]) -> Components:
     distance = float(np.linalg.norm(origin)) or 1.0
     origin /= distance
 
-    products = Z @ Z.T
     along = Z @ left
     gram = np.empty((len(along) + 1, len(along) + 1))
-    gram[:-1, :-1] = products.toarray() if sparse.issparse(products) else products
+    gram[:-1, :-1] = dense(Z @ Z.T)
     gram[:-1, :-1] += left @ left - along - along[:, None]
     gram[-1] = gram[:, -1] = np.append(Z @ origin - left @ origin, origin @ origin)
     values, vectors = linalg.eigh(gram, overwrite_a=True)

@@ -12,7 +12,7 @@ from advord._utils.landmarks import Landmarks
 from advord._utils.memory import require_memory, row_blocks
 from advord._utils.stored import Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Labels, Matrix
-from advord._utils.validation import check_sample_weight, issparse
+from advord._utils.validation import check_sample_weight, dense, issparse
 
 _BLOCK_BYTES = 2**20  # a block is swept several times, so it should stay in the cache
 # A block costs a few d x d updates whatever its height, so wide blocks must also be tall.
@@ -178,7 +178,7 @@ class Rows(Stored, tag="rows"):
             X = self.X[members]
             weights = self.weights[members]
             if keep_scatter:
-                rows = _equal_moments(X.toarray() if issparse(X) else X, weights)
+                rows = _equal_moments(dense(X), weights)
             else:
                 rows = (X.T @ weights / weights.sum())[None]
             shares = np.full(len(rows), weights.sum() / len(rows))

@@ -13,7 +13,7 @@ import scipy
 from advord._utils.kernels import Kernel, Precomputed, checked_gram
 from advord._utils.stored import AnyOf, require, require_shape
 from advord._utils.typing import Floats, Ints, Matrix
-from advord._utils.validation import issparse
+from advord._utils.validation import dense, issparse
 
 # The least share of a landmark's squared length that must lie outside the span of the others.
 # Moments are whitened on both sides, which magnifies their rounding by one over this.
@@ -87,8 +87,7 @@ class Landmarks:
         """The kernel between each row of X and each landmark, before whitening."""
         if self.vectors is not None:
             return self.kernel.matrix(_in_float64(X), self.vectors)
-        values = _in_float64(X[:, self.support])
-        return values.toarray() if issparse(values) else values
+        return dense(_in_float64(X[:, self.support]))
 
 
 def _in_float64(X: Matrix) -> Matrix:

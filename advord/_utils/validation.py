@@ -107,6 +107,11 @@ def issparse(X: Any) -> bool:
     return test is not None and bool(test(X))
 
 
+def dense(X: Any) -> Any:
+    """X as an array if it is sparse, and else X itself."""
+    return X.toarray() if issparse(X) else X
+
+
 def is_dask(data: Any) -> bool:
     """Whether ``data`` is a Dask collection, found without importing Dask."""
     return callable(getattr(data, "__dask_graph__", None))

@@ -124,6 +124,8 @@ def test_bad_input_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             GaussianErrorClassifier().fit(*arguments)
+    with pytest.raises(ValueError, match="pass the rows"):
+        GaussianErrorClassifier(kernel="precomputed").fit(rows, y)
     for model in (GaussianErrorClassifier(n_components=2), PairwiseHingeClassifier()):
         with pytest.raises(ValueError, match="collect"):
             model.fit(rows, y)

@@ -15,8 +15,8 @@ from advord._training.distributed.rows import (
     BLOCK_BYTES,
     Reader,
     Rows,
+    as_block,
     as_matrix,
-    dense,
     joined,
     merged_blocks,
     pooled_copies,
@@ -85,7 +85,7 @@ def _measure(check_labels: Any, merge: Any, with_squares: bool, part: Partition)
     salts = np.array([crc32(ascii(label).encode()) for label in labels.tolist()], dtype=np.intp)
 
     def of_block(rows: slice) -> Statistics:
-        block = dense(X[rows])
+        block = as_block(X[rows])
         members = weights[rows], codes[rows], np.arange(len(block) + 1)
         sums = sparse.csc_array(members, shape=(len(labels), len(block))) @ block
         totals = np.bincount(codes[rows], weights[rows], len(labels)).astype(np.float64)

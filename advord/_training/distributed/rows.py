@@ -24,7 +24,7 @@ from advord._utils.labels import Scale
 from advord._utils.memory import row_blocks
 from advord._utils.partitions import Partition
 from advord._utils.typing import Floats, Ints, Matrix
-from advord._utils.validation import check_sample_weight
+from advord._utils.validation import check_sample_weight, dense
 
 BLOCK_BYTES = 2**21  # larger blocks fall out of the cache
 NEGLIGIBLE_SHARE = 1e-10  # a row whose other pieces have less than this plays one piece only
@@ -70,7 +70,7 @@ class Reader:
             indices = rows.start + np.flatnonzero(weights[rows])
             if len(indices):
                 chosen: Any = rows if len(indices) == rows.stop - rows.start else indices
-                yield Rows(dense(X[chosen]), ranks[chosen], weights[chosen], indices)
+                yield Rows(as_block(X[chosen]), ranks[chosen], weights[chosen], indices)
 
 
 def row_width(n_columns: int, n_classes: int) -> int:
@@ -84,8 +84,8 @@ def as_matrix(X: Any, *, finite: bool = True) -> Matrix:
     return check_array(X, "csr", dtype=floats, ensure_all_finite=finite, input_name="X")
 
 
-def dense(X: Matrix) -> Floats:
-    return np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
+def as_block(X: Matrix) -> Floats:
+    return np.ascontiguousarray(dense(X), dtype=np.float64)
 
 
 def merged_blocks(results: Iterator[Any], merge: Callable[[list[Any]], Any]) -> Any:
