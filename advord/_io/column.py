@@ -40,6 +40,8 @@ _BROKEN = re.compile(
 )
 # More values than this are not a list of codes such as 3G and 4G, nor of set answers.
 _FEW_CATEGORIES = 12
+_DATE_NAME = re.compile(r"(?<![a-z])(date|day)(?![a-z])", re.IGNORECASE)
+_SERIAL_DAYS = 20_000, 60_000  # as a spreadsheet counts them: from 1954 to 2064
 # Above this, a float no longer holds every whole number.
 _EXACT_INTEGERS = 2**53
 
@@ -277,6 +279,14 @@ class Column:
                 f"Column {quote(self.name)} has words among its numbers in "
                 f"{count(int(is_word.sum()), 'row')}: {listing(words, 3)}. If a word means no "
                 f"value, pass {option('na', words[:1])}.",
+                stacklevel=2,
+            )
+        low, high = _SERIAL_DAYS
+        is_serial = ((low < values) & (values < high))[~np.isnan(values)]
+        if _DATE_NAME.search(self.name) and is_serial.any() and is_serial.all():
+            warnings.warn(
+                f"Column {quote(self.name)} may hold a spreadsheet's serial numbers of dates. They "
+                "count as plain numbers, without weekday or season, unless saved as dates.",
                 stacklevel=2,
             )
         return self._with_words(values)

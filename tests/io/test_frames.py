@@ -113,6 +113,12 @@ def test_a_stray_full_stop_is_named():
         assert column_of(["low", "low.", "high", "low"]).nunique() == 3
 
 
+def test_dates_that_lost_their_format_are_named():
+    with pytest.warns(UserWarning, match="'order_date' may hold a spreadsheet's serial") as caught:
+        frame = frame_of("order_date,pay,day\n45462,45462,1\n45470,45470,2\n")
+    assert len(caught) == 1 and frame["order_date"].tolist() == [45462, 45470]
+
+
 def test_a_later_column_has_the_kind_that_the_model_knows():
     known = {"x": ["lost"], "code": ["01", "NA", "Aa"], "id": [1200, 7]}
     content = 'X,code,id\n1.5,01,"1,200"\nLOST,NA,7\n2,aa,new\n'
