@@ -27,6 +27,7 @@ from advord._utils.typing import Bools, Floats, Ints
 _FEWEST_FOR_INTERVALS = 12
 
 _LEAST_CORRELATION = 0.02  # with less, a subject's id would not repay a second search
+_FEW_REPEATS = 0.01  # of the rows, which is too few to hide such a correlation
 
 
 class _Predictions(NamedTuple):
@@ -88,7 +89,9 @@ class AutoTrainer:
             evidence = Evidence(sample, general.held_out, None if found is None else found.name)
             importances = general.importances
             known = None
-            if subject is not None and _subjects_matter(general.held_out):
+            # A subject's equal rows are merged, which hides their likeness from the errors.
+            has_repeats = len(sample) < (1 - _FEW_REPEATS) * counts.sum()
+            if subject is not None and (has_repeats or _subjects_matter(general.held_out)):
                 by_row = self._sample(values, ranks, weights, counts, None)
                 own = self._train(table, by_row, is_used, subjects)
                 known = KnownSubjects(subject, own.mixture)
