@@ -71,6 +71,10 @@ def part_fill(matrix: Floats, part: Ints) -> Fill:
     return lambda rows, columns, out: _gather(matrix, part[rows], part[columns], out)
 
 
+def _product_cost(n_entries: int) -> int:
+    return n_entries + _COMPUTED_ENTRY_COST * max(n_entries - KEPT_BYTES // 8, 0)
+
+
 class _Tiles:
     """The tiles in these windows. The first ones are kept, and the others computed at each use."""
 
@@ -124,8 +128,7 @@ class TiledGram(Gram):
 
     def __init__(self, n_rows: int, fill: Fill, whole: Callable[[], Floats]) -> None:
         self.n_coef = n_rows
-        computed = max(n_rows**2 - KEPT_BYTES // 4, 0)
-        self.product_cost = n_rows**2 + _COMPUTED_ENTRY_COST * computed
+        self.product_cost = 2 * _product_cost(n_rows**2 // 2)
         self._fill = fill
         self._whole = whole
 
@@ -183,7 +186,8 @@ class LandmarkColumns(DesignMatrix):
     def __init__(self, kernel: Kernel, rows: Matrix, landmarks: Matrix, whitening: Floats) -> None:
         self.n_rows = rows.shape[0]
         self.n_coef = whitening.shape[1]
-        self.product_cost = self.n_rows * len(whitening)
+        self.product_cost = _product_cost(self.n_rows * len(whitening))
+        self._given = kernel, rows, landmarks
         self._fill = kernel_fill(kernel, rows, landmarks)
         self._whitening = whitening
         self._magnification = np.linalg.norm(whitening, axis=0).max()
@@ -232,6 +236,10 @@ class LandmarkColumns(DesignMatrix):
 
     def total_squared_length(self, row_weights: Floats) -> float:
         return float(self._mean_squares.sum() * row_weights.sum())
+
+    def take(self, rows: Ints) -> "LandmarkColumns":
+        kernel, X, landmarks = self._given
+        return LandmarkColumns(kernel, X[rows], landmarks, self._whitening)
 
     def dense_rows(self, rows: Ints, columns: Ints | None = None) -> Floats:
         whitening = self._whitening if columns is None else self._whitening[:, columns]

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from advord import AdversarialOrdinalClassifier as Model
 from advord._ordinal import bases, tiles
+from advord._solvers import smooth
 from advord._solvers.smooth.kernel import KernelSystem
 from advord._training.path import OrdinalSpec
 from advord._utils import threads
@@ -92,6 +93,17 @@ def test_float32_serves_only_where_the_whitening_allows(kernel, gamma, single, m
     assert used == {single}
     monkeypatch.setattr(OrdinalSpec, "reads_tiles", False)
     assert objective == pytest.approx(model.fit(X, y).objective_, rel=2e-9)
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf", "n_landmarks": 12, "random_state": 0}])
+def test_a_tall_table_starts_from_a_sample(options, monkeypatch):
+    X, y = ratings(n=4000, d=3)
+    y[0] = y.max() + 1  # a level that the sample lacks
+    cold = Model(**options).fit(X, y)
+    monkeypatch.setattr(smooth, "_SAMPLED_ROWS", 1000)
+    model = Model(**options).fit(X, y)
+    assert model.objective_ == pytest.approx(cold.objective_, rel=1e-6)
+    assert model.gap_history_[0] < cold.gap_history_[0] / 5
 
 
 def test_threads_share_the_tiles_without_changing_the_fit(small_tiles, monkeypatch):

@@ -4,6 +4,7 @@ The quadratic model holds only while the potentials move by about the temperatur
 reached through higher ones, and a run whose steps fall short heats up again.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +37,10 @@ _COOLING = 3.0  # the ratio of one stage's temperature to the next one's
 _STAGE_DECREMENT = 1e-3  # a stage ends when a step promises less than this of its entropy bonus
 _SHORT_STEP = 0.02  # a shorter step shows the game too cold for the distance still to go
 _MAX_REHEATS = 6  # so that heating and cooling cannot cycle
+_SAMPLED_ROWS = 100_000  # with fewer, a sample's fit costs what it saves
+_SAMPLED_ROWS_A_COLUMN = 200  # with fewer, a sample's answer is mostly noise
+_SAMPLED_SHARE = 0.1
+_SAMPLE_TOLERANCE = 0.1  # a sample is no nearer than this to the whole anyway
 _PRIOR_SHARE = 1e-6  # what a class without rows counts as in the first thresholds
 _STALLED_STEPS = 4  # lost in rounding, one after another
 _MAX_TRIALS = 50  # enough to shorten a step until rounding hides it
@@ -78,7 +83,7 @@ def _solve(
     problem: Problem, loss: Soft, settings: Settings, record: Progress
 ) -> tuple[Point, Floats]:
     """The answer, and the adversary's reply to it."""
-    first_loss, start = _start(problem, loss, settings.start)
+    first_loss, start = _start(problem, loss, settings.start or _from_sample(problem, loss))
     has_thresholds = problem.features.has_thresholds
     unit = loss.unit
     is_direct = has_thresholds and loss.temperature >= _FIRST_TEMPERATURE * unit
@@ -93,6 +98,19 @@ def _solve(
     point = kind(problem, space, first_loss, weights, start.theta.copy(), space.scores(weights))
     point = _minimise(point, loss, settings, record)
     return Point(np.ascontiguousarray(space.coef(point.weights)), point.theta), point.game[1]
+
+
+def _from_sample(problem: Problem, loss: Soft) -> Point | None:
+    """On a tall table, the rough answer on a part of the rows saves the first steps on all."""
+    design = problem.design
+    n_rows = len(problem.ranks)
+    is_tall = n_rows >= max(_SAMPLED_ROWS, _SAMPLED_ROWS_A_COLUMN * design.n_coef)
+    if not is_tall or loss.temperature < _FIRST_TEMPERATURE * loss.unit:
+        return None
+    rows = np.flatnonzero(np.random.default_rng(0).random(n_rows) < _SAMPLED_SHARE)
+    row_C = problem.row_C[rows] * (problem.total_C / problem.row_C[rows].sum())
+    sample = replace(problem, design=design.take(rows), ranks=problem.ranks[rows], row_C=row_C)
+    return _solve(sample, loss, Settings(_SAMPLE_TOLERANCE), Progress())[0]
 
 
 def _start(problem: Problem, loss: Soft, start: Point | None) -> tuple[Soft, Point]:

@@ -15,6 +15,7 @@ from advord._utils.typing import Floats
 _RESIDUAL = 0.1  # an inexact step will do, since the next one corrects it
 _STALE_AFTER = 8  # iterations; a new preconditioner costs about as much as this many
 _LEAST_SIDE = 100  # a block this small costs less than the calls around it
+_MOST_SIDE = 2000  # a larger block and its rows would take hundreds of megabytes
 _SAMPLED_ROWS_A_WEIGHT = 10  # the sample's block is then within a factor of about two
 
 
@@ -70,7 +71,7 @@ class PrincipalSystem:
         axes, by_row = curvature.principal_axes()
         diagonal = 1 + design.column_squares(by_row).clip(0)
         # Building the block then costs a few products.
-        side = max(np.cbrt(design.product_cost * n_scores), _LEAST_SIDE)
+        side = np.clip(np.cbrt(design.product_cost * n_scores), _LEAST_SIDE, _MOST_SIDE)
         count = min(design.n_coef, max(int(side / n_scores), 1))
         columns = np.sort(np.argpartition(diagonal.sum(axis=1), -count)[-count:])
         rows, sample = curvature.sample(
