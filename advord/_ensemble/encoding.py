@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from advord._columns.encoder import KERNEL, SPARSE, Encoder
-from advord._columns.encoders import ColumnEncoder, Entries, Sample, document_rows
+from advord._columns.encoders import ColumnEncoder, Entries, OneHot, Sample, document_rows
 from advord._columns.kinds import MAX_CATEGORIES, Categories
 from advord._columns.quantities import Numeric
 from advord._columns.schema import Schema, Values
@@ -171,11 +171,21 @@ class EncodedTable:
     @cached_property
     def signs(self) -> Floats:
         """For each dense coordinate, the way that the label must move along it, or 0."""
-        by_part = [
-            self.monotone.get(part.column, 0) * (getattr(part, "signal", "") == "value")
-            for part in self.dense_encoder.parts
-        ]
-        return np.array(by_part, dtype=np.float64)[self.feature_of_coordinate]
+        signs = [np.empty(0)]
+        for part in self.dense_encoder.parts:
+            column: Any = self.schema.columns[part.column]
+            rises: Any = np.full(part.width, getattr(part, "signal", "") == "value")
+            if isinstance(part, OneHot) and is_boolean(column):
+                false, true = column.categories.find([False, True])
+                rises = 1.0 * (part.codes == true) - (part.codes == false)
+            signs.append(self.monotone.get(part.column, 0) * rises)
+        return np.concatenate(signs)
+
+
+def is_boolean(column: Any) -> bool:
+    if column.kind != "categorical" or len(column.categories) != 2:
+        return False
+    return min(column.categories.find([False, True])) >= 0
 
 
 def _is_summarised(column: Any) -> bool:

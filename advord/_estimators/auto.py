@@ -14,6 +14,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from advord._columns.cells import Frame
 from advord._columns.schema import Schema, Values
 from advord._ensemble.choices import Kappa
+from advord._ensemble.encoding import is_boolean
 from advord._ensemble.fit import AutoTrainer
 from advord._ensemble.model import AutoModel
 from advord._ensemble.training import FINAL
@@ -64,7 +65,7 @@ class AutoOrdinalClassifier(ProbabilityMixin, ClassifierMixin, ModelWrapper):
         Columns, by name or position, to take as that kind whatever they look like.
     monotone : dict, optional
         By column, 1 if the label must not fall as the column rises, or -1 if it must not rise.
-        Every ``P(label >= level)`` obeys that. For numbers, dates and ordered categories.
+        Every ``P(label >= level)`` obeys that. For numbers, dates, booleans and ordered categories.
     n_jobs : int, optional
         How many fits run at once, on threads. -1 is one for each core.
     random_state : int, RandomState or None, default=0
@@ -81,7 +82,8 @@ class AutoOrdinalClassifier(ProbabilityMixin, ClassifierMixin, ModelWrapper):
     validation_ : dict
         On held-out rows: ``error`` and ``ranked_probability_score``, the same of a constant after
         ``baseline_``, and the ``coverage`` of 90% intervals. If a column names a subject, those
-        are for new subjects, and the keys that start with ``known_`` are for known ones.
+        are for new subjects, and the keys that start with ``known_`` are for known ones. Those
+        are absent if a subject's id tells nothing.
     subject_ : str
         The name of that column. Absent if there is none.
     feature_importances_ : array of shape (d,)
@@ -325,7 +327,7 @@ def _monotone_signs(monotone: Any, schema: Schema) -> dict[int, int]:
         column = schema.columns[index]
         if not sign or index not in schema.used:
             continue
-        if column.kind not in _ORDERED_KINDS:
+        if not (column.kind in _ORDERED_KINDS or is_boolean(column)):
             raise ValueError(
                 f"{name} names {quote(column.name)}, whose values have no order. Make it numbers, "
                 "dates or an ordered categorical."

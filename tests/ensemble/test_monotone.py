@@ -9,11 +9,12 @@ from advord import AutoOrdinalClassifier as Auto
 from tests.ensemble.tables import LEVELS, SIZES, raw_table
 
 # The labels rise with the price and the size, so the second sign fights the rows.
-SIGNS = {"price": 1, "size": -1, "day": 1, "wait": -1, "visits": 1}
+SIGNS = {"price": 1, "size": -1, "day": 1, "wait": -1, "visits": 1, "member": 1}
 FAR = np.r_[-1e300, -1e6, np.linspace(-3, 12, 40), 1e6, 1e300]
 GRIDS = {
     "price": FAR,
     "visits": FAR,
+    "member": np.array([False, True]),
     "size": pd.Categorical(SIZES, SIZES, ordered=True),
     "day": pd.to_datetime(["1700-01-01", *pd.date_range("2021-01-01", periods=90, freq="11D")]),
     "wait": pd.to_timedelta(np.linspace(-1e4, 1e4, 40), "min"),
@@ -41,6 +42,11 @@ def test_every_tail_probability_is_monotone_far_outside_the_rows_too(model, name
     steps = SIGNS[name] * np.diff(upper_tails, axis=1)
     assert model.converged_ and steps.min() > -1e-12
     assert name != "price" or steps.sum(axis=1).max() > 0.5
+
+
+def test_a_column_that_is_constant_where_it_is_filled_may_be_monotone():
+    X = pd.DataFrame({"flag": [1.0, None] * 15})
+    assert Auto(monotone={"flag": 1}).fit(X, [1, 2] * 15).predict(X[:2]).tolist() == [1, 2]
 
 
 def test_monotone_columns_may_interact():

@@ -23,7 +23,8 @@ _N_RAMPS = 12  # for each monotone coordinate
 _N_PRODUCTS = 300
 _MOST_FACTORS = 4
 _RAMP_WIDTH = 0.6  # of a product's factors, in coordinates whose spread is about 1
-_KNOT_ROWS = 2000  # enough for the quantiles
+_KNOT_ROWS = 2000  # enough to find a coordinate's range
+_KNOT_DECIMALS = 6  # closer knots would make a ramp too steep
 
 
 class RampsMember(Member, tag="ramps"):
@@ -99,7 +100,7 @@ _Rule = tuple[float, Ints, Floats, Floats]
 def _ramps(rows: Floats, signs: Floats, weights: Floats) -> Iterator[_Rule]:
     """For each monotone coordinate, one ramp over its whole range, and ramps over parts of it."""
     for index in np.flatnonzero(signs):
-        knots = np.unique(rows[:, index])
+        knots = np.unique(rows[:, index].round(_KNOT_DECIMALS))
         if len(knots) > _N_RAMPS:  # rounded, so that the ends are no row's values
             knots = np.unique(np.linspace(knots[0], knots[-1], _N_RAMPS + 1).round(1))
         height = signs[index] * max(weights[index], 0.1 * weights.max())
