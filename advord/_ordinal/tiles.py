@@ -111,7 +111,7 @@ class _Tiles:
         return _Tiles(fill, self._windows, np.float32)
 
     def _run(self, span: slice) -> Iterator[tuple[Window, Floats]]:
-        scratch = np.empty(self._largest if span.stop > self._n_kept else 0, self.dtype)
+        scratch: Floats = np.empty(self._largest if span.stop > self._n_kept else 0, self.dtype)
         for index in range(span.start, span.stop):
             start, stop = self._bounds[index : index + 2]
             is_kept = index < self._n_kept
