@@ -197,5 +197,5 @@ class JointDesign:
     def combine(self, row_weights: Floats) -> Floats:
         return self.pairs.combine(row_weights.reshape(-1, 1))
 
-    def squared_norm(self, coef: Floats) -> float:
+    def squared_norm(self, coef: Floats, scores: Floats | None = None) -> float:
         return self.pairs.squared_norm(coef)

@@ -129,7 +129,7 @@ def test_newton_takes_a_matrix_with_few_pieces_beyond_twelve_classes():
 def test_auto_takes_cvxpy_where_newton_cannot_list_the_pieces():
     X, y = ratings(n=42, K=14)
     assert paper_model(features="multiclass", loss="zero_one").fit(X, y).converged_
-    with pytest.raises(ValueError, match=r"solver='clarabel'.*temperature=1"):
+    with pytest.raises(ValueError, match=r"solver='clarabel'.*default temperature"):
         paper_model(loss="zero_one", solver="newton").fit(X, y)
 
 
