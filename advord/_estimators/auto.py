@@ -43,7 +43,9 @@ _ORDERED_KINDS = "numeric", "datetime", "duration", "ordinal"
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoOrdinalClassifier(ProbabilityMixin, ClassifierMixin, ModelWrapper):
-    """``P(y | x) = sum_m s_m q_m(x)``: a mixture of soft-game models, from a raw table.
+    """Predict ordered labels, with probabilities and intervals, from a raw table with no tuning.
+
+    ``P(y | x) = sum_m s_m q_m(x)`` is a mixture of soft-game models.
 
     Each ``q_m`` is the adversary's strategy in a certified convex fit. The columns' encoding, the
     kernels' distances, each member's C and the shares ``s_m`` are all learnt, so there is nothing

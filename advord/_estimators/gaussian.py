@@ -93,7 +93,9 @@ _SHARED_DOC = """
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GaussianErrorClassifier(GaussianClassifier):
-    """Minimise ``P+ Phi(-(w.mu+ + b) / sqrt(w' S+ w)) + P- Phi((w.mu- + b) / sqrt(w' S- w))``.
+    """Tell two classes apart with the fewest errors, from one pass over the rows.
+
+    Minimise ``P+ Phi(-(w.mu+ + b) / sqrt(w' S+ w)) + P- Phi((w.mu- + b) / sqrt(w' S- w))``.
 
     That is the error rate of ``sign(w.x + b)`` if each class is Gaussian. One pass measures the
     moments, and training on them does not depend on the number of rows.
@@ -137,7 +139,9 @@ class GaussianErrorClassifier(GaussianClassifier):
 
 
 class GaussianAUCClassifier(GaussianClassifier):
-    """Minimise ``Phi(w.(mu- - mu+) / sqrt(w' (S+ + S- - S+- - S-+) w))``.
+    """Rank one class above the other with the highest AUC, from one pass over the rows.
+
+    Minimise ``Phi(w.(mu- - mu+) / sqrt(w' (S+ + S- - S+- - S-+) w))``.
 
     That is one minus the AUC of ``w.x`` if the classes are Gaussian. AUC ignores the intercept,
     which is set afterwards to minimise ``F_error`` along ``w``; class weights move only that.

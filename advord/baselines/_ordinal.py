@@ -88,10 +88,12 @@ class HingeBaseline(OrderedClassifier):
 
 
 class AllThresholdClassifier(HingeBaseline):
-    """``min |w|^2 / 2 + C sum_i s_i sum_k max(0, 1 - z_ik (w.x_i - theta_k))``: AT, or SVORIM.
+    """The all-threshold hinge baseline, AT, which with a kernel is SVORIM.
+
+    ``min |w|^2 / 2 + C sum_i s_i sum_k max(0, 1 - z_ik (w.x_i - theta_k))``
 
     ``z_ik`` is +1 if row i's level lies above threshold k, and else -1. The thresholds have no
-    penalty, and come out ordered. With a kernel this is Chu and Keerthi's SVORIM.
+    penalty, and come out ordered. The kernel form is due to Chu and Keerthi.
 
     Parameters
     ----------
@@ -134,10 +136,12 @@ class AllThresholdClassifier(HingeBaseline):
 
 
 class ImmediateThresholdClassifier(HingeBaseline):
-    """``min |w|^2 / 2 + C sum_i s_i (h(w.x_i - theta_{y_i - 1}) + h(theta_{y_i} - w.x_i))``: IT.
+    """The immediate-threshold hinge baseline, IT, which with a kernel is SVOREX.
+
+    ``min |w|^2 / 2 + C sum_i s_i (h(w.x_i - theta_{y_i - 1}) + h(theta_{y_i} - w.x_i))``
 
     ``h(m) = max(0, 1 - m)``, and the end levels have one term. The thresholds have no penalty, and
-    are constrained to ascend. With a kernel this is Chu and Keerthi's SVOREX.
+    are constrained to ascend. The kernel form is due to Chu and Keerthi.
 
     Parameters
     ----------
@@ -172,7 +176,9 @@ class ImmediateThresholdClassifier(HingeBaseline):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ReductionClassifier(HingeBaseline):
-    """``min |v|^2 / 2 + C sum_i s_i sum_k max(0, 1 - z_ik f_k(x_i))``: Li and Lin's reduction.
+    """The baseline that reduces ordered labels to one binary question for each threshold.
+
+    ``min |v|^2 / 2 + C sum_i s_i sum_k max(0, 1 - z_ik f_k(x_i))``: Li and Lin's reduction.
 
     ``f_k`` answers "is the level above k?", and the prediction counts the answers of yes.
 
@@ -221,7 +227,9 @@ class ReductionClassifier(HingeBaseline):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CostSensitiveClassifier(HingeBaseline):
-    """``min |w|^2 / 2 + C sum_i s_i loss_i(w.x_i + b)``, for each level or each pair of levels.
+    """The cost-sensitive baselines, with a machine for each level or each pair of levels.
+
+    ``min |w|^2 / 2 + C sum_i s_i loss_i(w.x_i + b)``, for each level or each pair of levels.
 
     Predicting level k for a row of level y costs ``c_k = |k - y|``.
 

@@ -25,7 +25,9 @@ _WIDTHS = 0.2 ** np.arange(13)  # of the rounded corner, from 1 down to where ro
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class PairwiseHingeClassifier(BinaryClassifier):
-    """Minimise ``1/2 |w|^2 + C n mean(max(0, 1 - w.(x+ - x-)))``, over all pairs of classes' rows.
+    """The baseline for AUC, with a hinge on each pair of rows from different classes.
+
+    Minimise ``1/2 |w|^2 + C n mean(max(0, 1 - w.(x+ - x-)))``, over all pairs of classes' rows.
 
     Sorting the scores gives the loss and its gradient in ``O(n log n)``, so the pairs are never
     formed. SciPy's L-BFGS minimises the loss with its corner rounded less and less, until the

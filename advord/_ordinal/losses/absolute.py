@@ -26,7 +26,9 @@ MAE_IN_UNITS = "mean absolute error"
 
 @dataclass(frozen=True)
 class WeightedAbsolute(StatedLoss):
-    """``under (v_y - v_p)`` for predicting p below the label y, and ``over (v_p - v_y)`` above it.
+    """The absolute error with unequal costs for too low and too high, or with uneven levels.
+
+    ``under (v_y - v_p)`` for predicting p below the label y, and ``over (v_p - v_y)`` above it.
 
     The best decision is the ``under / (under + over)`` quantile of the label. The game has a closed
     form at any number of levels, and takes a temperature.
