@@ -92,8 +92,9 @@ def additive_outputs(rows: Encoded, additive: Additive | None) -> Floats:
 def joined_inputs(dense: Floats, outputs: Floats, additive: Additive | None) -> Inputs:
     if additive is None:
         return Inputs(dense, outputs)
-    summaries, scores = np.hsplit(outputs, [len(additive.summaries)])
-    return Inputs(np.hstack([dense, summaries.clip(*additive.limits)]), scores.copy())
+    n_summaries = len(additive.summaries)
+    summaries = outputs[:, :n_summaries].clip(*additive.limits)
+    return Inputs(np.hstack([dense, summaries]), outputs[:, n_summaries:].copy())
 
 
 class Mixture(Stored, tag="mixture"):

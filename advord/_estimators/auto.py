@@ -303,8 +303,9 @@ class AutoOrdinalClassifier(ProbabilityMixin, ClassifierMixin, ModelWrapper):
         return values
 
     def _read(self, X: Any) -> Values:
+        """Callers have checked that there is a model, which is slow beside a single row."""
         refuse_dask(self, X)
-        return self.__advord_model__().schema.read(X, owner=type(self).__name__)
+        return self._model.schema.read(X, owner=type(self).__name__)
 
     def _from_probabilities(self, function: Callable[[Scale, Floats], Floats], X: Any) -> Floats:
         model = self.__advord_model__()
