@@ -84,5 +84,5 @@ for size in 170_000_000, 230_000_000:
 def test_the_automatic_model_gives_advice_that_it_can_follow(monkeypatch):
     monkeypatch.setattr(_memory, "_ALWAYS_FITS", 2**20)
     monkeypatch.setattr(_memory, "available_bytes", lambda: 0)
-    with pytest.raises(ProblemTooLargeError, match="(fewer|a sample of the) rows"):
+    with pytest.raises(ProblemTooLargeError, match=r"(fewer|a sample of the) rows"):
         advord.AutoOrdinalClassifier().fit(*ratings(n=6000))

@@ -21,7 +21,7 @@ from advord._ordinal.model import LinearScores
 from advord._training.folds import group_codes
 from advord._utils.labels import as_labels
 from advord._utils.memory import require_memory
-from advord._utils.options import is_offered, option
+from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Labels
 from advord._utils.validation import check_sample_weight, issparse, require_two_classes
 from advord._utils.words import listing
@@ -240,19 +240,18 @@ class Refit:
         return float(np.sqrt(np.cov(x[is_filled], aweights=self.weights[is_filled], ddof=0)))
 
     def _require_small(self, n_scores: int) -> None:
-        leave_out = f"Leave it out with {option('ignore')}" if is_offered("ignore") else "Drop it"
         for index, documents in self.values.documents.items():
             if not documents.column.separator:
                 raise ValueError(
                     f"Column {self._schema.names[index]!r} is free text, which has no one effect. "
-                    f"{leave_out}."
+                    "Leave it out of the model."
                 )
         n_weights = self._encoder.width * n_scores
         if n_weights > MAX_WEIGHTS:
             widest = self._schema.names[np.bincount(self._encoder.column_of_coordinate).argmax()]
             raise ValueError(
                 f"The model has {n_weights:,} weights, and the limit for standard errors is "
-                f"{MAX_WEIGHTS:,}. Column {widest!r} has the most. {leave_out}, and if it names "
+                f"{MAX_WEIGHTS:,}. Column {widest!r} has the most. Leave it out, and if it names "
                 f"subjects, pass it as {option('groups')}."
             )
         n_bytes = 8 * _COPIES_OF_THE_DESIGN * len(self.values) * (n_weights + len(self._levels))
