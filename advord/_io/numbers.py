@@ -61,7 +61,9 @@ def as_cells(values: Any) -> Cells:
     """Typed values as cells. Numbers, dates and durations keep their type, and the rest is text."""
     if (kind := getattr(getattr(values, "dtype", None), "kind", "O")) in "mM":
         return pd.array(values)
-    if kind in "iuf":
+    if kind == "f":  # a file may hold the kind of NaN that makes arithmetic warn
+        return np.where(np.isnan(values), np.nan, values)
+    if kind in "iu":
         return np.asarray(values)
     series = pd.Series(values, dtype=object)
     cells = ["" if empty else cell for cell, empty in zip(series, series.isna(), strict=True)]

@@ -153,6 +153,13 @@ def test_json_lines_and_records(read, text, encoding):
     pd.testing.assert_frame_equal(read(text.encode(encoding)), pd.DataFrame(expected))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_any_nan_is_a_missing_value(read):
+    values = np.array([0x7FF0000000000001, 0]).view(np.float64)
+    pq.write_table(pa.table({"x": values}), file := io.BytesIO())
+    np.testing.assert_array_equal(read(file.getvalue())["x"], [np.nan, 0])
+
+
 def test_half_an_emoji_costs_no_file(read):
     assert read(r'{"a": "ok \ud83d"}')["a"].tolist() == ["ok ?"]
 
