@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from benchmarks.harness import DATA, Split, geometric_mean, show
 from benchmarks.ratings_data import RatingTable, encoded, rating_tables
@@ -27,7 +28,7 @@ _WARMING_ROWS = 700  # enough to take the same compiled loops as a large fit
 _ENOUGH_SECONDS = 0.3  # of repeats
 _REPEATS = 7
 _EXACT_ROWS = 40_000
-_PATIENCE = 4  # times our seconds, after which REDSVM is stopped
+_PATIENCE = 2  # times our seconds, after which REDSVM is stopped
 
 
 class Timing(NamedTuple):
@@ -37,12 +38,13 @@ class Timing(NamedTuple):
 
 
 class _Worker(subprocess.Popen):
-    def fit(self, path: str, options: Any, X: Any, y: Any, limit: float | None = None) -> Timing:
-        """Raises ``TimeoutError`` after ``limit`` seconds."""
+    def fit(self, path: str, options: Any, X: Any, y: Any, limit: float = np.inf) -> Timing:
+        """Raises ``TimeoutError`` once the process has run for ``limit`` CPU seconds."""
         pickle.dump((path, options, X, y), self.stdin)
         self.stdin.flush()
-        if not select.select([self.stdout], [], [], limit)[0]:
-            raise TimeoutError
+        while not select.select([self.stdout], [], [], 1.0)[0]:
+            if psutil.Process(self.pid).cpu_times().user > limit:
+                raise TimeoutError
         return Timing(*map(float, self.stdout.readline().split()))
 
 
@@ -95,7 +97,7 @@ def exact() -> None:
             peer = worker.fit("skordinal.classifiers.REDSVM", {}, data.X, data.y, limit)
             rows.append(["REDSVM", f"{peer.cpu_seconds:.0f}", f"{peer.peak_bytes / 1e9:.2f}", ""])
         except TimeoutError:
-            rows.append(["REDSVM", f"stopped after {limit:.0f} on the clock", "", ""])
+            rows.append(["REDSVM", f"stopped, unfinished, at {limit:.0f}", "", ""])
     title = "An exact RBF fit of cces_ideology, {:,} x {}".format(*data.X.shape)
     show(title, ["Model", "CPU seconds", "The process's peak, GB", "Gap"], rows)
 
