@@ -11,15 +11,16 @@ import copy
 import io
 import json
 import random
+import re
 import sys
 import tempfile
+import traceback
 import warnings
 import zipfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 SAMPLES = sorted(Path(__file__).with_name("models").glob("v*/*.advord"))
 NUMBERS = [
@@ -140,6 +141,11 @@ def clear_or_no_error():
     try:
         yield
     except ValueError as error:
+        # NumPy's complaint about shapes means that the loader let a misfit through.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        is_meant = frame.line.startswith("raise") and not re.search("numpy|scipy", frame.filename)
+        if not is_meant:
+            raise
         # scikit-learn lists mismatched column names on several lines.
         assert str(error).isprintable() or "feature names should match" in str(error), ascii(error)
 
@@ -165,13 +171,13 @@ def one_round(choose, path):
         for method in METHODS:
             with clear_or_no_error():
                 if hasattr(model, method):
-                    assert_no_nan(getattr(model, method)(rows_for(sample, model)))
+                    assert_finite(getattr(model, method)(rows_for(sample, model)))
         with clear_or_no_error():
             rows = sample.with_name("rows.csv")
             saved = SavedModel.open(path)
             for _, output in predict_table(saved, rows, ReadOptions(), proba=True, coverage=0.9):
                 for column in output.values():
-                    assert_no_nan(column)
+                    assert_finite(column)
         with clear_or_no_error():
             describe_model(SavedModel.open(path))
         with clear_or_no_error():
@@ -179,9 +185,9 @@ def one_round(choose, path):
     return True
 
 
-def assert_no_nan(answers):
+def assert_finite(answers):
     answers = np.asarray(answers)
-    assert answers.dtype.kind != "f" or not pd.isna(answers).any()
+    assert answers.dtype.kind != "f" or np.isfinite(answers).all()
 
 
 def seeded_round(seed, path):
