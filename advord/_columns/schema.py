@@ -1,7 +1,7 @@
 """What each column of a table is, decided once for every model, and its rows once parsed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -28,7 +28,7 @@ from advord._columns.quantities import Numeric
 from advord._columns.text import Documents, Text
 from advord._utils.memory import row_blocks
 from advord._utils.options import option
-from advord._utils.stored import AnyOf, Stored, require, require_shape
+from advord._utils.stored import AnyOf, Stored, require, require_shape, subclasses
 from advord._utils.typing import Floats, Ints, Matrix
 from advord._utils.validation import issparse
 from advord._utils.words import listing, nearest, normalise, quote
@@ -310,7 +310,7 @@ def _detect(cells: Cells, asked: str | None) -> Column:
         return Ordinal(cells.name, categories=Categories.learn(cells.distinct, cells.counts))
     if asked or cells.declared:
         return Categorical.detect(cells)
-    kinds = sorted(_subclasses(Column), key=lambda kind: kind.priority)
+    kinds = sorted(subclasses(Column), key=lambda kind: kind.priority)
     return next(column for kind in kinds if (column := kind.detect(cells)) is not None)
 
 
@@ -322,12 +322,6 @@ def _why_useless(cells: Cells) -> str:
     is_constant = (cells_as_numbers == cells_as_numbers[0]).all()
     is_infinite = cells_as_numbers.dtype.kind == "f" and np.isinf(cells_as_numbers[0])
     return CONSTANT if is_constant and not is_infinite else ""
-
-
-def _subclasses(base: type[Column]) -> Iterator[type[Column]]:
-    for kind in base.__subclasses__():
-        yield kind
-        yield from _subclasses(kind)
 
 
 def _sparse_columns(frame: Frame, names: list[str], asked: dict[int, str]) -> tuple[Column, ...]:

@@ -14,8 +14,7 @@ from advord._columns.schema import Schema, Values
 from advord._ensemble.members import Inputs
 from advord._ensemble.mixture import Encoded, Mixture, decide
 from advord._ordinal.losses import Loss
-from advord._ordinal.model import OVERFLOW
-from advord._utils.answers import Answers, Solution
+from advord._utils.answers import OVERFLOW, Answers, Solution
 from advord._utils.labels import Scale
 from advord._utils.memory import row_blocks
 from advord._utils.stored import Stored, require, require_shape

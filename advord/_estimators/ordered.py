@@ -15,8 +15,9 @@ from sklearn.utils.validation import validate_data
 
 from advord._estimators.base import ModelWrapper, ScaleMixin
 from advord._estimators.fitted import FittedAttribute
-from advord._ordinal.model import OVERFLOW, Model
+from advord._ordinal.model import Model
 from advord._training.path import Spec, TrainingData, fit_path
+from advord._utils.answers import OVERFLOW
 from advord._utils.kernels import Kernel, Objects, is_numeric_table, require_square, resolve_kernel
 from advord._utils.labels import as_labels, declared_scale, find_scale
 from advord._utils.partitions import Partition, Partitions, empty_like, map_rows

@@ -7,8 +7,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from advord._gaussian.summary import Groups, Rows, Summary, blocks_of, model_columns
-from advord._utils.answers import Answers, Solution, weights_by_name
+from advord._gaussian.summary import (
+    Groups,
+    Rows,
+    Summary,
+    blocks_of,
+    model_columns,
+    refuse_non_finite,
+)
+from advord._utils.answers import OVERFLOW, Answers, Solution, weights_by_name
 from advord._utils.labels import Scale
 from advord._utils.landmarks import Landmarks
 from advord._utils.stored import require, require_shape
@@ -57,9 +64,15 @@ class Fit:
         return replace(self, intercept=self.intercept - cut, scores=scores, intercept_source="rows")
 
     def __call__(self, X: Matrix, landmarks: Landmarks | None = None) -> Floats:
-        X = model_columns(X, landmarks)
+        columns = model_columns(X, landmarks)
         # In blocks, because the product would convert all of a float32 X at once.
-        return np.concatenate([X[block] @ self.coef[0] for block in blocks_of(X)]) + self.intercept
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = np.concatenate([columns[rows] @ self.coef[0] for rows in blocks_of(columns)])
+            scores += self.intercept
+        if not np.isfinite(scores).all():
+            refuse_non_finite(X)
+            raise ValueError(OVERFLOW)
+        return scores
 
 
 @dataclass(frozen=True, eq=False)

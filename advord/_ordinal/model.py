@@ -12,13 +12,11 @@ import numpy as np
 from advord._ordinal.features import FeatureMap, feature_map
 from advord._ordinal.losses import Loss, Soft
 from advord._ordinal.origin import Origin
-from advord._utils.answers import Answers, Solution, weights_by_name
+from advord._utils.answers import OVERFLOW, Answers, Solution, weights_by_name
 from advord._utils.kernels import Kernel, Linear, Precomputed
 from advord._utils.labels import Scale
 from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Labels, Matrix
-
-OVERFLOW = "The model's scores overflow on these rows. Look for huge values in them."
 
 
 class LinearScores(Stored, tag="linear"):

@@ -21,8 +21,8 @@ from advord._io.options import Dialect, are_rows, is_delimiter
 from advord._io.target import Target
 from advord._ordinal.model import OrdinalModel
 from advord._storage.tables import TableInputs, TableModel, parts_of
-from advord._storage.values import read_parameter, subclasses, write_parameter
-from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape
+from advord._storage.values import read_parameter, write_parameter
+from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape, subclasses
 from advord._utils.typing import Floats, Labels, Matrix
 from advord._utils.validation import issparse
 

@@ -15,7 +15,7 @@ from advord._ordinal import losses
 from advord._storage.archive import array_reference
 from advord._utils.labels import is_interval
 from advord._utils.memory import require_memory
-from advord._utils.stored import AnyOf, FloatsOrNaN, NotSaved, require, require_shape
+from advord._utils.stored import AnyOf, FloatsOrNaN, NotSaved, require, require_shape, subclasses
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 from advord._utils.validation import issparse
 
@@ -112,12 +112,6 @@ def _objects(plain: Any) -> Iterator[dict[str, Any]]:
 
 def _field_names(value: Any) -> Any:
     return getattr(value, "__struct_fields__", None) or getattr(value, "__dataclass_fields__", ())
-
-
-def subclasses(base: Any) -> Iterator[Any]:
-    for subclass in base.__subclasses__():
-        yield subclass
-        yield from subclasses(subclass)
 
 
 def _write(value: Any) -> Any:

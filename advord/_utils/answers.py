@@ -7,6 +7,8 @@ from advord._utils.typing import Floats, Labels
 
 Report: TypeAlias = dict[str, Any]  # of JSON values
 
+OVERFLOW = "The model's scores overflow on these rows. Look for huge values in them."
+
 
 class Answers(NamedTuple):
     """A model's output for some rows. What it cannot give is None."""

@@ -1,5 +1,6 @@
 """What a fitted value needs in order to have a place in a model file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar, dataclass_transform
 
@@ -44,6 +45,13 @@ class NotSaved:
 
     def __repr__(self) -> str:
         return f"<{self.description}, which the model file did not keep; set it with set_params>"
+
+
+def subclasses(base: Any) -> Iterator[Any]:
+    """All that descend from ``base``, which is how a new kind of value is found."""
+    for subclass in base.__subclasses__():
+        yield subclass
+        yield from subclasses(subclass)
 
 
 def require(holds: Any, problem: str) -> None:

@@ -12,9 +12,8 @@ import msgspec
 
 from advord._ordinal.losses import STORED_LOSSES, Loss
 from advord._storage import kinds
-from advord._storage.values import subclasses
 from advord._utils.kernels import KERNELS, Kernel
-from advord._utils.stored import AnyOf, FloatsOrNaN
+from advord._utils.stored import AnyOf, FloatsOrNaN, subclasses
 from advord._utils.typing import Floats, Ints, Labels, Matrix
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "model-format.md"

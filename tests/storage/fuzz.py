@@ -80,8 +80,7 @@ def slots(node):
 @cache
 def values_by_key():
     """What each field holds in any sample: the values most likely to get past the first check."""
-    from advord._storage.values import subclasses
-    from advord._utils.stored import Stored
+    from advord._utils.stored import Stored, subclasses
 
     ours = [kind for kind in subclasses(Stored) if kind.__module__.startswith("advord.")]
     found = {"tags": sorted(kind.__struct_config__.tag for kind in ours)}

@@ -196,6 +196,12 @@ def test_weights_that_overflow_give_no_prediction(load):
             method([[9, 9, -9]])
 
 
+def test_nor_do_those_of_a_gaussian_model(load):
+    weights = {"model/solution/weights.npy": npy(np.full(3, 1e308))}
+    with pytest.raises(ValueError, match="overflow"):
+        load(zipped(members_of("gaussian_error") | weights)).predict([[9, 9, -9]])
+
+
 def test_a_scaler_that_overflows_on_any_row(tmp_path):
     model = make_pipeline(StandardScaler(), advord.GaussianErrorClassifier())
     model.fit([[0], [0.1], [0.3], [0.4]], [0, 0, 1, 1])[0].mean_[:] = -1e308
