@@ -205,7 +205,7 @@ def _halves(part: _Predictions, seed: int) -> list[_Predictions]:
 def _subjects_matter(held_out: Sequence[HeldOut]) -> bool:
     """Whether one row's error tells of its subject's other rows, so that knowing the id helps."""
     units = np.concatenate([part.test.units for part in held_out])
-    probabilities = np.vstack([part.answers.probabilities for part in held_out])
+    probabilities = np.vstack([np.asarray(part.answers.probabilities) for part in held_out])
     ranks = np.concatenate([part.test.ranks for part in held_out])
     errors = probabilities.cumsum(axis=1) - (ranks[:, None] <= np.arange(probabilities.shape[1]))
     errors -= errors.mean(axis=0)
