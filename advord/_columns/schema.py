@@ -176,6 +176,11 @@ class Schema(Stored, tag="schema"):
         return np.flatnonzero([not isinstance(column, LeftOut) for column in self.columns])
 
     @property
+    def used_by_name(self) -> list[int]:
+        """The same, in an order that moving a table's columns does not change, for random draws."""
+        return sorted(self.used.tolist(), key=self.names.__getitem__)
+
+    @property
     def left_out(self) -> dict[str, str]:
         """The reason for each of the others, by name."""
         return {one.name: one.reason for one in self.columns if isinstance(one, LeftOut)}

@@ -116,7 +116,7 @@ class EncodedTable:
             is_summarised[subject] = True
         shown = [
             index
-            for index in schema.used.tolist()
+            for index in schema.used_by_name
             if not is_summarised[index] or isinstance(schema.columns[index], Text)
         ]
         what = f"The automatic model on {len(values):,} rows and {len(shown):,} columns"

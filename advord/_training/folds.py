@@ -209,7 +209,7 @@ def matrix_folds(
 def _visible_columns(values: Values) -> Iterable[Any]:
     """All that a model can see of the rows. It cannot tell one unseen category from another."""
     nominal = set(values.schema.of_kind("categorical", "id"))
-    for index in values.schema.used.tolist():
+    for index in values.schema.used_by_name:
         cells: Any = values.column(index)
         if index in values.words:
             cells = _numbered(cells, values.words[index])

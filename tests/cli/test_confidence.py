@@ -81,3 +81,11 @@ def test_three_groups_fill_two_folds(run, options):
     command = f"fit --target grade --groups subject --folds 2 --json {options}"
     report = run(command, str(CASES / "three-groups.csv")).json
     assert (report["groups"], report["folds"]) == (3, 2)
+
+
+@pytest.mark.parametrize("model", ["auto", "ordinal"])
+def test_the_order_of_the_columns_changes_no_figure(fit, flats, model):
+    flats.iloc[:, ::-1].to_csv("reversed.csv", index=False)
+    reports = [fit(f"--model {model}", file) for file in ("flats.csv", "reversed.csv")]
+    assert reports[0]["confusion"] == reports[1]["confusion"]
+    assert reports[0]["cv_error"] == pytest.approx(reports[1]["cv_error"])
