@@ -141,9 +141,10 @@ def clear_or_no_error():
         yield
     except ValueError as error:
         # NumPy's complaint about shapes means that the loader let a misfit through.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
+        *callers, frame = traceback.extract_tb(error.__traceback__)
         is_meant = frame.line.startswith("raise") and not re.search("numpy|scipy", frame.filename)
-        if not is_meant:
+        # A pipeline that has lost its encoder is still whole, and scikit-learn refuses the text.
+        if not (is_meant or any(caller.name == "check_array" for caller in callers)):
             raise
         # scikit-learn lists mismatched column names on several lines.
         assert str(error).isprintable() or "feature names should match" in str(error), ascii(error)

@@ -11,8 +11,11 @@ import pytest
 import advord
 from advord._cli.main import main
 from advord._gaussian.model import GaussianModel
+from advord._storage.archive import FORMAT_VERSION
+from advord._storage.kinds import Estimator
 from advord._storage.values import from_plain, to_plain
-from advord._utils.stored import AnyOf, Stored
+from advord._utils.stored import AnyOf, Stored, subclasses
+from tests.storage import format_page
 from tests.storage.fuzz import SAMPLES, pack, unpacked
 from tests.storage.samples import answers_of
 from tests.storage.test_model_file import assert_same
@@ -51,6 +54,17 @@ def test_the_command_line_predicts_as_it_did(tmp_path, sample):
     assert main(["predict", str(sample), str(sample.with_name("rows.csv")), f"--out={out}"]) == 0
     expected = pd.read_csv(sample.with_name("predicted.csv"))[sample.stem]
     np.testing.assert_array_equal(pd.read_csv(out)["prediction"], expected)
+
+
+def test_the_current_format_has_a_sample_of_each_kind():
+    samples = (FOLDER / f"v{FORMAT_VERSION}").glob("*.advord")
+    tags = {kind.__struct_config__.tag for kind in subclasses(Estimator)}
+    assert {unpacked(sample)["model"]["type"] for sample in samples} == {*tags, "pipeline", "table"}
+
+
+def test_the_page_on_the_format_is_current():
+    page = format_page.PAGE.read_text(encoding="utf-8")
+    assert page == format_page.current_page(), "run: python -m tests.storage.format_page"
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
