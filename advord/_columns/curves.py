@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from advord._columns.encoders import ColumnEncoder, Sample
+from advord._columns.encoders import ColumnEncoder, TrainingRows
 from advord._columns.kinds import MIN_ROWS_TO_STORE, Ordinal
 from advord._columns.quantities import Quantity
 from advord._columns.schema import Values
@@ -64,7 +64,7 @@ class Standardised(SignalEncoder, tag="standardised"):
         require(self.scale > 0, "scale must be positive")
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         yield cls(column, "value", *standardisation(sample.values.column(column), sample.weights))
 
     def transform(self, values: Values) -> Floats:
@@ -76,7 +76,7 @@ class Blank(SignalEncoder, tag="blank"):
     """1 for a blank, if the training rows had any."""
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         if np.isnan(sample.values.column(column)).any():
             yield cls(column, "blank")
 
@@ -91,7 +91,7 @@ class Cycle(SignalEncoder, tag="cycle"):
         require(self.signal in _PERIODS, "the cycle is unknown")
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         is_clock = getattr(sample.values.schema.columns[column], "is_clock", False)
         # Times within one part of the day have a trend, and too little of a cycle to show.
         if is_clock and _spread(sample.values.column(column)) > 0.5:
@@ -135,7 +135,7 @@ class Curve(SignalEncoder, tag="curve"):
         require(self.spread > 0, "spread must be positive")
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         numbers = sample.values.column(column)
         has_blanks = np.average(np.isnan(numbers), weights=sample.weights) > _MIN_BLANK_SHARE
         for signal in ["value", *["blank"] * int(has_blanks), *_cycles(sample.values, column)]:
@@ -173,7 +173,7 @@ class Hats(SignalEncoder, tag="hats"):
         _require_rising(self.knots)
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         x = sample.values.column(column)
         if _spread(x):
             yield cls(column, "value", _distribution(x, sample).quantiles())
@@ -224,7 +224,7 @@ class _Distribution(NamedTuple):
         return np.unique(knots[[*chosen, -1]])
 
 
-def _distribution(x: Floats, sample: Sample) -> _Distribution:
+def _distribution(x: Floats, sample: TrainingRows) -> _Distribution:
     is_filled = ~np.isnan(x)
     points, inverse = np.unique(x[is_filled], return_inverse=True)
     shares = np.bincount(inverse, sample.weights[is_filled])

@@ -17,8 +17,8 @@ from advord._columns.encoders import (
     CommonTicks,
     Entries,
     OneHot,
-    Sample,
     TfIdf,
+    TrainingRows,
     WordIndicators,
     nonzero_entries,
 )
@@ -95,7 +95,7 @@ class Scaling(Stored, tag="scaling"):
         require((self.scale > 0).all(), "scale must be positive")
 
     @classmethod
-    def learn(cls, sample: Sample, columns: Ints) -> Self:
+    def learn(cls, sample: TrainingRows, columns: Ints) -> Self:
         numbers = sample.values.numbers
         if _stays_sparse(numbers, columns):  # centring would fill in the zeros
             peaks = abs(numbers).max(axis=0).toarray().ravel()[columns]
@@ -151,7 +151,7 @@ class Encoder(Stored, tag="table_encoder"):
         weights = np.asarray(counts if weights is None else weights, dtype=np.float64)
         if not (is_kept := weights > 0).all():
             values = values.take(is_kept)
-        sample = Sample(values, weights[is_kept] / weights.max(), counts[is_kept])
+        sample = TrainingRows(values, weights[is_kept] / weights.max(), counts[is_kept])
         parts: list[ColumnEncoder] = []
         plain = []
         for index in schema.used.tolist() if columns is None else columns:

@@ -23,7 +23,7 @@ MAX_TERMS = 100_000
 _KERNEL_HEIGHT = 0.8
 
 
-class Sample(NamedTuple):
+class TrainingRows(NamedTuple):
     """Training rows, with the total weight of each and the number of rows that it stands for."""
 
     values: Values
@@ -52,7 +52,7 @@ class ColumnEncoder(Stored, tag="encoder"):
     column: int
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         """As many encoders as these rows call for, which may be none."""
         raise NotImplementedError
 
@@ -88,7 +88,7 @@ class OneHot(ColumnEncoder, tag="one_hot"):
         require_shape("codes", self.codes, None)
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         totals = _category_totals(sample, column)
         present = np.flatnonzero(totals)
         yield cls(column, np.roll(present, 1) if totals[-1] else present)  # the blank goes first
@@ -133,7 +133,7 @@ class CommonOneHot(OneHot, tag="common_one_hot"):
     """For a kernel: only the commonest categories."""
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         totals = _category_totals(sample, column)
         commonest = np.argsort(-totals, kind="stable")[:MAX_CATEGORIES]
         yield cls(column, commonest[totals[commonest] > 0], _KERNEL_HEIGHT)
@@ -145,7 +145,7 @@ class WordIndicators(OneHot, tag="word_indicators"):
     reads = Quantity
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         if column in sample.values.words:
             codes = np.unique(sample.values.words[column])
             yield cls(column, codes[codes >= 0])
@@ -203,7 +203,7 @@ class TfIdf(ColumnEncoder, tag="tf_idf"):
         require(((self.idf > 0.1) & (self.idf < 100)).all(), "idf is out of range")
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         documents = sample.values.documents[column]
         terms = documents.terms
         rows = document_rows(sample.values, column)
@@ -283,7 +283,7 @@ class CommonTicks(TfIdf, tag="common_ticks"):
     tick_height = 2**0.5 * _KERNEL_HEIGHT
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         if sample.values.documents[column].column.separator:
             yield from super().learn(sample, column)
 
@@ -295,7 +295,7 @@ def category_codes(values: Values, column: int) -> Ints:
     return np.fmin(np.maximum(numbers, -1), n_categories).astype(np.intp)
 
 
-def _category_totals(sample: Sample, column: int) -> Any:
+def _category_totals(sample: TrainingRows, column: int) -> Any:
     """The weight of each category, and then of the blanks."""
     described: Any = sample.values.schema.columns[column]
     codes = category_codes(sample.values, column)

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from advord._columns.encoder import KERNEL, SPARSE, Encoder
-from advord._columns.encoders import ColumnEncoder, Entries, OneHot, Sample, document_rows
+from advord._columns.encoders import ColumnEncoder, Entries, OneHot, TrainingRows, document_rows
 from advord._columns.kinds import MAX_CATEGORIES, Categories
 from advord._columns.quantities import Numeric
 from advord._columns.schema import Schema, Values
@@ -37,7 +37,7 @@ class TextLength(ColumnEncoder, tag="text_length"):
         require(self.spread > 0, "spread must be positive")
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         lengths = cls(column, 0.0, 1.0).transform(sample.values)[:, 0]
         if np.ptp(lengths):
             spread = np.sqrt(np.cov(lengths, aweights=sample.weights, ddof=0))
@@ -57,7 +57,7 @@ class NumberedSubjects(ColumnEncoder, tag="numbered_subjects"):
     subjects: Categories
 
     @classmethod
-    def learn(cls, sample: Sample, column: int) -> Iterator[Self]:
+    def learn(cls, sample: TrainingRows, column: int) -> Iterator[Self]:
         numbers, inverse = np.unique(sample.values.column(column), return_inverse=True)
         n_rows = np.bincount(inverse, sample.counts)
         is_kept = (n_rows > 1) & ~np.isnan(numbers)
@@ -130,7 +130,7 @@ class EncodedTable:
         sparse = Encoder.learn(schema, values, weights, SPARSE, counts=counts)
         if subject is not None and isinstance(schema.columns[subject], Numeric):
             others = [part for part in sparse.parts if part.column != subject]
-            own = NumberedSubjects.learn(Sample(values, weights, counts), subject)
+            own = NumberedSubjects.learn(TrainingRows(values, weights, counts), subject)
             parts = tuple(sorted([*others, *own], key=lambda part: part.column))
             sparse = Encoder(parts, is_sparse=True)
         rows = Encoded(dense.transform(values), sparse.transform(values))

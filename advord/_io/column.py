@@ -46,7 +46,7 @@ _SERIAL_DAYS = 20_000, 60_000  # as a spreadsheet counts them: from 1954 to 2064
 _EXACT_INTEGERS = 2**53
 
 
-class Words(NamedTuple):
+class Factorized(NamedTuple):
     """A column of text: its distinct values, and each row's index among them, or -1 if empty."""
 
     values: list[str]
@@ -108,7 +108,7 @@ class Column:
             return pd.Series([int(cell) for cell in cells]).to_numpy()
         return values
 
-    def words(self, never_missing: Collection[Any] = (), *, merge: bool = True) -> Words:
+    def words(self, never_missing: Collection[Any] = (), *, merge: bool = True) -> Factorized:
         """The column as tidy text, sorted.
 
         With ``merge``, spellings that differ only in letter case take the commonest of them.
@@ -123,7 +123,7 @@ class Column:
         commonest = {key: text for (key, text), _ in reversed(n_rows.most_common()) if key}
         indices = {key: index for index, key in enumerate(sorted(commonest))}
         by_code = np.array([indices.get(key, -1) for key in keys], dtype=np.intp)
-        return Words([commonest[key] for key in indices], by_code[codes])
+        return Factorized([commonest[key] for key in indices], by_code[codes])
 
     def text(self, tidy_free_text: bool = False) -> Any:
         """A column that is not numbers, as strings. In free text, #NAME? is only a word."""
@@ -390,5 +390,5 @@ class Column:
         return f"Correct it, or pass {advice} if it means no value."
 
 
-def _strings(words: Words) -> Any:
+def _strings(words: Factorized) -> Any:
     return np.array([*words.values, np.nan], dtype=object)[words.codes]
