@@ -29,7 +29,7 @@ def simulate(n_draws: int) -> None:
             rows.append(
                 [label, name, *(f"{x:.1f}" for x in (found.mean(), min(found), max(found)))]
             )
-    print(markdown_table(["Design", "Truth", "Coverage, %", "Least", "Most"], rows))
+    print(markdown_table(["Design", "Truth", "Coverage, %", "Least", "Most"], rows), end="\n\n")
 
 
 def ordered_logit_effects(design: pd.DataFrame, ranks: np.ndarray, start=None):
@@ -82,7 +82,7 @@ def time_explain() -> None:
         model.fit(X, y)
         start = time.process_time()
         advord.explain(model, X[:100])
-        print(f"explain, 100 x 20, {type(model).__name__}: {time.process_time() - start:.2f} s")
+        print(f"\nexplain, 100 x 20, {type(model).__name__}: {time.process_time() - start:.2f} s")
 
 
 if __name__ == "__main__":
