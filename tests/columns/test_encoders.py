@@ -130,7 +130,8 @@ def test_extreme_numbers_stay_finite(table):
 
 def test_a_wide_sparse_matrix_is_scaled_without_being_filled_in(monkeypatch):
     monkeypatch.setattr(encoder_module, "DENSE_CELLS", 100)
-    X = sparse.random_array((50, 400), density=0.1, rng=0, format="csr")
+    draws = np.random.default_rng(0).random((50, 400))
+    X = sparse.csr_array(np.where(draws < 0.1, 10 * draws, 0))
     values = Schema.infer_and_read(X)
     matrix = Encoder.learn(values.schema, values).transform(values)
     expected = MaxAbsScaler().fit_transform(X)[:, values.schema.used]

@@ -1,6 +1,7 @@
 """The cross-validated search, against ``GridSearchCV`` over the plain estimator."""
 
 import os
+import warnings
 
 import joblib
 import numpy as np
@@ -153,9 +154,10 @@ def test_a_scorer_without_weights_is_treated_as_grid_search_treats_it():
     y = np.digitize(X[:, 0] + rng.normal(size=90), [-0.5, 0.5])
     ours = Search(Cs=[0.01, 1.0], cv=3, scoring=scoring)
     theirs = GridSearchCV(Model(), {"C": [0.01, 1]}, cv=3, scoring=scoring)
-    for search in ours, theirs:
-        with pytest.warns(UserWarning, match="does not support sample_weight"):
-            search.fit(X, y, sample_weight=weights)
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        ours.fit(X, y, sample_weight=weights)
+    with warnings.catch_warnings(action="ignore"):  # only its later versions give that warning
+        theirs.fit(X, y, sample_weight=weights)
     assert ours.cv_results_["mean_test_score"] == pytest.approx(
         theirs.cv_results_["mean_test_score"]
     )
