@@ -27,7 +27,7 @@ from advord._columns.schema import Schema, Values
 from advord._utils.memory import row_blocks
 from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape
 from advord._utils.typing import Floats, Ints, Matrix
-from advord._utils.validation import issparse
+from advord._utils.validation import dense, issparse
 
 # Beyond this many cells, a matrix that is mostly zeros stays sparse.
 DENSE_CELLS = 2**25
@@ -106,7 +106,7 @@ class Scaling(Stored, tag="scaling"):
 
     def transform(self, values: Values) -> Floats:
         numbers = values.numbers[:, self.columns]
-        numbers = numbers.toarray() if issparse(numbers) else numbers
+        numbers = dense(numbers)
         np.copyto(numbers, self.fill, where=np.isnan(numbers))
         numbers -= self.centre
         numbers /= self.scale

@@ -30,7 +30,7 @@ from advord._utils.memory import row_blocks
 from advord._utils.options import option
 from advord._utils.stored import AnyOf, Stored, require, require_shape, subclasses
 from advord._utils.typing import Floats, Ints, Matrix
-from advord._utils.validation import issparse
+from advord._utils.validation import dense, issparse
 from advord._utils.words import listing, nearest, normalise, quote
 
 _MAX_NAMED = 8  # columns in one message
@@ -105,7 +105,7 @@ class Values:
         return cls(first.schema, numbers, words, documents)
 
     def _dense(self) -> Floats:
-        return self.numbers.toarray() if issparse(self.numbers) else self.numbers
+        return dense(self.numbers)
 
     @cached_property
     def _by_column(self) -> Matrix:

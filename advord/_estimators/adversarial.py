@@ -14,7 +14,7 @@ from advord._ordinal.bases import choose_basis
 from advord._ordinal.features import FeatureMap, feature_map
 from advord._ordinal.losses import Absolute, Abstain, Loss, Soft, ZeroOne, resolve_loss
 from advord._ordinal.model import Model
-from advord._solvers import choose_solver
+from advord._solvers import SOLVERS, choose_solver
 from advord._training.path import OrdinalSpec, TrainingData
 from advord._utils.kernels import Kernel
 from advord._utils.labels import Scale
@@ -24,7 +24,7 @@ from advord._utils.validation import check_choice, check_number
 _AUTO_INTERCEPT_PENALTY = 1e-4
 # One step of the scale. At 0 the optimum on noisy labels is often a constant, wholly or in part.
 _AUTO_TEMPERATURE = 1.0
-_HARD_SOLVERS = ("osqp", "sag")  # they solve only the paper's game
+_HARD_SOLVERS = tuple(name for name, solver in SOLVERS.items() if solver.soft is None)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

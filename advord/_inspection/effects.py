@@ -23,7 +23,7 @@ from advord._utils.labels import as_labels
 from advord._utils.memory import require_memory
 from advord._utils.options import option
 from advord._utils.typing import Floats, Ints, Labels
-from advord._utils.validation import check_sample_weight, issparse, require_two_classes
+from advord._utils.validation import check_sample_weight, dense, require_two_classes
 from advord._utils.words import listing
 
 SLOPE = "slope"
@@ -178,7 +178,7 @@ class Refit:
         """The encoded rows. Blanks get a weight of their own, so that they bend no slope."""
         X = self._encoder.transform(values)
         blanks = [np.isnan(values.column(index)) for index in self._with_blanks]
-        return np.column_stack([X.toarray() if issparse(X) else X, *blanks])
+        return np.column_stack([dense(X), *blanks])
 
     def _contrasts(self) -> Iterator[Contrast]:
         for index in self._schema.used.tolist():

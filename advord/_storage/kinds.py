@@ -24,7 +24,7 @@ from advord._storage.tables import TableInputs, TableModel, parts_of
 from advord._storage.values import read_parameter, write_parameter
 from advord._utils.stored import AnyOf, FloatsOrNaN, Stored, require, require_shape, subclasses
 from advord._utils.typing import Floats, Labels, Matrix
-from advord._utils.validation import issparse
+from advord._utils.validation import dense, issparse
 
 
 class Fitted(Stored, kw_only=True):
@@ -277,7 +277,7 @@ class Scaler(Step, tag="standard_scaler", kw_only=True):
         """The scaler's ``transform``, without scikit-learn."""
         if issparse(X) and not np.any(self._centre):
             return scipy.sparse.csr_array(X.multiply(1 / self._scale))
-        return ((X.toarray() if issparse(X) else X) - self._centre) / self._scale
+        return (dense(X) - self._centre) / self._scale
 
     @property
     def _centre(self) -> Any:

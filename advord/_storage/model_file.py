@@ -28,7 +28,7 @@ from advord._storage.values import (
 from advord._utils.memory import require_memory
 from advord._utils.stored import AnyOf
 from advord._utils.typing import Matrix
-from advord._utils.validation import issparse
+from advord._utils.validation import dense
 
 # What a migration or a value's own check raises for a field of the wrong type or shape.
 _MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
@@ -203,4 +203,4 @@ def _python_inputs(schema: Schema, encoder: Encoder | None) -> TableInputs:
 
 
 def _read_matrix(schema: Schema, X: Matrix) -> Any:
-    return schema.read(X.toarray() if issparse(X) else X)
+    return schema.read(dense(X))

@@ -13,7 +13,7 @@ import numpy as np
 
 from advord._ordinal.features import FeatureMap
 from advord._ordinal.losses import Absolute, Soft
-from advord._utils.stored import Stored, require, require_shape
+from advord._utils.stored import Stored, require, require_shape, subclasses
 from advord._utils.typing import Floats
 
 if TYPE_CHECKING:  # training needs the solvers, which a prediction must not load
@@ -102,13 +102,10 @@ class Member(Stored, kw_only=True):
         return np.add.reduce([fit.share * fit.probabilities(features) for fit in self.fits])
 
 
-def member_kinds(is_monotone: bool, base: type[Member] = Member) -> list[type[Member]]:
+def member_kinds(is_monotone: bool) -> list[type[Member]]:
     """Every subclass that can be learnt, in the order of their names."""
-    kinds = []
-    for kind in base.__subclasses__():
-        if "learn" in vars(kind) and kind.is_monotone == is_monotone:
-            kinds.append(kind)
-        kinds += member_kinds(is_monotone, kind)
+    learnable = (kind for kind in subclasses(Member) if "learn" in vars(kind))
+    kinds = [kind for kind in learnable if kind.is_monotone == is_monotone]
     return sorted(kinds, key=lambda kind: kind.__name__)
 
 
